@@ -1,0 +1,30 @@
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED)
+foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy Arrow Parquet)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+
+find_library(METIS_LIBRARY metis REQUIRED)
+find_path(METIS_INCLUDE_DIR metis.h REQUIRED)
+add_library(squall_metis INTERFACE)
+target_link_libraries(squall_metis INTERFACE ${METIS_LIBRARY})
+target_include_directories(squall_metis SYSTEM INTERFACE ${METIS_INCLUDE_DIR})
+
+# Torch's own CMake package also looks for protobuf, MKL and CUDA, none of which this build needs.
+find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
+find_library(C10_LIBRARY c10 REQUIRED)
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
+add_library(squall_torch INTERFACE)
+target_link_libraries(squall_torch INTERFACE ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
+target_include_directories(squall_torch SYSTEM INTERFACE ${TORCH_INCLUDE_DIR})
+
+# libtorch contains Gloo, but not every distribution of it ships Gloo's headers.
+add_library(squall_gloo INTERFACE)
+target_compile_definitions(squall_gloo INTERFACE USE_DISTRIBUTED USE_C10D_GLOO)
+if(NOT EXISTS ${TORCH_INCLUDE_DIR}/gloo/context.h)
+  set(folder ${PROJECT_BINARY_DIR}/gloo_headers)
+  foreach(header algorithm common/error context rendezvous/store transport/device)
+    file(CONFIGURE OUTPUT ${folder}/gloo/${header}.h CONTENT "#include <gloo_declarations.h>\n")
+  endforeach()
+  target_include_directories(squall_gloo SYSTEM INTERFACE ${folder} ${CMAKE_CURRENT_LIST_DIR})
+endif()

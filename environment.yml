@@ -1,0 +1,44 @@
+# Everything that builds, tests and lints Squall. ./dev installs it into .env/.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Libraries
+  - libtorch=2.10.0=cpu_mkl_h7058990_103
+  - mkl=2025.3.1=h0e700b2_12
+  - llvm-openmp=23.1.3=h7148c6a_1
+  - libarrow=24.0.0=h3e48024_9_cpu
+  - libparquet=24.0.0=h7376487_9_cpu
+  - metis=5.2.1=h2516c04_1
+  - libhwy=1.4.0=h57c4cff_2
+  - mimalloc=3.4.1=h54a6638_0
+  - xxhash=0.8.3=hec8ed23_1
+  - cli11=2.7.2=h54a6638_1
+  - yaml-cpp=0.8.0=h54a6638_1
+  - nlohmann_json=3.12.0=h54a6638_2
+  - spdlog=1.17.0=hb6aa676_2
+  - fmt=12.1.0=h76c4fd7_1
+  - indicators=2.3=h84d6215_2
+  # Build
+  - gxx_linux-64=14.4.0=h0047a55_2
+  - sysroot_linux-64=2.28=h4ee821c_9
+  - cmake=4.4.4=hff7ac6b_0
+  - ninja=1.13.2=h171cf75_1
+  - ccache=4.14=h420ae53_0
+  # Tests
+  - gtest=1.17.0=h84d6215_1
+  - gmock=1.17.0=ha770c72_1
+  - rapidcheck=2023.4.13=hb700be7_4
+  - python=3.13.16=hf47f18c_102_cp313
+  - pytest=9.1.1=pyhc364b38_2
+  - pytest-xdist=3.8.0=pyhd8ed1ab_0
+  - pyarrow=24.0.0=py313h78bf25f_0
+  - numpy=2.5.4=py313hb5f73ae_0
+  - pyyaml=6.0.3=py313h3dea7bd_1
+  - psutil=7.2.2=py313hd42f317_3
+  # Linters
+  - clang-tools=22.1.0=default_h99862b1_0
+  - clang-22=22.1.5=default_h99862b1_1
+  - shellcheck=0.11.0=ha770c72_1
+  - ruff=0.16.9=hbcb56a7_0
+  - mypy=1.20.0=py313h07c4f96_0

@@ -1,0 +1,65 @@
+#include "base/array.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+namespace squall {
+namespace {
+
+constexpr std::array<std::string_view, 7> kNames = {"int8",    "int32",   "uint32", "int64",
+                                                    "float16", "float32", "float64"};
+
+/// Calls `action` with a value of the C++ type that `dtype` stands for.
+template <typename Action>
+auto with_type(DType dtype, const Action& action) {
+  switch (dtype) {
+    case DType::kInt8:
+      return action(int8_t{});
+    case DType::kInt32:
+      return action(int32_t{});
+    case DType::kUInt32:
+      return action(uint32_t{});
+    case DType::kInt64:
+      return action(int64_t{});
+    case DType::kFloat16:
+      return action(_Float16{});
+    case DType::kFloat32:
+      return action(float{});
+    case DType::kFloat64:
+      break;
+  }
+  return action(double{});
+}
+
+}  // namespace
+
+std::string_view name_of(DType dtype) { return kNames.at(static_cast<size_t>(dtype)); }
+
+std::optional<DType> find_dtype(std::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<DType>(found - kNames.begin());
+}
+
+void to_floats(DType dtype, const std::byte* from, int64_t count, float* to) {
+  with_type(dtype, [&]<typename T>(T /*zero*/) {
+    const auto* values = reinterpret_cast<const T*>(from);
+    std::transform(values, values + count, to, [](T x) { return static_cast<float>(x); });
+  });
+}
+
+void from_doubles(std::span<const double> from, DType dtype, std::byte* to) {
+  with_type(dtype, [&]<typename T>(T /*zero*/) {
+    std::ranges::transform(from, reinterpret_cast<T*>(to), [](double x) { return T(x); });
+  });
+}
+
+std::optional<int64_t> IdArray::find(int64_t id) const {
+  const auto indices = std::views::iota(int64_t{0}, size_);
+  const auto found = std::ranges::partition_point(indices, [&](auto i) { return (*this)[i] < id; });
+  if (found == indices.end() || (*this)[*found] != id) return std::nullopt;
+  return *found;
+}
+
+}  // namespace squall

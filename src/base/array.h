@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace squall {
+
+enum class DType : uint8_t { kInt8, kInt32, kUInt32, kInt64, kFloat16, kFloat32, kFloat64 };
+
+constexpr int64_t size_of(DType dtype) {
+  constexpr std::array<int64_t, 7> kBytes = {1, 4, 4, 8, 2, 4, 8};
+  return kBytes[static_cast<size_t>(dtype)];
+}
+
+std::string_view name_of(DType dtype);
+std::optional<DType> find_dtype(std::string_view name);
+
+/// Converts `count` numbers of type `dtype` to floats.
+void to_floats(DType dtype, const std::byte* from, int64_t count, float* to);
+
+/// Stores numbers as `dtype`. Integer types round towards zero; the caller checks their range.
+void from_doubles(std::span<const double> from, DType dtype, std::byte* to);
+
+/// A borrowed, row-major matrix.
+struct Array {
+  DType dtype = DType::kInt64;
+  int64_t rows = 0;
+  int64_t width = 1;
+  const std::byte* data = nullptr;
+
+  int64_t row_bytes() const { return width * size_of(dtype); }
+  std::span<const std::byte> bytes() const { return {data, size_t(rows * row_bytes())}; }
+
+  template <typename T>
+  std::span<const T> as() const {
+    ensure(size_of(dtype) == sizeof(T), "an array is read at its own type");
+    return {reinterpret_cast<const T*>(data), static_cast<size_t>(rows * width)};
+  }
+};
+
+/// Borrowed ids or positions, stored in 32 bits when they all fit and in 64 otherwise.
+class IdArray {
+ public:
+  IdArray() = default;
+  explicit IdArray(const Array& array)
+      : data_(array.data), size_(array.rows), wide_(array.dtype == DType::kInt64) {}
+
+  /// The narrowest type for ids below `bound`.
+  static DType dtype_for(int64_t bound) {
+    return bound <= int64_t{1} << 32 ? DType::kUInt32 : DType::kInt64;
+  }
+
+  int64_t size() const { return size_; }
+  std::span<const std::byte> bytes() const { return {data_, size_t(size_ * (wide_ ? 8 : 4))}; }
+  int64_t operator[](int64_t index) const {
+    return wide_ ? reinterpret_cast<const int64_t*>(data_)[index]
+                 : reinterpret_cast<const uint32_t*>(data_)[index];
+  }
+
+  /// The index of `id`. The array must be sorted.
+  std::optional<int64_t> find(int64_t id) const;
+
+ private:
+  const std::byte* data_ = nullptr;
+  int64_t size_ = 0;
+  bool wide_ = false;
+};
+
+}  // namespace squall

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <source_location>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace squall {
+
+/// The user's files or options are wrong. The program exits with 2.
+class InputError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The input was acceptable and the work failed. The program exits with 1.
+class RunError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Another rank stopped answering. The first cause is usually that rank's.
+class PeerError : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+template <typename... Args>
+[[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) {
+  throw InputError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw RunError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// What errno says, in words.
+std::string system_message();
+
+[[noreturn]] void fail_invariant(std::string_view what, std::source_location where);
+
+/// Checks one of Squall's own invariants, in every build.
+inline void ensure(bool holds, std::string_view what,
+                   std::source_location where = std::source_location::current()) {
+  if (!holds) [[unlikely]] {
+    fail_invariant(what, where);
+  }
+}
+
+}  // namespace squall

@@ -1,0 +1,37 @@
+#include "base/log.h"
+
+#include <spdlog/sinks/basic_file_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "base/error.h"
+
+namespace squall {
+namespace {
+
+spdlog::level::level_enum to_spdlog(LogLevel level) {
+  return static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level));
+}
+
+}  // namespace
+
+void start_logging(LogLevel level, const std::string& file) {
+  std::vector<spdlog::sink_ptr> sinks = {std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+  sinks.back()->set_pattern("%v");
+  if (!file.empty()) {
+    try {
+      sinks.push_back(std::make_shared<spdlog::sinks::basic_file_sink_mt>(file));
+    } catch (const spdlog::spdlog_ex& error) {
+      reject("cannot write logging_file: {}", error.what());
+    }
+    sinks.back()->set_pattern("%Y-%m-%d %H:%M:%S %v");
+  }
+  auto logger = std::make_shared<spdlog::logger>("", sinks.begin(), sinks.end());
+  logger->set_level(to_spdlog(level));
+  logger->flush_on(spdlog::level::debug);
+  spdlog::set_default_logger(std::move(logger));
+}
+
+void log_text(LogLevel level, std::string_view text) { spdlog::log(to_spdlog(level), text); }
+
+}  // namespace squall

@@ -1,0 +1,77 @@
+#include "base/mapping.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstdlib>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace squall {
+
+Mapping::Mapping(int descriptor, size_t bytes, int protection) {
+  if (bytes == 0) return;
+  const int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+  void* address = mmap(nullptr, bytes, protection, flags, descriptor, 0);
+  if (address == MAP_FAILED) fail("cannot map {} bytes of memory: {}", bytes, system_message());
+  bytes_ = {static_cast<std::byte*>(address), bytes};
+}
+
+Mapping::Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  std::swap(bytes_, other.bytes_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+Mapping Mapping::of_file(const std::filesystem::path& file) {
+  const Descriptor descriptor(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!descriptor) reject("cannot read {}: {}", file.string(), system_message());
+  return {descriptor.get(), std::filesystem::file_size(file), PROT_READ};
+}
+
+Mapping Mapping::zeroed(size_t bytes) {
+  Mapping mapping(-1, bytes, PROT_READ | PROT_WRITE);
+  madvise(mapping.bytes_.data(), bytes, MADV_HUGEPAGE);
+  return mapping;
+}
+
+Mapping Mapping::spilled(const std::filesystem::path& folder, size_t bytes) {
+  if (bytes == 0) return {};
+  std::string name = folder / "squall-XXXXXX";
+  const Descriptor descriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (!descriptor) fail("cannot make a scratch file in {}: {}", folder.string(), system_message());
+  unlink(name.c_str());
+  // Reserving the blocks turns a full disk into this error instead of a SIGBUS later.
+  errno = posix_fallocate(descriptor.get(), 0, static_cast<off_t>(bytes));
+  if (errno != 0) {
+    fail("cannot reserve {} MiB of scratch space in {}: {}. Name another folder with "
+         "--scratch-path.",
+         bytes >> 20, folder.string(), system_message());
+  }
+  return {descriptor.get(), bytes, PROT_READ | PROT_WRITE};
+}
+
+void prefault(std::span<const std::span<const std::byte>> ranges) {
+  const auto page_bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  size_t total = 0;
+  for (const auto range : ranges) total += range.size();
+  if (total > page_bytes * sysconf(_SC_PHYS_PAGES) / 2) return;
+  for (const auto range : ranges) {
+    const volatile std::byte* bytes = range.data();
+    for (size_t at = 0; at < range.size(); at += page_bytes) {
+      [[maybe_unused]] const std::byte touched = bytes[at];
+    }
+  }
+}
+
+}  // namespace squall

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "base/stopwatch.h"
+
+namespace indicators {
+class ProgressBar;
+}
+
+namespace squall {
+
+/// A bar on a terminal. Elsewhere, such as in a batch log, a plain line every ten seconds.
+class Progress {
+ public:
+  Progress(std::string label, int64_t total);
+  ~Progress();
+
+  void update(int64_t done, const std::string& detail);
+
+  /// Erases the bar, so that other output can follow. The next update draws it again.
+  void clear();
+
+ private:
+  std::string label_;
+  int64_t total_;
+  std::unique_ptr<indicators::ProgressBar> bar_;
+  Stopwatch since_start_;
+  Stopwatch since_shown_;
+  bool drawn_ = false;
+};
+
+}  // namespace squall

@@ -1,0 +1,38 @@
+#include "base/random.h"
+
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "base/error.h"
+
+namespace squall {
+
+std::array<float, 2> Key::normals(uint64_t draw) const {
+  const uint64_t random = bits(draw);
+  const float above_zero = static_cast<float>((random >> 40) + 1) * 0x1p-24F;
+  const float angle = static_cast<float>(random & 0xffffff) * 0x1p-23F * std::numbers::pi_v<float>;
+  const float radius = std::sqrt(-2 * std::log(above_zero));
+  return {radius * std::cos(angle), radius * std::sin(angle)};
+}
+
+Permutation::Permutation(Key key, int64_t size) : size_(size) {
+  while (half_bits_ < 31 && (int64_t{1} << (2 * half_bits_)) < size) ++half_bits_;
+  for (size_t round = 0; round < round_keys_.size(); ++round) round_keys_[round] = key.bits(round);
+}
+
+int64_t Permutation::operator()(int64_t index) const {
+  ensure(index >= 0 && index < size_, "a permuted index is in range");
+  const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
+  do {
+    uint64_t left = static_cast<uint64_t>(index) >> half_bits_;
+    uint64_t right = index & mask;
+    for (const uint64_t round_key : round_keys_) {
+      left = std::exchange(right, left ^ (mix(right + round_key) & mask));
+    }
+    index = static_cast<int64_t>((left << half_bits_) | right);
+  } while (index >= size_);
+  return index;
+}
+
+}  // namespace squall

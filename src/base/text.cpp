@@ -1,0 +1,129 @@
+#include "base/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <numeric>
+
+namespace squall {
+namespace {
+
+constexpr size_t kLongestShown = 200;
+
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  Number number{};
+  const char* begin = std::to_address(text.begin());
+  const auto [end, error] = std::from_chars(begin, begin + text.size(), number);
+  if (error != std::errc() || end != begin + text.size()) return std::nullopt;
+  return number;
+}
+
+/// Edits needed to turn `a` into `b`, counting a swap of neighbours as one.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> older(b.size() + 1), previous(b.size() + 1), row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    older.swap(previous);
+    previous.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t change = a[i - 1] == b[j - 1] ? 0 : 1;
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + change});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
+}
+
+std::string join(std::span<const std::string> parts, std::string_view separator) {
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separator) {
+  std::vector<std::string> pieces;
+  while (true) {
+    const size_t at = separator.empty() ? std::string_view::npos : text.find(separator);
+    pieces.emplace_back(trim(text.substr(0, at)));
+    if (at == std::string_view::npos) return pieces;
+    text.remove_prefix(at + separator.size());
+  }
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) { return parse_number<int64_t>(text); }
+
+std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }
+
+std::optional<std::string> nearest_name(std::string_view name,
+                                        std::span<const std::string> candidates) {
+  const std::string wanted = lower_case(name.substr(0, kLongestShown));
+  std::optional<std::string> nearest;
+  size_t least = std::max<size_t>(1, wanted.size() * 2 / 5) + 1;
+  for (const std::string& candidate : candidates) {
+    const size_t distance = edit_distance(wanted, lower_case(candidate));
+    if (distance < least) {
+      least = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest;
+}
+
+std::string offer_names(std::string_view name, std::span<const std::string> candidates) {
+  constexpr size_t kMostListed = 24;
+  if (candidates.empty()) return "There are none.";
+  std::string text;
+  if (const auto nearest = nearest_name(name, candidates)) {
+    text = fmt::format("Did you mean {}? ", quote(*nearest));
+  }
+  std::vector<std::string> listed;
+  for (const std::string& candidate : candidates.first(std::min(kMostListed, candidates.size()))) {
+    listed.push_back(quote(candidate));
+  }
+  if (candidates.size() > kMostListed) {
+    listed.push_back(fmt::format("and {} more", candidates.size() - kMostListed));
+  }
+  return text + "Choose from " + join(listed, ", ") + ".";
+}
+
+std::string quote(std::string_view text) {
+  std::string result = "'";
+  for (const char c : text.substr(0, kLongestShown)) {
+    const auto byte = static_cast<unsigned char>(c);
+    result += std::iscntrl(byte) != 0 ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+  }
+  return result + (text.size() > kLongestShown ? "...'" : "'");
+}
+
+}  // namespace squall

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace squall {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+/// The pieces between separators, each trimmed. There is always at least one.
+std::vector<std::string> split(std::string_view text, std::string_view separator);
+
+/// These take the whole text, less surrounding spaces, or give nothing.
+std::optional<int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_real(std::string_view text);
+
+/// The candidate that `name` is most likely a misspelling of, if any is close.
+std::optional<std::string> nearest_name(std::string_view name,
+                                        std::span<const std::string> candidates);
+
+/// The end of a message about an unknown name: the nearest candidate, then all of them.
+std::string offer_names(std::string_view name, std::span<const std::string> candidates);
+
+/// A user's value in quotes, on one line and of bounded length.
+std::string quote(std::string_view text);
+
+/// The `name` of each item.
+template <typename Items>
+std::vector<std::string> names_of(const Items& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const auto& item : items) names.emplace_back(item.name);
+  return names;
+}
+
+/// The index of the item with this `name`.
+template <typename Items>
+std::optional<int> find_named(const Items& items, std::string_view name) {
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (items[i].name == name) return static_cast<int>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace squall

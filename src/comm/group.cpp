@@ -1,0 +1,122 @@
+#include "comm/group.h"
+
+#include <algorithm>
+#include <array>
+
+namespace squall {
+namespace {
+
+using Spans = std::vector<std::span<std::byte>>;
+
+struct Header {
+  uint64_t sequence = 0;
+  uint64_t size = 0;
+  std::array<char, 32> operation{};
+};
+
+/// Takes up to `bytes` from the front of each span.
+Spans next_chunks(Spans& spans, size_t bytes) {
+  Spans chunks;
+  for (std::span<std::byte>& span : spans) {
+    chunks.push_back(span.first(std::min(bytes, span.size())));
+    span = span.subspan(chunks.back().size());
+  }
+  return chunks;
+}
+
+bool all_empty(const Spans& spans) {
+  return std::ranges::all_of(spans, [](auto span) { return span.empty(); });
+}
+
+}  // namespace
+
+Group::Group(const Meeting& meeting, std::unique_ptr<Transport> transport, size_t chunk_bytes)
+    : rank_(meeting.rank),
+      size_(meeting.world_size),
+      transport_(std::move(transport)),
+      chunk_bytes_(chunk_bytes) {}
+
+std::vector<uint64_t> Group::exchange_sizes(std::string_view operation,
+                                            std::span<const uint64_t> sizes) {
+  Header header{++sequence_};
+  std::ranges::copy(operation.substr(0, header.operation.size() - 1), header.operation.begin());
+  std::vector<Header> mine(size_, header), theirs(size_);
+  Spans outgoing(size_), incoming(size_);
+  for (int peer = 0; peer < size_; ++peer) {
+    mine[peer].size = sizes[peer];
+    if (peer == rank_) continue;
+    outgoing[peer] = std::as_writable_bytes(std::span(&mine[peer], 1));
+    incoming[peer] = std::as_writable_bytes(std::span(&theirs[peer], 1));
+  }
+  transport_->transfer(outgoing, incoming);
+  theirs[rank_] = mine[rank_];
+
+  std::vector<uint64_t> told;
+  for (int peer = 0; peer < size_; ++peer) {
+    if (theirs[peer].sequence != header.sequence || theirs[peer].operation != header.operation) {
+      fail("ranks are out of step: rank {} is at '{}' (call {}) and rank {} at '{:.31}' (call {})",
+           rank_, operation, header.sequence, peer, theirs[peer].operation.data(),
+           theirs[peer].sequence);
+    }
+    told.push_back(theirs[peer].size);
+  }
+  return told;
+}
+
+std::vector<Message> Group::exchange(std::string_view operation, std::vector<Message> outgoing) {
+  ensure(std::ssize(outgoing) == size_, "there is one message for each rank");
+  if (size_ == 1) return outgoing;
+  std::vector<uint64_t> sizes;
+  sizes.reserve(size_);
+  for (Message& message : outgoing) sizes.push_back(message.bytes().size());
+  const std::vector<uint64_t> expected = exchange_sizes(operation, sizes);
+
+  std::vector<Message> incoming(size_);
+  incoming[rank_] = std::move(outgoing[rank_]);
+  Spans to_send(size_), to_receive(size_);
+  for (int peer = 0; peer < size_; ++peer) {
+    if (peer == rank_) continue;
+    incoming[peer].bytes().resize(expected[peer]);
+    to_send[peer] = outgoing[peer].bytes();
+    to_receive[peer] = incoming[peer].bytes();
+    bytes_sent_ += static_cast<int64_t>(sizes[peer]);
+  }
+  while (!all_empty(to_send) || !all_empty(to_receive)) {
+    transport_->transfer(next_chunks(to_send, chunk_bytes_), next_chunks(to_receive, chunk_bytes_));
+  }
+  return incoming;
+}
+
+std::vector<double> Group::sum(std::string_view operation, const std::vector<double>& values) {
+  const std::vector<double> all = gather(operation, values);
+  ensure(all.size() == values.size() * size_, "all ranks sum the same number of values");
+  std::vector<double> sums(values.size());
+  for (size_t i = 0; i < all.size(); ++i) sums[i % sums.size()] += all[i];
+  return sums;
+}
+
+void Group::sum_in_place(std::string_view operation, std::span<float> values) {
+  if (size_ == 1) return;
+  const std::vector<uint64_t> sizes(size_, values.size());
+  ensure(exchange_sizes(operation, sizes) == sizes, "all ranks sum the same number of values");
+  // A ring passes each share on twice: once to be summed, once to be spread.
+  bytes_sent_ += static_cast<int64_t>(values.size_bytes()) * 2 * (size_ - 1) / size_;
+  while (!values.empty()) {
+    const auto chunk = values.first(std::min(values.size(), chunk_bytes_ / sizeof(float)));
+    transport_->sum(chunk);
+    values = values.subspan(chunk.size());
+  }
+}
+
+World::World(const Meeting& meeting, size_t chunk_bytes) {
+  if (meeting.world_size == 1) return;
+  rendezvous_ = std::make_unique<Rendezvous>(meeting);
+  const auto join = [&](const std::string& name) {
+    return std::make_unique<Group>(meeting, std::make_unique<Transport>(*rendezvous_, name),
+                                   chunk_bytes);
+  };
+  training_ = join("training");
+  prefetch_ = join("prefetch");
+}
+
+}  // namespace squall

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "comm/message.h"
+#include "comm/transport.h"
+
+namespace squall {
+
+/// All ranks of a job, as one thread sees them. Every member function that takes an `operation` is
+/// collective: all ranks call it, in the same order, with the same name. A rank that is out of step
+/// makes the call fail on all of them.
+class Group {
+ public:
+  static constexpr size_t kChunkBytes = size_t{16} << 20;
+
+  /// A world of one rank, which opens no socket.
+  Group() = default;
+
+  /// No single transfer to a peer is larger than `chunk_bytes`.
+  Group(const Meeting& meeting, std::unique_ptr<Transport> transport,
+        size_t chunk_bytes = kChunkBytes);
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  /// What this rank has sent to others. Any thread may ask.
+  int64_t bytes_sent() const { return bytes_sent_; }
+
+  /// Gives `outgoing[p]` to rank p, and returns what each rank gave to this one.
+  std::vector<Message> exchange(std::string_view operation, std::vector<Message> outgoing);
+
+  /// Every rank's values, joined in rank order.
+  template <typename T>
+  std::vector<T> gather(std::string_view operation, const std::vector<T>& values) {
+    std::vector<Message> outgoing(size_);
+    for (Message& message : outgoing) message.put(values);
+    std::vector<T> all;
+    for (Message& message : exchange(operation, std::move(outgoing))) {
+      const auto theirs = message.take<T>();
+      all.insert(all.end(), theirs.begin(), theirs.end());
+    }
+    return all;
+  }
+
+  /// Element-wise sums of a few numbers, added in rank order.
+  std::vector<double> sum(std::string_view operation, const std::vector<double>& values);
+
+  /// Replaces a large array with its element-wise sum, which is the same on every rank.
+  void sum_in_place(std::string_view operation, std::span<float> values);
+
+  /// Whether any rank passes true.
+  bool any(std::string_view operation, bool flag) { return sum(operation, {double(flag)})[0] > 0; }
+
+  void barrier(std::string_view operation) { exchange(operation, std::vector<Message>(size_)); }
+
+ private:
+  /// Tells each rank a size, and returns the size that each told this one.
+  std::vector<uint64_t> exchange_sizes(std::string_view operation, std::span<const uint64_t> sizes);
+
+  int rank_ = 0;
+  int size_ = 1;
+  std::unique_ptr<Transport> transport_;
+  size_t chunk_bytes_ = kChunkBytes;
+  uint64_t sequence_ = 0;
+  std::atomic<int64_t> bytes_sent_ = 0;
+};
+
+/// A rank's groups. Two threads that shared a group would interleave their messages.
+class World {
+ public:
+  /// Collective.
+  explicit World(const Meeting& meeting = {}, size_t chunk_bytes = Group::kChunkBytes);
+
+  Group& training() const { return *training_; }
+  Group& prefetch() const { return *prefetch_; }
+
+ private:
+  std::unique_ptr<Rendezvous> rendezvous_;
+  std::unique_ptr<Group> training_ = std::make_unique<Group>();
+  std::unique_ptr<Group> prefetch_ = std::make_unique<Group>();
+};
+
+}  // namespace squall

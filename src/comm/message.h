@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <type_traits>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+namespace squall {
+
+/// A sequence of arrays in one buffer. Each is preceded by its length and padded to 8 bytes.
+class Message {
+ public:
+  /// Adds an array for the caller to fill. The span is valid until the next array is added.
+  template <typename T>
+  std::span<T> add(size_t count) {
+    static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= kWordBytes);
+    const uint64_t length = count * sizeof(T);
+    const size_t start = bytes_.size();
+    bytes_.resize(start + kWordBytes + padded(length));
+    std::memset(bytes_.data() + bytes_.size() - kWordBytes, 0, kWordBytes);
+    std::memcpy(bytes_.data() + start, &length, kWordBytes);
+    return {reinterpret_cast<T*>(bytes_.data() + start + kWordBytes), count};
+  }
+
+  template <typename Values>
+  void put(const Values& values) {
+    std::ranges::copy(values, add<std::ranges::range_value_t<Values>>(values.size()).begin());
+  }
+
+  /// The next array, in the order in which they were added. It lives as long as the message.
+  template <typename T>
+  std::span<const T> take() {
+    ensure(taken_ + kWordBytes <= bytes_.size(), "a message holds another array");
+    uint64_t length = 0;
+    std::memcpy(&length, bytes_.data() + taken_, kWordBytes);
+    const size_t start = taken_ + kWordBytes;
+    ensure(length <= bytes_.size() - start, "an array lies within its message");
+    taken_ = start + padded(length);
+    return {reinterpret_cast<const T*>(bytes_.data() + start), length / sizeof(T)};
+  }
+
+  Buffer<std::byte>& bytes() { return bytes_; }
+
+ private:
+  static constexpr size_t kWordBytes = 8;
+  static size_t padded(size_t length) { return (length + kWordBytes - 1) / kWordBytes * kWordBytes; }
+
+  Buffer<std::byte> bytes_;
+  size_t taken_ = 0;
+};
+
+}  // namespace squall

@@ -1,0 +1,52 @@
+// The only part of Squall that sees c10d.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace squall {
+
+/// Where the ranks of a job meet.
+struct Meeting {
+  int rank = 0;
+  int world_size = 1;
+  std::string address;
+  int port = 0;
+  /// For rank 0: a socket that already listens on the port. The rendezvous takes it over.
+  int listener = -1;
+};
+
+/// The key-value store through which ranks find one another.
+class Rendezvous {
+ public:
+  explicit Rendezvous(const Meeting& meeting);
+  ~Rendezvous();
+
+ private:
+  friend class Transport;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Connections to every other rank, for one thread. Failures are PeerErrors, and final.
+class Transport {
+ public:
+  /// Collective. Each transport of a job has its own `name`.
+  Transport(const Rendezvous& rendezvous, const std::string& name);
+  ~Transport();
+
+  /// Sends `outgoing[p]` to rank p and fills `incoming[p]` from it. Both sides must agree on each
+  /// size. Empty spans are skipped.
+  void transfer(std::span<const std::span<std::byte>> outgoing,
+                std::span<const std::span<std::byte>> incoming);
+
+  void sum(std::span<float> values);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace squall

@@ -1,0 +1,59 @@
+#include "graph/graph.h"
+
+#include "base/parallel.h"
+
+namespace squall {
+
+Graph::Graph(Manifest manifest, Layout layout) : manifest_(std::move(manifest)), layout_(layout) {
+  const auto first_part = [&](int64_t host) {
+    return static_cast<int>(divide_up(host * manifest_.num_parts, layout_.hosts));
+  };
+  for (int part = first_part(layout_.host()); part < first_part(layout_.host() + 1); ++part) {
+    partitions_.emplace_back(manifest_, part);
+  }
+  for (const NodeType& type : schema().node_types) {
+    std::vector<int64_t>& starts = host_starts_.emplace_back();
+    for (int host = 0; host <= layout_.hosts; ++host) {
+      starts.push_back(type.part_offsets[first_part(host)]);
+    }
+  }
+}
+
+int64_t Graph::owned_count(int type) const {
+  const int64_t on_host = host_starts_[type][layout_.host() + 1] - host_start(type);
+  return divide_up(on_host - layout_.local_rank(), layout_.ranks_per_host);
+}
+
+OriginalId Graph::original_id(int type, GlobalId node) const {
+  const Place place = locate(type, node);
+  return OriginalId{partitions_[place.partition].nodes[type].original[place.row]};
+}
+
+const std::byte* Graph::column_row(int type, int column, GlobalId node) const {
+  const Place place = locate(type, node);
+  const Array& array = partitions_[place.partition].nodes[type].columns[column];
+  return array.data + place.row * array.row_bytes();
+}
+
+RawIds Graph::raw_ids(int type, std::span<const GlobalId> nodes) const {
+  RawIds ids{schema().node_types[type].text_ids};
+  for (const GlobalId node : nodes) {
+    const auto [partition, row] = locate(type, node);
+    const NodePart& part = partitions_[partition].nodes[type];
+    if (ids.is_text) {
+      const std::string_view all(part.raw_text.data(), part.raw_text.size());
+      ids.texts.push_back(all.substr(part.raw[row], part.raw[row + 1] - part.raw[row]));
+    } else {
+      ids.integers.push_back(part.raw[row]);
+    }
+  }
+  return ids;
+}
+
+void Graph::reject_node(int type, GlobalId node) const {
+  reject("a partition in {} is damaged: it refers to '{}' node {}, of {}",
+         manifest_.data_folder().string(), schema().node_types[type].name, value(node),
+         schema().node_types[type].count());
+}
+
+}  // namespace squall

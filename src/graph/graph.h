@@ -1,0 +1,85 @@
+// A host holds a run of consecutive partitions, and so one range of each type's global ids. All of
+// it is readable by each of the host's ranks. For state that is not mapped, such as learnable
+// rows, the host's nodes are dealt out to its ranks in turn: each node has one owning rank.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/layout.h"
+#include "base/raw_ids.h"
+#include "graph/partition.h"
+
+namespace squall {
+
+/// Global ids, listed by node type.
+using NodeSet = std::vector<Buffer<GlobalId>>;
+
+/// One rank's view of a partitioned graph. Safe to read from any thread.
+class Graph {
+ public:
+  /// Opens the partitions of this rank's host, and no others.
+  Graph(Manifest manifest, Layout layout);
+
+  const Manifest& manifest() const { return manifest_; }
+  const Schema& schema() const { return manifest_.schema; }
+  const Layout& layout() const { return layout_; }
+  std::span<const Partition> partitions() const { return partitions_; }
+  NodeSet no_nodes() const { return NodeSet(schema().num_node_types()); }
+
+  int host_of(int type, GlobalId node) const {
+    const std::vector<int64_t>& starts = host_starts_[type];
+    int host = 0;
+    while (host + 1 < layout_.hosts && value(node) >= starts[host + 1]) ++host;
+    return host;
+  }
+
+  int rank_of(int type, GlobalId node) const {
+    const int host = host_of(type, node);
+    const int64_t place = value(node) - host_starts_[type][host];
+    return host * layout_.ranks_per_host + static_cast<int>(place % layout_.ranks_per_host);
+  }
+
+  /// The nodes that this rank owns are numbered from zero, by global id.
+  int64_t owned_count(int type) const;
+  GlobalId owned_node(int type, int64_t index) const {
+    return GlobalId{host_start(type) + layout_.local_rank() + index * layout_.ranks_per_host};
+  }
+  int64_t owned_index(int type, GlobalId node) const {
+    return (value(node) - host_start(type)) / layout_.ranks_per_host;
+  }
+
+  struct Place {
+    /// An index into `partitions()`.
+    int partition;
+    int64_t row;
+  };
+
+  /// Where a node of this host is stored.
+  Place locate(int type, GlobalId node) const {
+    if (value(node) < host_start(type) || value(node) >= host_starts_[type][layout_.host() + 1])
+        [[unlikely]] {
+      reject_node(type, node);
+    }
+    int index = static_cast<int>(partitions_.size()) - 1;
+    while (value(node) < partitions_[index].nodes[type].first) --index;
+    return {index, value(node) - partitions_[index].nodes[type].first};
+  }
+
+  /// These take nodes of this host.
+  OriginalId original_id(int type, GlobalId node) const;
+  const std::byte* column_row(int type, int column, GlobalId node) const;
+  RawIds raw_ids(int type, std::span<const GlobalId> nodes) const;
+
+ private:
+  int64_t host_start(int type) const { return host_starts_[type][layout_.host()]; }
+  [[noreturn]] void reject_node(int type, GlobalId node) const;
+
+  Manifest manifest_;
+  Layout layout_;
+  std::vector<Partition> partitions_;
+  /// By type: the first global id of each host, then the type's count.
+  std::vector<std::vector<int64_t>> host_starts_;
+};
+
+}  // namespace squall

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "graph/schema.h"
+
+namespace squall {
+
+inline constexpr int kGraphFormatVersion = 1;
+
+/// The JSON file that describes a partitioned graph. docs/graph-format.md gives its fields.
+struct Manifest {
+  std::filesystem::path path;
+  std::string name;
+  /// A hash of the partitions' content.
+  std::string identity;
+  std::string part_method;
+  int num_parts = 1;
+  /// Edges whose ends lie in different partitions.
+  int64_t cut_edges = 0;
+  /// Training nodes and edges in each partition.
+  std::vector<int64_t> train_items;
+  Schema schema;
+
+  std::filesystem::path data_folder() const;
+  std::filesystem::path part_file(int part) const;
+};
+
+std::string part_file_name(int part);
+
+Manifest read_manifest(const std::filesystem::path& file);
+
+/// Replaces `manifest.path` atomically.
+void write_manifest(const Manifest& manifest);
+
+}  // namespace squall

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/array_file.h"
+#include "base/ids.h"
+#include "graph/manifest.h"
+
+namespace squall {
+
+/// A partition's share of a split, in input order.
+struct SplitPart {
+  /// Each member's place among the split's members in the whole graph. Sorted.
+  IdArray ordinals;
+  /// Each member's row in this partition.
+  IdArray rows;
+};
+
+/// `columns` and `splits` are in the schema's order.
+struct ItemPart {
+  IdArray original;
+  std::vector<Array> columns;
+  std::vector<SplitPart> splits;
+};
+
+/// The owned nodes of one type, in input order. Row i has global id `first + i`.
+struct NodePart : ItemPart {
+  int64_t first = 0;
+  /// The global id of the node whose original id is `first + i`, wherever that node is.
+  IdArray directory;
+  /// Raw ids when they are integers; otherwise where each starts in `raw_text`, and the end.
+  std::span<const int64_t> raw;
+  std::span<const char> raw_text;
+};
+
+/// One relation's edges into the owned nodes, by destination and then in input order.
+struct EdgePart : ItemPart {
+  /// The edges into the destination type's row i are rows [offsets[i], offsets[i + 1]).
+  std::span<const int64_t> offsets;
+  /// Global ids.
+  IdArray sources;
+
+  /// The row of the node that `edge` enters.
+  int64_t dest_row(int64_t edge) const;
+};
+
+/// One mapped partition. Opening it reads only the index.
+struct Partition {
+  Partition(const Manifest& manifest, int part);
+
+  ArrayFile file;
+  std::vector<NodePart> nodes;
+  std::vector<EdgePart> edges;
+};
+
+/// The start of the array names for one node type or relation.
+std::string node_prefix(int type);
+std::string edge_prefix(int relation);
+
+}  // namespace squall

@@ -1,0 +1,33 @@
+#include "graph/schema.h"
+
+#include "base/text.h"
+
+namespace squall {
+namespace {
+
+template <typename Types>
+int index_of(const Types& types, std::string_view name, std::string_view kind,
+             std::string_view asked_by) {
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (types[i].name == name || types[i].input_name == name) return static_cast<int>(i);
+  }
+  reject("{}: the graph has no {} {}. {}", asked_by, kind, quote(name),
+         offer_names(name, names_of(types)));
+}
+
+}  // namespace
+
+int64_t ItemType::split_count(std::string_view split) const {
+  const auto index = find_named(splits, split);
+  return index ? splits[*index].count : 0;
+}
+
+int Schema::node_type(std::string_view name, std::string_view asked_by) const {
+  return index_of(node_types, name, "node type", asked_by);
+}
+
+int Schema::relation(std::string_view name, std::string_view asked_by) const {
+  return index_of(relations, join(split(name, ","), ","), "relation", asked_by);
+}
+
+}  // namespace squall

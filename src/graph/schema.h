@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/array.h"
+
+namespace squall {
+
+inline constexpr std::string_view kTrainSplit = "train_mask";
+inline constexpr std::string_view kValidationSplit = "val_mask";
+inline constexpr std::string_view kTestSplit = "test_mask";
+
+/// What a class label holds where the table had none.
+inline constexpr int32_t kNoClass = INT32_MIN;
+
+enum class ColumnRole : uint8_t { kFeature, kClassLabel, kRegressionLabel };
+
+struct ColumnInfo {
+  std::string name;
+  ColumnRole role = ColumnRole::kFeature;
+  DType dtype = DType::kFloat32;
+  int64_t width = 1;
+  /// For class labels: the least and greatest class among the items in its splits.
+  int64_t least_class = 0;
+  int64_t greatest_class = 0;
+};
+
+struct SplitInfo {
+  std::string name;
+  int64_t count = 0;
+};
+
+/// What node types and relations have in common.
+struct ItemType {
+  /// "paper", or "author,writes,paper".
+  std::string name;
+  /// The name in the input, which differs when a homogeneous graph was renamed to _N and _E.
+  std::string input_name;
+  /// Partition p owns items [part_offsets[p], part_offsets[p + 1]).
+  std::vector<int64_t> part_offsets;
+  std::vector<ColumnInfo> columns;
+  std::vector<SplitInfo> splits;
+
+  int64_t count() const { return part_offsets.back(); }
+  int64_t count_in(int part) const { return part_offsets[part + 1] - part_offsets[part]; }
+
+  /// Zero if there is no such split.
+  int64_t split_count(std::string_view split) const;
+};
+
+struct NodeType : ItemType {
+  bool text_ids = false;
+  /// A hash of the raw ids in input order. Equal hashes mean that original ids mean the same nodes.
+  std::string ids_hash;
+};
+
+struct Relation : ItemType {
+  int source_type = 0;
+  int dest_type = 0;
+  /// Edges with an original id from here on are reversed copies that construction added.
+  int64_t input_count = 0;
+  /// The relation that holds this one's edges reversed. It may be this one.
+  std::optional<int> reverse;
+};
+
+/// Node types and relations are sorted by name; code refers to them by index.
+struct Schema {
+  std::vector<NodeType> node_types;
+  std::vector<Relation> relations;
+
+  int num_node_types() const { return static_cast<int>(node_types.size()); }
+  int num_relations() const { return static_cast<int>(relations.size()); }
+
+  /// These reject an unknown name; `asked_by` is the option that gave it.
+  int node_type(std::string_view name, std::string_view asked_by) const;
+  int relation(std::string_view name, std::string_view asked_by) const;
+};
+
+}  // namespace squall
