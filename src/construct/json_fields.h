@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace squall {
+
+/// A user's JSON object. Whatever is missing, unknown or of the wrong type is an InputError that
+/// says where. A null counts as absent.
+class JsonFields {
+ public:
+  using Names = std::vector<std::string>;
+
+  JsonFields(const Json& json, std::string where);
+
+  void allow_only(const Names& keys) const;
+  bool has(const std::string& key) const;
+  Names keys() const;
+  const std::string& where() const { return where_; }
+
+  std::string text(const std::string& key) const;
+  std::optional<std::string> optional_text(const std::string& key) const;
+  std::optional<double> optional_number(const std::string& key) const;
+  int64_t integer(const std::string& key, int64_t least, int64_t most) const;
+  JsonFields object(const std::string& key) const;
+
+  /// The index of the text among `choices`. One among `later` is refused as not built yet.
+  size_t choice(const std::string& key, const Names& choices, const Names& later = {}) const;
+
+  /// These take a list, or one item alone. An absent key gives none.
+  Names texts(const std::string& key) const;
+  std::vector<double> numbers(const std::string& key) const;
+  std::vector<JsonFields> objects(const std::string& key) const;
+
+  [[noreturn]] void reject_key(const std::string& key, std::string_view problem) const;
+
+ private:
+  const Json& at(const std::string& key) const;
+  std::vector<const Json*> items(const std::string& key) const;
+  [[noreturn]] void reject_value(const std::string& key, std::string_view wanted) const;
+
+  const Json* json_;
+  std::string where_;
+};
+
+}  // namespace squall

@@ -1,0 +1,29 @@
+#include "construct/scan.h"
+
+#include <algorithm>
+
+#include "tables/reader.h"
+
+namespace squall {
+
+void scan(std::span<const TableFile> files, std::span<const Stage> stages) {
+  std::vector<std::string> columns;
+  for (const Stage& stage : stages) {
+    for (const std::string& column : stage.columns) {
+      if (std::ranges::find(columns, column) == columns.end()) columns.push_back(column);
+    }
+  }
+  if (columns.empty()) return;
+  read_table(files, columns, [&](std::span<const Cells> batch) {
+    for (const Stage& stage : stages) {
+      std::vector<Cells> own;
+      own.reserve(stage.columns.size());
+      for (const std::string& column : stage.columns) {
+        own.push_back(batch[std::ranges::find(columns, column) - columns.begin()]);
+      }
+      stage.take(own);
+    }
+  });
+}
+
+}  // namespace squall
