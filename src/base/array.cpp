@@ -55,11 +55,14 @@ void from_doubles(std::span<const double> from, DType dtype, std::byte* to) {
   });
 }
 
-std::optional<int64_t> IdArray::find(int64_t id) const {
+int64_t IdArray::count_below(int64_t id) const {
   const auto indices = std::views::iota(int64_t{0}, size_);
-  const auto found = std::ranges::partition_point(indices, [&](auto i) { return (*this)[i] < id; });
-  if (found == indices.end() || (*this)[*found] != id) return std::nullopt;
-  return *found;
+  return *std::ranges::partition_point(indices, [&](int64_t i) { return (*this)[i] < id; });
+}
+
+std::optional<int64_t> IdArray::find(int64_t id) const {
+  const int64_t index = count_below(id);
+  return index < size_ && (*this)[index] == id ? std::optional(index) : std::nullopt;
 }
 
 }  // namespace squall

@@ -63,7 +63,8 @@ class IdArray {
                  : reinterpret_cast<const uint32_t*>(data_)[index];
   }
 
-  /// The index of `id`. The array must be sorted.
+  /// These need a sorted array. `find` gives the index of `id`.
+  int64_t count_below(int64_t id) const;
   std::optional<int64_t> find(int64_t id) const;
 
  private:

@@ -33,14 +33,14 @@ class Message {
 
   /// The next array, in the order in which they were added. It lives as long as the message.
   template <typename T>
-  std::span<const T> take() {
+  std::span<T> take() {
     ensure(taken_ + kWordBytes <= bytes_.size(), "a message holds another array");
     uint64_t length = 0;
     std::memcpy(&length, bytes_.data() + taken_, kWordBytes);
     const size_t start = taken_ + kWordBytes;
     ensure(length <= bytes_.size() - start, "an array lies within its message");
     taken_ = start + padded(length);
-    return {reinterpret_cast<const T*>(bytes_.data() + start), length / sizeof(T)};
+    return {reinterpret_cast<T*>(bytes_.data() + start), length / sizeof(T)};
   }
 
   Buffer<std::byte>& bytes() { return bytes_; }

@@ -1,0 +1,66 @@
+#include "kernels/adam.h"
+
+#include <cmath>
+#include <vector>
+
+#include "base/parallel.h"
+#include "kernels/simd.h"
+
+namespace squall {
+namespace {
+
+struct Correction {
+  float first, second;
+};
+
+/// One over each bias correction. By the table's end, both are 1 to a float's precision.
+Correction correction_at(int64_t step) {
+  constexpr int64_t kSteps = 20000;
+  static const std::vector<Correction> table = [] {
+    std::vector<Correction> all;
+    for (int t = 1; t <= kSteps; ++t) {
+      all.push_back({static_cast<float>(1 / (1 - std::pow(simd::kAdamFirstDecay, t))),
+                     static_cast<float>(1 / (1 - std::pow(simd::kAdamSecondDecay, t)))});
+    }
+    return all;
+  }();
+  return table[std::clamp<int64_t>(step, 1, kSteps) - 1];
+}
+
+void update(const AdamArrays& arrays, int64_t at, std::span<const float> gradient, int64_t step,
+            double rate, double weight_decay) {
+  const Correction correction = correction_at(step);
+  simd::adam({&arrays.values[at], &arrays.first[at], &arrays.second[at], gradient.data(),
+              std::ssize(gradient), static_cast<float>(rate) * correction.first, correction.second,
+              static_cast<float>(weight_decay)});
+}
+
+}  // namespace
+
+void adam_dense(const AdamArrays& arrays, std::span<const float> gradient, int64_t step, double rate,
+                double weight_decay) {
+  parallel_for(std::ssize(gradient), 1 << 16, [&](int64_t begin, int64_t end) {
+    update(arrays, begin, gradient.subspan(begin, end - begin), step, rate, weight_decay);
+  });
+}
+
+void adam_rows(const AdamArrays& arrays, std::span<int32_t> steps, std::span<const int64_t> rows,
+               const RowView& gradients, double rate) {
+  constexpr int64_t kRowsAhead = 4;
+  const int64_t width = gradients.width;
+  parallel_for(std::ssize(rows), 1 << 10, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      if (i + kRowsAhead < end) {
+        const int64_t next = rows[i + kRowsAhead];
+        for (const auto array : {arrays.values, arrays.first, arrays.second}) {
+          simd::prefetch_row(&array[next * width], width);
+        }
+        __builtin_prefetch(&steps[next]);
+      }
+      update(arrays, rows[i] * width, {gradients.rows[i], static_cast<size_t>(width)},
+             ++steps[rows[i]], rate, 0);
+    }
+  });
+}
+
+}  // namespace squall

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/tensors.h"
+
+namespace squall {
+
+/// Rows that a layer reads.
+struct Table {
+  const RowView* rows;
+  /// A tensor of the same shape, which receives their gradient. Undefined for fixed rows.
+  at::Tensor handle;
+};
+
+/// Adds, to each segment's row of one output, the mean of its sources in one table times `weight`.
+struct Term {
+  int table;
+  /// Must live until the backward pass is over.
+  const Segments* segments;
+  at::Tensor weight;
+  int output;
+};
+
+/// A whole layer: output i has `output_rows[i]` rows, each the `bias` plus its terms. It is
+/// differentiable in the handles, the weights and the bias, and the same on any number of threads.
+Tensors mean_project(std::span<const Table> tables, std::span<const Term> terms,
+                     std::span<const int64_t> output_rows, const at::Tensor& bias);
+
+}  // namespace squall

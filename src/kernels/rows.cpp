@@ -1,0 +1,37 @@
+#include "kernels/rows.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace squall {
+
+Matrix Matrix::allocate(int64_t rows, int64_t width) {
+  auto values = std::make_shared<Buffer<float>>(rows * width);
+  return {values->data(), rows, width, std::move(values)};
+}
+
+RowView RowView::of(const Matrix& matrix) {
+  RowView view{Buffer<const float*>(matrix.rows), matrix.width, matrix.owner};
+  for (int64_t i = 0; i < matrix.rows; ++i) view.rows[i] = matrix.row(i);
+  return view;
+}
+
+void RowView::copy_to(float* out) const {
+  for (const float* row : rows) out = std::copy_n(row, width, out);
+}
+
+Matrix RowView::gather() const {
+  Matrix matrix = Matrix::allocate(size(), width);
+  copy_to(matrix.data);
+  return matrix;
+}
+
+Segments Segments::identity(int64_t count) {
+  Segments segments{Buffer<LocalId>(count), Buffer<int64_t>(count + 1)};
+  std::iota(segments.rows.begin(), segments.rows.end(), 0);
+  std::iota(segments.offsets.begin(), segments.offsets.end(), 0);
+  segments.sources = segments.rows;
+  return segments;
+}
+
+}  // namespace squall

@@ -1,0 +1,31 @@
+#include "kernels/runtime.h"
+
+#include <ATen/Parallel.h>
+#include <c10/core/CPUAllocator.h>
+
+#include "base/buffer.h"
+
+namespace squall {
+namespace {
+
+class TensorAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    void* memory = allocate_bytes(bytes);
+    return {memory, memory, &free_bytes, c10::Device(c10::kCPU)};
+  }
+  c10::DeleterFnPtr raw_deleter() const override { return &free_bytes; }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+};
+
+}  // namespace
+
+void start_kernels(int threads) {
+  static TensorAllocator allocator;
+  c10::SetCPUAllocator(&allocator, /*priority=*/1);
+  at::set_num_threads(threads);
+}
+
+}  // namespace squall

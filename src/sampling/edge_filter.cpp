@@ -1,0 +1,114 @@
+#include "sampling/edge_filter.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace squall {
+
+EdgeEnds ends_of(const Graph& graph, const Partition& partition, int relation, int64_t edge) {
+  const EdgePart& edges = partition.edges[relation];
+  const int64_t first = partition.nodes[graph.schema().relations[relation].dest_type].first;
+  return {GlobalId{first + edges.dest_row(edge)}, GlobalId{edges.sources[edge]}};
+}
+
+HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Reverses& reverses)
+    : flags_(graph.partitions().size(), std::vector<std::vector<bool>>(reverses.size())) {
+  for (int relation = 0; relation < std::ssize(reverses); ++relation) hide_untrained(graph, relation);
+  for (int relation = 0; relation < std::ssize(reverses); ++relation) {
+    for (const std::string_view name : {kValidationSplit, kTestSplit}) {
+      if (const auto split = find_named(graph.schema().relations[relation].splits, name)) {
+        hide_split(graph, group, relation, *split, reverses[relation]);
+      }
+    }
+  }
+}
+
+std::vector<bool>& HiddenEdges::flags_to_set(const Graph& graph, int partition, int relation) {
+  flags_[partition][relation].resize(graph.partitions()[partition].edges[relation].sources.size());
+  return flags_[partition][relation];
+}
+
+void HiddenEdges::hide_untrained(const Graph& graph, int relation) {
+  const Relation& info = graph.schema().relations[relation];
+  const auto split = find_named(info.splits, kTrainSplit);
+  if (!split || info.splits[*split].count == 0) return;
+  for (int partition = 0; partition < std::ssize(flags_); ++partition) {
+    const EdgePart& edges = graph.partitions()[partition].edges[relation];
+    std::vector<bool>& hidden = flags_to_set(graph, partition, relation);
+    for (int64_t edge = 0; edge < edges.sources.size(); ++edge) {
+      hidden[edge] = edges.original[edge] < info.input_count;
+    }
+    const IdArray& trained = edges.splits[*split].rows;
+    for (int64_t i = 0; i < trained.size(); ++i) hidden[trained[i]] = false;
+  }
+}
+
+void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, int split,
+                             std::span<const int> reverses) {
+  constexpr int64_t kEdgesInRound = 1 << 20;
+  const Relation& info = graph.schema().relations[relation];
+  const Layout& layout = graph.layout();
+  for (int64_t first = 0; first < info.splits[split].count; first += kEdgesInRound) {
+    std::vector<EdgeEnds> pairs;
+    std::vector<std::vector<EdgeEnds>> by_host(layout.hosts);
+    for (const Partition& partition : graph.partitions()) {
+      const auto& [ordinals, rows] = partition.edges[relation].splits[split];
+      const int64_t end = ordinals.count_below(first + kEdgesInRound);
+      for (int64_t i = ordinals.count_below(first); i < end; ++i) {
+        const EdgeEnds ends = pairs.emplace_back(ends_of(graph, partition, relation, rows[i]));
+        by_host[graph.host_of(info.source_type, ends.source)].push_back(ends.reversed());
+      }
+    }
+    hide_pairs(graph, relation, pairs);
+    if (reverses.empty()) continue;
+
+    // Every rank keeps flags for its whole host, and hears from its counterpart on each other host.
+    std::vector<Message> outgoing(group.size());
+    for (int rank = 0; rank < group.size(); ++rank) {
+      const bool counterpart = rank % layout.ranks_per_host == layout.local_rank();
+      outgoing[rank].put(counterpart ? std::span(by_host[rank / layout.ranks_per_host]) : std::span<EdgeEnds>());
+    }
+    pairs.clear();
+    for (Message& message : group.exchange("held-out edges", std::move(outgoing))) {
+      std::ranges::copy(message.take<EdgeEnds>(), std::back_inserter(pairs));
+    }
+    for (const int reverse : reverses) hide_pairs(graph, reverse, pairs);
+  }
+}
+
+void HiddenEdges::hide_pairs(const Graph& graph, int relation, std::vector<EdgeEnds>& pairs) {
+  std::ranges::sort(pairs);
+  const int dest_type = graph.schema().relations[relation].dest_type;
+  for (auto next = pairs.begin(); next != pairs.end();) {
+    const GlobalId dest = next->dest;
+    const auto run = std::ranges::equal_range(next, pairs.end(), dest, {}, &EdgeEnds::dest);
+    const auto [partition, row] = graph.locate(dest_type, dest);
+    const EdgePart& edges = graph.partitions()[partition].edges[relation];
+    std::vector<bool>& hidden = flags_to_set(graph, partition, relation);
+    for (int64_t edge = edges.offsets[row]; edge < edges.offsets[row + 1]; ++edge) {
+      if (std::ranges::binary_search(run, EdgeEnds{dest, GlobalId{edges.sources[edge]}})) {
+        hidden[edge] = true;
+      }
+    }
+    next = run.end();
+  }
+}
+
+ExcludedEdges::ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets,
+                             const Reverses& reverses)
+    : pairs_(targets) {
+  for (size_t relation = 0; relation < targets.size(); ++relation) {
+    for (const int reverse : reverses[relation]) {
+      for (const EdgeEnds& ends : targets[relation]) pairs_[reverse].push_back(ends.reversed());
+    }
+  }
+  std::ranges::for_each(pairs_, std::ranges::sort);
+}
+
+std::span<const EdgeEnds> ExcludedEdges::into(int relation, GlobalId dest) const {
+  if (pairs_.empty()) return {};
+  return std::ranges::equal_range(pairs_[relation], dest, {}, &EdgeEnds::dest);
+}
+
+}  // namespace squall

@@ -1,0 +1,70 @@
+// Which edges may carry messages. Edges are matched by their two ends, so a repeated edge or a
+// reverse relation in another order cannot bring a hidden one back.
+#pragma once
+
+#include <compare>
+#include <span>
+#include <vector>
+
+#include "comm/group.h"
+#include "graph/graph.h"
+
+namespace squall {
+
+struct EdgeEnds {
+  GlobalId dest;
+  GlobalId source;
+
+  EdgeEnds reversed() const { return {source, dest}; }
+  auto operator<=>(const EdgeEnds&) const = default;
+};
+
+/// By relation: the relations that hold its edges reversed.
+using Reverses = std::vector<std::vector<int>>;
+
+/// The edges of this host that link prediction never shows its model. In a relation with training
+/// edges, those are the input's other edges. Validation and test edges are hidden in any relation,
+/// and so is every edge that repeats or reverses one.
+class HiddenEdges {
+ public:
+  /// Hides nothing.
+  HiddenEdges() = default;
+
+  /// Collective.
+  HiddenEdges(const Graph& graph, Group& group, const Reverses& reverses);
+
+  /// One flag for each of the partition's edges, or null if the relation hides none.
+  const std::vector<bool>* flags(int partition, int relation) const {
+    return flags_.empty() || flags_[partition][relation].empty() ? nullptr : &flags_[partition][relation];
+  }
+
+ private:
+  std::vector<bool>& flags_to_set(const Graph& graph, int partition, int relation);
+  void hide_untrained(const Graph& graph, int relation);
+  void hide_split(const Graph& graph, Group& group, int relation, int split,
+                  std::span<const int> reverses);
+  void hide_pairs(const Graph& graph, int relation, std::vector<EdgeEnds>& pairs);
+
+  /// By partition and relation.
+  std::vector<std::vector<std::vector<bool>>> flags_;
+};
+
+/// A batch's own edges and their reverses.
+class ExcludedEdges {
+ public:
+  ExcludedEdges() = default;
+
+  /// `targets` are by relation.
+  ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets, const Reverses& reverses);
+
+  /// Those that enter `dest`, sorted.
+  std::span<const EdgeEnds> into(int relation, GlobalId dest) const;
+
+ private:
+  std::vector<std::vector<EdgeEnds>> pairs_;
+};
+
+/// The ends of an edge that is stored in `partition`.
+EdgeEnds ends_of(const Graph& graph, const Partition& partition, int relation, int64_t edge);
+
+}  // namespace squall

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "base/random.h"
+#include "sampling/edge_filter.h"
+
+namespace squall {
+
+/// Takes every neighbour.
+inline constexpr int64_t kAllNeighbours = -1;
+
+/// Nodes of this host, looked up once for all the relations that enter them.
+struct Destinations {
+  Destinations(const Graph& graph, int type, std::span<const GlobalId> nodes);
+
+  std::span<const GlobalId> nodes;
+  Buffer<Graph::Place> places;
+  Buffer<OriginalId> originals;
+};
+
+struct NeighbourQuery {
+  int relation;
+  int64_t fanout;
+  Key key;
+  const HiddenEdges& hidden;
+  const ExcludedEdges& excluded;
+};
+
+struct Neighbours {
+  /// For each destination.
+  Buffer<int64_t> counts;
+  Buffer<GlobalId> sources;
+};
+
+/// Up to `fanout` of each destination's visible in-edges, uniformly and without replacement. The
+/// choice and its order depend only on the key and the destination's original id.
+Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
+                             const NeighbourQuery& query);
+
+}  // namespace squall

@@ -1,0 +1,49 @@
+#include "store/owned_rows.h"
+
+namespace squall {
+
+OwnedRows::OwnedRows(const Graph& graph, std::vector<int64_t> widths,
+                     const std::filesystem::path& spill_folder)
+    : graph_(&graph), widths_(std::move(widths)) {
+  for (int type = 0; type < std::ssize(widths_); ++type) {
+    const size_t bytes = graph.owned_count(type) * widths_[type] * sizeof(float);
+    memory_.push_back(spill_folder.empty() ? Mapping::zeroed(bytes)
+                                           : Mapping::spilled(spill_folder, bytes));
+  }
+}
+
+Matrix OwnedRows::of(int type) const {
+  return {reinterpret_cast<float*>(memory_[type].bytes().data()), graph_->owned_count(type),
+          widths_[type]};
+}
+
+NodeSet OwnedRows::covered(const NodeSet& nodes) const {
+  NodeSet kept(nodes.size());
+  for (size_t type = 0; type < nodes.size(); ++type) {
+    if (widths_[type] > 0) kept[type] = nodes[type];
+  }
+  return kept;
+}
+
+std::vector<RowView> OwnedRows::pull(Group& group, const Route& route) const {
+  return pull_rows(group, route, [&](int rank, int type) {
+    const Matrix table = of(type);
+    const Buffer<GlobalId>& nodes = route.asked[rank][type];
+    RowView view{Buffer<const float*>(nodes.size()), table.width};
+    std::ranges::transform(nodes, view.rows.begin(),
+                           [&](GlobalId node) { return table.row(graph_->owned_index(type, node)); });
+    return view;
+  });
+}
+
+std::vector<RowView> OwnedRows::fetch(Group& group, const NodeSet& nodes) const {
+  return pull(group, make_route(*graph_, group, covered(nodes), Holder::kOwner));
+}
+
+void OwnedRows::copy_from(const OwnedRows& other) const {
+  for (int type = 0; type < std::ssize(widths_); ++type) {
+    std::ranges::copy(other.of(type).values(), of(type).data);
+  }
+}
+
+}  // namespace squall

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "base/mapping.h"
+#include "store/route.h"
+
+namespace squall {
+
+/// A row of floats, zero at first, for each node that this rank owns.
+class OwnedRows {
+ public:
+  /// `widths` are by type; zero leaves a type out. With a `spill_folder`, the kernel may move the
+  /// rows there when memory runs short.
+  OwnedRows(const Graph& graph, std::vector<int64_t> widths,
+            const std::filesystem::path& spill_folder = {});
+
+  const std::vector<int64_t>& widths() const { return widths_; }
+
+  /// Rows are in the order of `Graph::owned_node`.
+  Matrix of(int type) const;
+
+  /// `nodes` without the types that have no rows.
+  NodeSet covered(const NodeSet& nodes) const;
+
+  /// Collective. The route must lead to the owners.
+  std::vector<RowView> pull(Group& group, const Route& route) const;
+
+  /// Collective. Makes the route too. Types without rows give nothing.
+  std::vector<RowView> fetch(Group& group, const NodeSet& nodes) const;
+
+  void copy_from(const OwnedRows& other) const;
+
+ private:
+  const Graph* graph_;
+  std::vector<int64_t> widths_;
+  std::vector<Mapping> memory_;
+};
+
+}  // namespace squall
