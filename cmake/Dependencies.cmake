@@ -16,7 +16,8 @@ find_library(C10_LIBRARY c10 REQUIRED)
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
 add_library(squall_torch INTERFACE)
 target_link_libraries(squall_torch INTERFACE ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
-target_include_directories(squall_torch SYSTEM INTERFACE ${TORCH_INCLUDE_DIR})
+target_include_directories(squall_torch SYSTEM INTERFACE
+  ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
 
 # libtorch contains Gloo, but not every distribution of it ships Gloo's headers.
 add_library(squall_gloo INTERFACE)

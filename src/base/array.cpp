@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 
 namespace squall {
 namespace {
@@ -53,16 +52,6 @@ void from_doubles(std::span<const double> from, DType dtype, std::byte* to) {
   with_type(dtype, [&]<typename T>(T /*zero*/) {
     std::ranges::transform(from, reinterpret_cast<T*>(to), [](double x) { return T(x); });
   });
-}
-
-int64_t IdArray::count_below(int64_t id) const {
-  const auto indices = std::views::iota(int64_t{0}, size_);
-  return *std::ranges::partition_point(indices, [&](int64_t i) { return (*this)[i] < id; });
-}
-
-std::optional<int64_t> IdArray::find(int64_t id) const {
-  const int64_t index = count_below(id);
-  return index < size_ && (*this)[index] == id ? std::optional(index) : std::nullopt;
 }
 
 }  // namespace squall

@@ -63,10 +63,6 @@ class IdArray {
                  : reinterpret_cast<const uint32_t*>(data_)[index];
   }
 
-  /// These need a sorted array. `find` gives the index of `id`.
-  int64_t count_below(int64_t id) const;
-  std::optional<int64_t> find(int64_t id) const;
-
  private:
   const std::byte* data_ = nullptr;
   int64_t size_ = 0;

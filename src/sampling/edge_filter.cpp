@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "sampling/items.h"
 
 namespace squall {
 
-EdgeEnds ends_of(const Graph& graph, const Partition& partition, int relation, int64_t edge) {
+EdgeEnds ends_of(const Graph& graph, int relation, Graph::Place edge) {
+  const Partition& partition = graph.partitions()[edge.partition];
   const EdgePart& edges = partition.edges[relation];
   const int64_t first = partition.nodes[graph.schema().relations[relation].dest_type].first;
-  return {GlobalId{first + edges.dest_row(edge)}, GlobalId{edges.sources[edge]}};
+  return {GlobalId{first + edges.dest_row(edge.row)}, GlobalId{edges.sources[edge.row]}};
 }
 
 HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Reverses& reverses)
@@ -17,9 +19,7 @@ HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Reverses& rever
   for (int relation = 0; relation < std::ssize(reverses); ++relation) hide_untrained(graph, relation);
   for (int relation = 0; relation < std::ssize(reverses); ++relation) {
     for (const std::string_view name : {kValidationSplit, kTestSplit}) {
-      if (const auto split = find_named(graph.schema().relations[relation].splits, name)) {
-        hide_split(graph, group, relation, *split, reverses[relation]);
-      }
+      hide_split(graph, group, relation, name, reverses[relation]);
     }
   }
 }
@@ -44,21 +44,18 @@ void HiddenEdges::hide_untrained(const Graph& graph, int relation) {
   }
 }
 
-void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, int split,
+void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, std::string_view split,
                              std::span<const int> reverses) {
   constexpr int64_t kEdgesInRound = 1 << 20;
   const Relation& info = graph.schema().relations[relation];
   const Layout& layout = graph.layout();
-  for (int64_t first = 0; first < info.splits[split].count; first += kEdgesInRound) {
+  const ItemSet members = ItemSet::edge_split(graph, relation, split);
+  for (int64_t first = 0; first < members.count(); first += kEdgesInRound) {
     std::vector<EdgeEnds> pairs;
     std::vector<std::vector<EdgeEnds>> by_host(layout.hosts);
-    for (const Partition& partition : graph.partitions()) {
-      const auto& [ordinals, rows] = partition.edges[relation].splits[split];
-      const int64_t end = ordinals.count_below(first + kEdgesInRound);
-      for (int64_t i = ordinals.count_below(first); i < end; ++i) {
-        const EdgeEnds ends = pairs.emplace_back(ends_of(graph, partition, relation, rows[i]));
-        by_host[graph.host_of(info.source_type, ends.source)].push_back(ends.reversed());
-      }
+    for (const Item& edge : members.range(first, first + kEdgesInRound)) {
+      const EdgeEnds ends = pairs.emplace_back(ends_of(graph, relation, edge.place));
+      by_host[graph.host_of(info.source_type, ends.source)].push_back(ends.reversed());
     }
     hide_pairs(graph, relation, pairs);
     if (reverses.empty()) continue;

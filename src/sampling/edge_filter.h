@@ -38,10 +38,15 @@ class HiddenEdges {
     return flags_.empty() || flags_[partition][relation].empty() ? nullptr : &flags_[partition][relation];
   }
 
+  bool hides(int relation, Graph::Place edge) const {
+    const std::vector<bool>* hidden = flags(edge.partition, relation);
+    return hidden != nullptr && (*hidden)[edge.row];
+  }
+
  private:
   std::vector<bool>& flags_to_set(const Graph& graph, int partition, int relation);
   void hide_untrained(const Graph& graph, int relation);
-  void hide_split(const Graph& graph, Group& group, int relation, int split,
+  void hide_split(const Graph& graph, Group& group, int relation, std::string_view split,
                   std::span<const int> reverses);
   void hide_pairs(const Graph& graph, int relation, std::vector<EdgeEnds>& pairs);
 
@@ -64,7 +69,6 @@ class ExcludedEdges {
   std::vector<std::vector<EdgeEnds>> pairs_;
 };
 
-/// The ends of an edge that is stored in `partition`.
-EdgeEnds ends_of(const Graph& graph, const Partition& partition, int relation, int64_t edge);
+EdgeEnds ends_of(const Graph& graph, int relation, Graph::Place edge);
 
 }  // namespace squall

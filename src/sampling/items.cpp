@@ -2,35 +2,32 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "base/text.h"
 
 namespace squall {
 
-ItemSet ItemSet::node_split(const Graph& graph, int type, std::string_view split) {
+template <typename Parts>
+ItemSet ItemSet::of_split(const Graph& graph, const ItemType& type, Parts Partition::* parts,
+                          int index, std::string_view split) {
   ItemSet set;
-  const NodeType& info = graph.schema().node_types[type];
-  const auto index = find_named(info.splits, split);
-  if (!index) return set;
-  set.count_ = info.splits[*index].count;
+  const auto found = find_named(type.splits, split);
+  if (!found) return set;
+  set.count_ = type.splits[*found].count;
   for (const Partition& partition : graph.partitions()) {
-    const SplitPart& part = partition.nodes[type].splits[*index];
+    const SplitPart& part = (partition.*parts)[index].splits[*found];
     set.parts_.push_back({part.ordinals, part.rows});
   }
   return set;
 }
 
+ItemSet ItemSet::node_split(const Graph& graph, int type, std::string_view split) {
+  return of_split(graph, graph.schema().node_types[type], &Partition::nodes, type, split);
+}
+
 ItemSet ItemSet::edge_split(const Graph& graph, int relation, std::string_view split) {
-  ItemSet set;
-  const Relation& info = graph.schema().relations[relation];
-  const auto index = find_named(info.splits, split);
-  if (!index) return set;
-  set.count_ = info.splits[*index].count;
-  for (const Partition& partition : graph.partitions()) {
-    const SplitPart& part = partition.edges[relation].splits[*index];
-    set.parts_.push_back({part.ordinals, part.rows});
-  }
-  return set;
+  return of_split(graph, graph.schema().relations[relation], &Partition::edges, relation, split);
 }
 
 ItemSet ItemSet::all_nodes(const Graph& graph, int type) {
@@ -47,25 +44,34 @@ ItemSet ItemSet::all_edges(const Graph& graph, int relation) {
   set.count_ = graph.schema().relations[relation].count();
   for (const Partition& partition : graph.partitions()) {
     Part& part = set.parts_.emplace_back(partition.edges[relation].original);
-    part.sorted_rows.resize(part.ordinals.size());
-    std::iota(part.sorted_rows.begin(), part.sorted_rows.end(), 0);
-    std::ranges::sort(part.sorted_rows, {}, [&](int64_t row) { return part.ordinals[row]; });
+    part.order.resize(part.ordinals.size());
+    std::iota(part.order.begin(), part.order.end(), 0);
+    std::ranges::sort(part.order, {}, [&](int64_t row) { return part.ordinals[row]; });
   }
   return set;
 }
 
-std::optional<Graph::Place> ItemSet::find(int64_t ordinal) const {
-  for (int index = 0; index < std::ssize(parts_); ++index) {
-    const Part& part = parts_[index];
-    if (!part.sorted_rows.empty()) {
-      const auto found = std::ranges::equal_range(part.sorted_rows, ordinal, {},
-                                                  [&](int64_t row) { return part.ordinals[row]; });
-      if (!found.empty()) return Graph::Place{index, found.front()};
-    } else if (const auto at = part.ordinals.find(ordinal)) {
-      return Graph::Place{index, part.rows ? (*part.rows)[*at] : *at};
+std::vector<Item> ItemSet::range(int64_t begin, int64_t end) const {
+  std::vector<Item> items;
+  for (int partition = 0; partition < std::ssize(parts_); ++partition) {
+    const Part& part = parts_[partition];
+    const auto indices = std::views::iota(int64_t{0}, part.ordinals.size());
+    const auto ordinal = [&](int64_t index) { return part.ordinals[part.entry(index)]; };
+    for (auto at = std::ranges::lower_bound(indices, begin, {}, ordinal);
+         at != indices.end() && ordinal(*at) < end; ++at) {
+      items.push_back({ordinal(*at), {partition, part.rows ? (*part.rows)[*at] : part.entry(*at)}});
     }
   }
-  return std::nullopt;
+  return items;
+}
+
+Buffer<GlobalId> owned_nodes(const Graph& graph, int type, std::span<const Item> items) {
+  Buffer<GlobalId> nodes;
+  for (const auto& [ordinal, place] : items) {
+    const GlobalId node{graph.partitions()[place.partition].nodes[type].first + place.row};
+    if (graph.rank_of(type, node) == graph.layout().rank) nodes.push_back(node);
+  }
+  return nodes;
 }
 
 }  // namespace squall

@@ -8,6 +8,11 @@
 
 namespace squall {
 
+struct Item {
+  int64_t ordinal;
+  Graph::Place place;
+};
+
 /// A numbered set of one type's nodes or one relation's edges. The numbers, called ordinals, follow
 /// the input's order, so they do not depend on the partitioning.
 class ItemSet {
@@ -20,20 +25,30 @@ class ItemSet {
 
   int64_t count() const { return count_; }
 
-  /// Where the item is stored, if that is on this host.
-  std::optional<Graph::Place> find(int64_t ordinal) const;
+  /// The items of this host whose ordinals lie in [begin, end).
+  std::vector<Item> range(int64_t begin, int64_t end) const;
 
  private:
+  /// One partition's items, indexed by rising ordinal.
   struct Part {
     IdArray ordinals;
-    /// Either the stored rows, or none if the item at index i has row i, or `sorted_rows`.
+    /// Unset where `ordinals` has an entry for each row.
     std::optional<IdArray> rows;
-    /// For edges, whose ordinals are not stored in order: the rows by rising ordinal.
-    Buffer<int64_t> sorted_rows;
+    /// Where `ordinals` is not sorted: the order that sorts it.
+    Buffer<int64_t> order;
+
+    int64_t entry(int64_t index) const { return order.empty() ? index : order[index]; }
   };
+
+  template <typename Parts>
+  static ItemSet of_split(const Graph& graph, const ItemType& type, Parts Partition::* parts,
+                          int index, std::string_view split);
 
   int64_t count_ = 0;
   std::vector<Part> parts_;
 };
+
+/// The nodes among `items` that this rank owns.
+Buffer<GlobalId> owned_nodes(const Graph& graph, int type, std::span<const Item> items);
 
 }  // namespace squall

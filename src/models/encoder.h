@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "models/model.h"
+#include "sampling/sampler.h"
+
+namespace squall {
+
+/// By node type, a row for each of a sample's inputs. A type may lack either kind.
+struct EncoderInputs {
+  std::vector<RowView> features;
+  /// Learnable rows; or, when starting past the first layer, the states from the layer before.
+  std::vector<RowView> rows;
+};
+
+struct Encoding {
+  /// By type, a row for each seed.
+  std::vector<Matrix> embeddings;
+  /// Takes the embeddings' gradients, adds to the model's, and returns the learnable rows'. Call it
+  /// once, while the blocks are alive.
+  std::function<std::vector<Matrix>(const std::vector<RowView>&)> backward;
+};
+
+Encoding encode_for_training(Model& model, std::span<const Block> blocks,
+                             const EncoderInputs& inputs, Key dropout);
+
+/// Runs one layer for each block, starting with `first_layer`.
+std::vector<Matrix> encode(Model& model, int first_layer, std::span<const Block> blocks,
+                           const EncoderInputs& inputs);
+
+}  // namespace squall
