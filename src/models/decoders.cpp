@@ -54,6 +54,11 @@ Matrix class_probabilities(Model& model, const RowView& embeddings) {
   return as_matrix(class_logits(model, as_tensor(embeddings.gather())).softmax(1));
 }
 
+int64_t likeliest_class(const Matrix& probabilities, int64_t row) {
+  const float* first = probabilities.row(row);
+  return std::max_element(first, first + probabilities.width) - first;
+}
+
 Loss link_loss(Model& model, const std::vector<RowView>& embeddings, std::span<const Links> links,
                int64_t count) {
   const Tensors leaves = as_leaves(embeddings);

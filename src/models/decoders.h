@@ -23,6 +23,8 @@ Loss class_loss(Model& model, const std::vector<RowView>& embeddings, int type,
 
 Matrix class_probabilities(Model& model, const RowView& embeddings);
 
+int64_t likeliest_class(const Matrix& probabilities, int64_t row);
+
 /// Binary cross entropy over edges and negatives alike. `count` is the whole batch's edges.
 Loss link_loss(Model& model, const std::vector<RowView>& embeddings, std::span<const Links> links,
                int64_t count);

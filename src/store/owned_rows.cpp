@@ -17,12 +17,15 @@ Matrix OwnedRows::of(int type) const {
           widths_[type]};
 }
 
-NodeSet OwnedRows::covered(const NodeSet& nodes) const {
+Route OwnedRows::route_to(Group& group, const NodeSet& nodes) const {
   NodeSet kept(nodes.size());
+  Holder holder = Holder::kSelf;
   for (size_t type = 0; type < nodes.size(); ++type) {
-    if (widths_[type] > 0) kept[type] = nodes[type];
+    if (widths_[type] == 0) continue;
+    kept[type] = nodes[type];
+    holder = Holder::kOwner;
   }
-  return kept;
+  return make_route(*graph_, group, kept, holder);
 }
 
 std::vector<RowView> OwnedRows::pull(Group& group, const Route& route) const {
@@ -34,10 +37,6 @@ std::vector<RowView> OwnedRows::pull(Group& group, const Route& route) const {
                            [&](GlobalId node) { return table.row(graph_->owned_index(type, node)); });
     return view;
   });
-}
-
-std::vector<RowView> OwnedRows::fetch(Group& group, const NodeSet& nodes) const {
-  return pull(group, make_route(*graph_, group, covered(nodes), Holder::kOwner));
 }
 
 void OwnedRows::copy_from(const OwnedRows& other) const {

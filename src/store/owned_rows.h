@@ -21,14 +21,14 @@ class OwnedRows {
   /// Rows are in the order of `Graph::owned_node`.
   Matrix of(int type) const;
 
-  /// `nodes` without the types that have no rows.
-  NodeSet covered(const NodeSet& nodes) const;
+  /// Collective. A route to the owners of those `nodes` whose types have rows.
+  Route route_to(Group& group, const NodeSet& nodes) const;
 
-  /// Collective. The route must lead to the owners.
+  /// Collective. Types without rows give nothing.
   std::vector<RowView> pull(Group& group, const Route& route) const;
-
-  /// Collective. Makes the route too. Types without rows give nothing.
-  std::vector<RowView> fetch(Group& group, const NodeSet& nodes) const;
+  std::vector<RowView> fetch(Group& group, const NodeSet& nodes) const {
+    return pull(group, route_to(group, nodes));
+  }
 
   void copy_from(const OwnedRows& other) const;
 

@@ -95,6 +95,15 @@ std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader
   return views;
 }
 
+std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted& wanted,
+                                 const std::vector<Matrix>& rows) {
+  return pull_rows(group, route, [&](int rank, int type) {
+    RowView view{{}, rows[type].width, rows[type].owner};
+    for (const LocalId slot : wanted.slots[rank][type]) view.rows.push_back(rows[type].row(slot));
+    return view;
+  });
+}
+
 std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
                                const std::vector<Matrix>& gradients) {
   std::vector<Message> outgoing(group.size());

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "config/job_config.h"
+
+namespace squall {
+
+/// A command's options, and what it does once the flags are read. `run` owns the variables that the
+/// options set, and applies the flags itself.
+struct Invocation {
+  Options options;
+  std::function<void(Options&, std::vector<Setting>)> run;
+};
+
+/// For a command whose options all come from flags.
+template <typename Values>
+Invocation simple_command(void (*declare)(Options&, Values&), void (*act)(const Values&)) {
+  const auto values = std::make_shared<Values>();
+  Invocation invocation{{}, [values, act](Options& options, const std::vector<Setting>& flags) {
+                          options.apply(flags);
+                          options.check_required();
+                          options.log_remarks();
+                          act(*values);
+                        }};
+  invocation.options.section("Options");
+  declare(invocation.options, *values);
+  return invocation;
+}
+
+Invocation generate_command();
+Invocation construct_command();
+Invocation info_command();
+
+/// `task` is what the command's name promises, if anything.
+Invocation job_command(Command command, const std::string& task = {});
+
+/// How a launcher starts its ranks. It is not for users.
+inline constexpr std::string_view kRankCommand = "__rank";
+void run_rank(std::span<const std::string> arguments);
+
+}  // namespace squall

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "models/model.h"
+#include "store/learnable_rows.h"
+#include "train/checkpoint_info.h"
+
+namespace squall {
+
+struct Learned {
+  Model& model;
+  LearnableRows& rows;
+};
+
+/// Collective. The folder appears, or is replaced, only once it is whole.
+void save_checkpoint(const std::filesystem::path& folder, const Graph& graph, Group& group,
+                     Learned learned, TrainingPosition position);
+
+/// Works on any layout and any partitioning of the same tables.
+void load_checkpoint(const std::filesystem::path& folder, const Graph& graph, Learned learned,
+                     bool with_optimiser);
+
+}  // namespace squall

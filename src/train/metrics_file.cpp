@@ -1,0 +1,70 @@
+#include "train/metrics_file.h"
+
+#include <fmt/format.h>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace squall {
+namespace {
+
+std::vector<std::pair<std::string, Scores>> evaluated_splits(const Evaluation& evaluation) {
+  std::vector<std::pair<std::string, Scores>> splits;
+  if (!evaluation.validation.empty()) splits.emplace_back("val", evaluation.validation);
+  if (!evaluation.test.empty()) splits.emplace_back("test", evaluation.test);
+  return splits;
+}
+
+}  // namespace
+
+std::string describe(const Evaluation& evaluation) {
+  std::vector<std::string> parts;
+  for (const auto& [split, scores] : evaluated_splits(evaluation)) {
+    for (const auto& [name, value] : scores) {
+      parts.push_back(fmt::format("{} {} {:.4f}", split, name, value));
+    }
+  }
+  return join(parts, ", ");
+}
+
+MetricsFile::MetricsFile(const std::filesystem::path& path) {
+  if (path.empty()) return;
+  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
+  file_.emplace(path);
+}
+
+void MetricsFile::write(const std::string& line) {
+  if (file_) file_->write(line + "\n");
+}
+
+void MetricsFile::step(const StepRecord& record) {
+  write(Json{{"event", "step"},
+             {"epoch", record.epoch},
+             {"step", record.step},
+             {"loss", record.loss},
+             {"seconds", record.seconds},
+             {"first_layer_dests", record.first_layer_dests},
+             {"edges", record.edges},
+             {"inputs", record.inputs},
+             {"learnable_inputs", record.learnable_inputs},
+             {"bytes_sent", record.bytes_sent}}
+            .dump());
+}
+
+void MetricsFile::evaluation(const Evaluation& evaluation) {
+  for (const auto& [split, scores] : evaluated_splits(evaluation)) {
+    Json event = {{"event", "eval"}, {"epoch", evaluation.epoch}, {"step", evaluation.step}, {"split", split}};
+    for (const auto& [name, value] : scores) event[name] = value;
+    write(event.dump());
+  }
+}
+
+void MetricsFile::done(const Evaluation& best) {
+  Json event = {{"event", "done"}, {"best_epoch", best.epoch}, {"best_step", best.step}};
+  for (const auto& [split, scores] : evaluated_splits(best)) {
+    for (const auto& [name, value] : scores) event[split][name] = value;
+  }
+  write(event.dump());
+}
+
+}  // namespace squall

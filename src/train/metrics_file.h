@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace squall {
+
+struct Score {
+  std::string name;
+  double value;
+};
+
+/// Empty for a split that was not evaluated. The first picks the best model.
+using Scores = std::vector<Score>;
+
+struct Evaluation {
+  int64_t epoch = 0;
+  int64_t step = 0;
+  Scores validation, test;
+};
+
+/// "val accuracy 0.6100, test accuracy 0.6000".
+std::string describe(const Evaluation& evaluation);
+
+struct StepRecord {
+  int64_t epoch = 0;
+  int64_t step = 0;
+  double loss = 0;
+  double seconds = 0;
+  /// The sizes of the samples, summed over the ranks.
+  int64_t first_layer_dests = 0;
+  int64_t edges = 0;
+  int64_t inputs = 0;
+  int64_t learnable_inputs = 0;
+  /// By all ranks, since the job began.
+  int64_t bytes_sent = 0;
+};
+
+/// Events as JSON Lines, each written at once. With an empty path it writes nothing.
+class MetricsFile {
+ public:
+  explicit MetricsFile(const std::filesystem::path& path);
+
+  void step(const StepRecord& record);
+  void evaluation(const Evaluation& evaluation);
+  void done(const Evaluation& best);
+
+ private:
+  void write(const std::string& line);
+  std::optional<OutputFile> file_;
+};
+
+}  // namespace squall

@@ -1,0 +1,216 @@
+#include "train/plan.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "train/checkpoint_info.h"
+
+namespace squall {
+namespace {
+
+int find_column(const NodeType& type, const std::string& name, ColumnRole role) {
+  const bool is_label = role != ColumnRole::kFeature;
+  Words names;
+  for (int i = 0; i < std::ssize(type.columns); ++i) {
+    if (type.columns[i].role != role) continue;
+    if (type.columns[i].name == name) return i;
+    names.push_back(type.columns[i].name);
+  }
+  reject("{}: node type {} has no {} {}. {}", is_label ? "label_field" : "node_feat_name",
+         quote(type.name), is_label ? "class label" : "feature", quote(name),
+         offer_names(name, names));
+}
+
+FeatureColumns plan_features(const JobConfig& config, const Schema& schema) {
+  FeatureColumns features(schema.num_node_types());
+  for (const auto& [name, columns] : parse_features(config.node_feat_name)) {
+    for (int type = 0; type < schema.num_node_types(); ++type) {
+      if (name && schema.node_type(*name, "node_feat_name") != type) continue;
+      const NodeType& info = schema.node_types[type];
+      if (!features[type].empty()) {
+        reject("node_feat_name names {} twice, and feature groups are not supported yet. Write "
+               "{}:feat1,feat2.",
+               quote(info.name), info.name);
+      }
+      for (const std::string& column : columns) {
+        features[type].push_back(find_column(info, column, ColumnRole::kFeature));
+      }
+    }
+  }
+  return features;
+}
+
+ModelSpec plan_model(const JobConfig& config, const Schema& schema) {
+  ModelSpec spec{plan_features(config, schema)};
+  for (const std::vector<int>& columns : spec.features) {
+    spec.row_widths.push_back(columns.empty() || config.use_node_embeddings ? config.hidden_size : 0);
+  }
+  spec.layers = static_cast<int>(config.num_layers);
+  spec.hidden_size = config.hidden_size;
+  spec.out_size = spec.layers > 1 ? config.out_emb_size.value_or(spec.hidden_size) : spec.hidden_size;
+  spec.bases = config.num_bases > 0 && config.num_bases < schema.num_relations() ? config.num_bases : 0;
+  spec.self_loop = config.use_self_loop;
+  spec.dropout = config.dropout;
+  if (config.task == TaskKind::kLinkPrediction) {
+    spec.decoder = config.lp_decoder_type == LinkDecoder::kDistMult ? Decoder::kDistMult : Decoder::kDotProduct;
+  }
+  spec.classes = config.num_classes.value_or(0);
+  spec.decoder_bias = config.decoder_bias;
+  spec.gamma = config.gamma;
+  spec.fused = config.kernels == KernelChoice::kFused;
+  return spec;
+}
+
+Fanouts plan_fanouts(const Words& words, int64_t layers, const Schema& schema,
+                     std::string_view option) {
+  constexpr int64_t kUnset = -2;
+  Fanouts fanouts;
+  for (const auto& [count, by_relation] : parse_fanout(words, layers, option)) {
+    auto& counts = fanouts.emplace_back(schema.num_relations(), by_relation.empty() ? count : kUnset);
+    for (const auto& [name, own] : by_relation) counts[schema.relation(name, option)] = own;
+    if (const auto unset = std::ranges::find(counts, kUnset); unset != counts.end()) {
+      reject("{}: layer {} leaves out {}. List every relation; 0 takes no neighbours.", option,
+             fanouts.size(), quote(replace_all(schema.relations[unset - counts.begin()].name, ",", "/")));
+    }
+  }
+  return fanouts;
+}
+
+void check_labels(const JobConfig& config, const ColumnInfo& labels, int64_t classes) {
+  if (labels.width != 1) {
+    reject("label_field: {} holds {} labels for each node, and multilabel is not supported yet",
+           quote(labels.name), labels.width);
+  }
+  if (labels.least_class < 0) {
+    reject("label_field: {} holds the class {}, and classes run from 0 to {}. Leave the cell empty "
+           "for a node without a label.",
+           quote(config.label_field), labels.least_class, classes - 1);
+  }
+  if (labels.greatest_class >= classes) {
+    reject("label_field: {} holds the class {}, and num_classes {} allows 0 to {}. Set num_classes "
+           "to at least {}.",
+           quote(config.label_field), labels.greatest_class, classes, classes - 1,
+           labels.greatest_class + 1);
+  }
+}
+
+void plan_nodes(Plan& plan) {
+  const JobConfig& config = plan.config;
+  const Schema& schema = plan.manifest.schema;
+  if (!config.target_ntype.empty()) {
+    plan.target_type = schema.node_type(config.target_ntype, "target_ntype");
+  } else if (schema.num_node_types() > 1) {
+    reject("target_ntype is required, as the graph has several node types. {}",
+           offer_names("", names_of(schema.node_types)));
+  }
+  const NodeType& type = schema.node_types[plan.target_type];
+  const bool training = config.command == Command::kTrain;
+  const bool testing = config.command == Command::kInfer && !config.no_validation &&
+                       !config.label_field.empty() && type.split_count(kTestSplit) > 0;
+  if (training || testing) {
+    const int column = find_column(type, config.label_field, ColumnRole::kClassLabel);
+    check_labels(config, type.columns[column], plan.model.classes);
+    plan.label_column = column;
+  }
+  if (training && type.split_count(kTrainSplit) == 0) {
+    reject("node type {} has no training nodes. Give its labels a split_pct or a custom split, and "
+           "construct the graph again.",
+           quote(type.name));
+  }
+}
+
+std::vector<int> plan_relations(const Words& names, const Schema& schema, std::string_view option) {
+  std::vector<int> relations;
+  for (int r = 0; r < schema.num_relations(); ++r) {
+    const auto is_named = [&](const std::string& name) { return schema.relation(name, option) == r; };
+    if (names.empty() || std::ranges::count_if(names, is_named) > 0) relations.push_back(r);
+  }
+  return relations;
+}
+
+Reverses plan_reverses(const JobConfig& config, const Schema& schema) {
+  Reverses reverses(schema.num_relations());
+  const auto pair = [&](int a, int b) {
+    if (std::ranges::count(reverses[a], b) == 0) reverses[a].push_back(b);
+    if (std::ranges::count(reverses[b], a) == 0) reverses[b].push_back(a);
+  };
+  for (int r = 0; r < schema.num_relations(); ++r) {
+    if (const auto reverse = schema.relations[r].reverse) pair(r, *reverse);
+  }
+  for (const auto& [forward, backward] : parse_reverse_map(config.reverse_edge_types_map)) {
+    const int first = schema.relation(forward, "reverse_edge_types_map");
+    pair(first, schema.relation(backward, "reverse_edge_types_map"));
+  }
+  return reverses;
+}
+
+void plan_links(Plan& plan) {
+  const JobConfig& config = plan.config;
+  const Schema& schema = plan.manifest.schema;
+  plan.train_relations = plan_relations(config.train_etype, schema, "train_etype");
+  plan.eval_relations = plan_relations(config.eval_etype, schema, "eval_etype");
+  plan.reverses = plan_reverses(config, schema);
+  std::erase_if(plan.train_relations, [&](int r) {
+    const Relation& relation = schema.relations[r];
+    return (find_named(relation.splits, kTrainSplit) ? relation.split_count(kTrainSplit) : relation.count()) == 0;
+  });
+  if (config.command == Command::kTrain && plan.train_relations.empty()) {
+    reject("train_etype: none of these relations has training edges. Give one a link_prediction "
+           "label with a split, and construct the graph again.");
+  }
+}
+
+void plan_paths(Plan& plan) {
+  JobConfig& config = plan.config;
+  for (int part = 0; part < plan.manifest.num_parts; ++part) {
+    require_file(plan.manifest.part_file(part), fmt::format("partition {}", part));
+  }
+  if (config.command == Command::kTrain && config.save_model_path.empty() && !config.save_embed_path.empty()) {
+    config.save_model_path = config.save_embed_path / "model";
+  }
+  if (config.command == Command::kInfer && config.save_prediction_path.empty()) {
+    config.save_prediction_path = config.save_embed_path;
+  }
+  if (config.task != TaskKind::kNodeClassification || config.command == Command::kEmbed) {
+    config.save_prediction_path.clear();
+  }
+  if (config.command == Command::kInfer && plan.eval_count(kTestSplit) == 0 &&
+      config.save_embed_path.empty() && config.save_prediction_path.empty()) {
+    reject("infer has nothing to evaluate and nothing to write. Give {}.",
+           config.task == TaskKind::kLinkPrediction ? "save_embed_path" : "save_prediction_path");
+  }
+  if (!config.restore_model_path.empty()) {
+    plan.checkpoint = find_checkpoint(config.restore_model_path);
+    check_checkpoint(plan.checkpoint, plan.manifest.schema, plan.model);
+  }
+}
+
+}  // namespace
+
+int64_t Plan::eval_count(std::string_view split) const {
+  if (config.no_validation || config.command == Command::kEmbed) return 0;
+  if (label_column) return manifest.schema.node_types[target_type].split_count(split);
+  return std::transform_reduce(eval_relations.begin(), eval_relations.end(), int64_t{0}, std::plus(),
+                               [&](int r) { return manifest.schema.relations[r].split_count(split); });
+}
+
+Plan make_plan(JobConfig config) {
+  Plan plan{config, read_manifest(config.part_config)};
+  const Schema& schema = plan.manifest.schema;
+  const bool on_nodes = config.task == TaskKind::kNodeClassification;
+  plan.model = plan_model(config, schema);
+  plan.evaluate_layerwise = !config.use_mini_batch_infer.value_or(on_nodes);
+  plan.train_fanouts = plan_fanouts(config.fanout, config.num_layers, schema, "fanout");
+  if (on_nodes && plan.evaluate_layerwise) config.eval_fanout.clear();
+  plan.eval_fanouts = plan_fanouts(config.eval_fanout, config.num_layers, schema, "eval_fanout");
+  plan.metrics = parse_metrics(config.eval_metric, config.task);
+  plan.global_batch_size = config.global_batch_size.value_or(
+      config.batch_size.value_or(0) * config.num_trainers * config.simulate_hosts);
+  on_nodes ? plan_nodes(plan) : plan_links(plan);
+  plan_paths(plan);
+  return plan;
+}
+
+}  // namespace squall

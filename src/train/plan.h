@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "config/syntax.h"
+#include "graph/manifest.h"
+#include "models/spec.h"
+#include "sampling/sampler.h"
+
+namespace squall {
+
+/// A config with its names looked up in a graph and its defaults worked out.
+struct Plan {
+  JobConfig config;
+  Manifest manifest;
+  ModelSpec model;
+  Fanouts train_fanouts;
+  Fanouts eval_fanouts;
+  bool evaluate_layerwise = false;
+  std::vector<Metric> metrics;
+  int64_t global_batch_size = 0;
+  /// The folder of the checkpoint to start from, or empty.
+  std::filesystem::path checkpoint;
+
+  /// For node classification.
+  int target_type = 0;
+  std::optional<int> label_column;
+
+  /// For link prediction.
+  std::vector<int> train_relations;
+  std::vector<int> eval_relations;
+  Reverses reverses;
+
+  /// How many items evaluation covers in a split. Zero if there is to be none.
+  int64_t eval_count(std::string_view split) const;
+};
+
+/// Reads only the manifest and the checkpoint's description, so it is quick. Whatever can be known
+/// to be wrong before the ranks start is rejected here.
+Plan make_plan(JobConfig config);
+
+}  // namespace squall

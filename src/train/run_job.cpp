@@ -1,0 +1,36 @@
+#include "train/run_job.h"
+
+#include <cstdio>
+
+#include "kernels/runtime.h"
+#include "train/results.h"
+#include "train/trainer.h"
+
+namespace squall {
+
+void run_job(const Plan& plan, const Layout& layout, const Meeting& meeting, int threads) {
+  start_kernels(threads);
+  const World world(meeting);
+  Job job(plan, layout, world);
+  const bool training = plan.config.command == Command::kTrain;
+  const std::unique_ptr<Task> task =
+      plan.config.task == TaskKind::kNodeClassification ? make_node_task(job) : make_link_task(job);
+
+  Evaluation outcome;
+  std::optional<Embedder> embedder;
+  if (training) {
+    outcome = train(job, *task);
+  } else if (plan.eval_count(kTestSplit) > 0) {
+    outcome = evaluate(job, *task, embedder.emplace(evaluation_embedder(job, *task)));
+    job.metrics.evaluation(outcome);
+  }
+  if (const std::string scores = describe(outcome); job.leads() && !scores.empty()) {
+    fmt::println("{}{}", outcome.validation.empty() ? "" : fmt::format("Best epoch {}: ", outcome.epoch), scores);
+    std::fflush(stdout);
+  }
+  write_results(job, std::move(embedder));
+  job.metrics.done(outcome);
+  job.group().barrier("end of job");
+}
+
+}  // namespace squall

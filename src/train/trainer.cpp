@@ -1,0 +1,128 @@
+#include "train/trainer.h"
+
+#include <numeric>
+
+#include "base/log.h"
+#include "base/progress.h"
+#include "train/checkpoint.h"
+#include "train/prefetcher.h"
+#include "train/step.h"
+
+namespace squall {
+namespace {
+
+class Trainer {
+ public:
+  Trainer(Job& job, const Task& task)
+      : job_(job), config_(job.config), task_(task), epoch_steps_(steps_in_epoch(job, task)) {
+    total_steps_ = std::min(config_.max_steps.value_or(INT64_MAX),
+                            config_.num_epochs ? *config_.num_epochs * epoch_steps_ : INT64_MAX);
+  }
+
+  Evaluation run() {
+    log_info("Training on {} targets: {} steps of {}", task_.train_count(), total_steps_,
+             job_.plan.global_batch_size);
+    Prefetcher<Batch> batches(total_steps_, [&](int64_t i) { return prepare_batch(job_, task_, i); });
+    if (job_.leads() && config_.logging_level <= LogLevel::kInfo) progress_.emplace("Training", total_steps_);
+    for (int64_t index = 0; index < total_steps_; ++index) {
+      const Stopwatch stopwatch;
+      StepRecord record = train_step(job_, task_, batches.next(), index);
+      record.seconds = stopwatch.seconds();
+      report(record);
+      finish_step(record);
+    }
+    if (best_rows_) {
+      job_.model.values = best_values_;
+      job_.rows.values.copy_from(*best_rows_);
+    }
+    return best_;
+  }
+
+ private:
+  void report(const StepRecord& record) {
+    job_.metrics.step(record);
+    losses_.push_back(record.loss);
+    seconds_ += record.seconds;
+    if (progress_) progress_->update(record.step, fmt::format("epoch {}, loss {:.4f}", record.epoch, record.loss));
+    log_debug("Step {}: loss {:.6f}, {:.3f} s, {} edges", record.step, record.loss, record.seconds, record.edges);
+  }
+
+  void finish_step(const StepRecord& record) {
+    const auto due = [&](const std::optional<int64_t>& frequency) {
+      return record.step % epoch_steps_ == 0 || record.step == total_steps_ ||
+             (frequency && record.step % *frequency == 0);
+    };
+    const bool validating = job_.plan.eval_count(kValidationSplit) > 0;
+    bool is_best = !validating && due(config_.save_model_frequency);
+    if (due(config_.eval_frequency)) {
+      const Evaluation evaluation = evaluate_at(record);
+      const bool improved = validating && (best_.validation.empty() ||
+                                           evaluation.validation[0].value > best_.validation[0].value);
+      if (improved || !validating) best_ = evaluation;
+      if (improved) remember_model(record);
+      is_best = is_best || improved;
+    }
+    if (!config_.save_model_path.empty() && (is_best || due(config_.save_model_frequency))) {
+      save(record, is_best);
+    }
+  }
+
+  Evaluation evaluate_at(const StepRecord& record) {
+    Evaluation evaluation;
+    if (job_.plan.eval_count(kValidationSplit) + job_.plan.eval_count(kTestSplit) > 0) {
+      evaluation = evaluate(job_, task_, evaluation_embedder(job_, task_));
+    }
+    evaluation.epoch = record.epoch;
+    evaluation.step = record.step;
+    job_.metrics.evaluation(evaluation);
+
+    const auto steps = static_cast<double>(losses_.size());
+    const std::string scores = describe(evaluation);
+    if (progress_) progress_->clear();
+    log_info("Epoch {}, step {}: loss {:.4f}, {:.0f} ms a step{}{}", record.epoch, record.step,
+             std::reduce(losses_.begin(), losses_.end()) / steps, 1000 * seconds_ / steps,
+             scores.empty() ? "" : ", ", scores);
+    losses_.clear();
+    seconds_ = 0;
+    return evaluation;
+  }
+
+  void remember_model(const StepRecord& record) {
+    const bool needed = !config_.save_embed_path.empty() || !config_.save_prediction_path.empty();
+    if (!needed || record.step == total_steps_) {
+      best_rows_.reset();
+      return;
+    }
+    if (!best_rows_) best_rows_.emplace(job_.graph, job_.plan.model.row_widths, job_.scratch_folder());
+    best_rows_->copy_from(job_.rows.values);
+    best_values_ = job_.model.values;
+  }
+
+  void save(const StepRecord& record, bool is_best) {
+    std::string name = fmt::format("epoch-{}", record.epoch);
+    if (record.step % epoch_steps_ != 0) name += fmt::format("-iter-{}", (record.step - 1) % epoch_steps_);
+    const std::filesystem::path folder = config_.save_model_path / name;
+    save_checkpoint(folder, job_.graph, job_.group(), {job_.model, job_.rows}, {record.epoch, record.step});
+    if (is_best && job_.leads()) mark_best_checkpoint(folder);
+  }
+
+  Job& job_;
+  const JobConfig& config_;
+  const Task& task_;
+  int64_t epoch_steps_;
+  int64_t total_steps_ = 0;
+  std::optional<Progress> progress_;
+  /// Since the last evaluation.
+  std::vector<double> losses_;
+  double seconds_ = 0;
+
+  Evaluation best_;
+  Buffer<float> best_values_;
+  std::optional<OwnedRows> best_rows_;
+};
+
+}  // namespace
+
+Evaluation train(Job& job, const Task& task) { return Trainer(job, task).run(); }
+
+}  // namespace squall
