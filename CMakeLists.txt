@@ -15,7 +15,7 @@ include(cmake/Layer.cmake)
 
 squall_layer(base
   PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads
-  PRIVATE mimalloc indicators::indicators)
+  PRIVATE mimalloc indicators::indicators ${ICONV_LIBRARY})
 squall_layer(config LAYERS base PRIVATE yaml-cpp::yaml-cpp CLI11::CLI11)
 squall_layer(graph LAYERS base)
 squall_layer(tables LAYERS base PRIVATE Arrow::arrow_shared Parquet::parquet_shared)

@@ -1,5 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED)
+# conda-forge's iconv.h hides the C library's, which FindIconv does not notice.
+find_library(ICONV_LIBRARY iconv REQUIRED)
 foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy Arrow Parquet)
   find_package(${package} CONFIG REQUIRED)
 endforeach()

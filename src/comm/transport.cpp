@@ -3,6 +3,7 @@
 #include <ATen/ops/from_blob.h>
 
 #include <chrono>
+#include <iostream>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
@@ -33,6 +34,13 @@ void talk_to(std::string_view peer, const Action& action) {
   }
 }
 
+/// Gloo announces each connection on std::cout, where a job prints its results.
+class QuietOutput {
+ public:
+  QuietOutput() { std::cout.setstate(std::ios::failbit); }
+  ~QuietOutput() { std::cout.clear(); }
+};
+
 }  // namespace
 
 struct Rendezvous::State {
@@ -60,6 +68,7 @@ struct Transport::State {
 Transport::Transport(const Rendezvous& rendezvous, const std::string& name)
     : state_(std::make_unique<State>()) {
   const auto& [meeting, store] = *rendezvous.state_;
+  const QuietOutput quiet;
   talk_to("the other ranks", [&] {
     auto options = c10d::ProcessGroupGloo::Options::create(kTransferDeadline);
     options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(meeting.address));
