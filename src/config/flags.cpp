@@ -17,12 +17,12 @@ void declare(CLI::App& app, const Options& options) {
   for (const Option& option : options.all()) {
     const bool works = option.support == Option::Support::kWorks;
     CLI::Option* added = app.add_option(cli_name(option), CLI::callback_t(), option.help);
-    added->type_name(option.value_name)->default_str(option.default_value);
     added->group(works ? option.section : "")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (option.form == Option::Form::kBoolean) added->expected(0, 1);
     if (option.form == Option::Form::kList) added->expected(1, -1)->allow_extra_args();
     if (!works) added->expected(0, -1)->allow_extra_args();
-    if (option.is_required) added->option_text(option.value_name + " (required)");
+    const std::string remark = option.is_required ? "required" : option.default_value;
+    added->option_text(option.value_name + (remark.empty() ? "" : " (" + remark + ")"));
   }
 }
 
