@@ -1,0 +1,44 @@
+"""Times a training step of Squall and of its peers, one thread each, and prints the ratios."""
+
+import argparse
+from pathlib import Path
+from statistics import mean
+
+from engines import PEERS, squall
+from workloads import ROOT, WORKLOADS, prepare
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--steps", type=int, default=15, help="steps to time (15)")
+    parser.add_argument("--warm-up", type=int, default=5, help="steps before those (5)")
+    parser.add_argument("--shrink", type=float, default=1, help="divide each graph's size by this")
+    parser.add_argument(
+        "--folder", type=Path, default=ROOT / "build" / "bench", help="for tables and graphs"
+    )
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    rows = ["| Workload | Engine | ms a step | Times Squall's |", "|---|---|---|---|"]
+    for name in arguments.workloads:
+        workload = WORKLOADS[name]
+        folder = arguments.folder.resolve()
+        trial = prepare(workload, folder, arguments.shrink, arguments.warm_up, arguments.steps)
+        print(f"{name}: Squall", flush=True)
+        ours = mean(squall(trial))
+        rows.append(f"| `{name}` | Squall | {1000 * ours:.0f} | |")
+        for peer in (PEERS[key] for key in arguments.peers):
+            if workload.predicts_links and not peer.predicts_links:
+                continue
+            print(f"{name}: {peer.title}", flush=True)
+            theirs = mean(peer.run(trial))
+            rows.append(f"| `{name}` | {peer.title} | {1000 * theirs:.0f} | {theirs / ours:.1f} |")
+    print("", *rows, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
