@@ -41,7 +41,7 @@ def run_isolated(command: Command, trial: Trial, result: Path, env: Mapping[str,
     """
     namespaces = ["--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc", "--net"]
     setup = 'ip link set lo up && mount -t tmpfs -o size=90% tmpfs /dev/shm && "$@"'
-    path = f"{Path(command[0]).parent}:{os.environ['PATH']}:/usr/sbin:/sbin"
+    path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
     env = {**os.environ, "PATH": path, "USE_TF": "0", "DGLBACKEND": "pytorch", **env}
     log = trial.folder / "peer.log"
     result.unlink(missing_ok=True)

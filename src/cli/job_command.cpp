@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "config/yaml_file.h"
 #include "launch/failure.h"
+#include "launch/listener.h"
 #include "launch/local_ranks.h"
 #include "train/run_job.h"
 

@@ -1,6 +1,5 @@
 #include "launch/local_ranks.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -17,29 +16,13 @@
 #include "base/files.h"
 #include "base/stopwatch.h"
 #include "launch/failure.h"
+#include "launch/listener.h"
 
 namespace squall {
 namespace {
 
 /// A rank that has only lost a peer waits this long for that peer's own story.
 constexpr double kSecondsToFindCause = 2;
-
-struct Listener {
-  Descriptor socket;
-  int port;
-};
-
-Listener listen_on_loopback() {
-  Descriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {inet_addr(kLoopback)}};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  if (!listener || bind(listener.get(), generic, size) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
-      getsockname(listener.get(), generic, &size) != 0) {
-    fail("cannot listen on {}: {}", kLoopback, system_message());
-  }
-  return {std::move(listener), ntohs(address.sin_port)};
-}
 
 /// A running rank. It is ended, by its process id, when this is destroyed.
 class Rank {

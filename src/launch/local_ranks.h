@@ -6,8 +6,6 @@
 
 namespace squall {
 
-inline constexpr const char* kLoopback = "127.0.0.1";
-
 /// What a rank needs from its launcher. The descriptors are open in the rank's process.
 struct RankSetup {
   int rank = 0;

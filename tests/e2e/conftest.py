@@ -1,0 +1,43 @@
+import pytest
+from program import ROOT, construct
+from shop import TASKS, write_shop
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    write_shop(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def one_part(shop):
+    return construct(shop / "graph.json", shop / "one", add_reverse_edges=True)
+
+
+@pytest.fixture(scope="session")
+def five_parts(shop):
+    return construct(shop / "graph.json", shop / "five", add_reverse_edges=True, num_parts=5)
+
+
+@pytest.fixture(scope="session", params=list(TASKS))
+def either_task(request, shop):
+    return shop / f"{request.param}.yaml"
+
+
+@pytest.fixture(scope="session")
+def node_job(shop, five_parts):
+    return {"cf": shop / "node_classification.yaml", "part_config": five_parts}
+
+
+@pytest.fixture(scope="session")
+def link_job(shop, five_parts):
+    return {"cf": shop / "link_prediction.yaml", "part_config": five_parts}
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "datasets").is_dir():
+        pytest.skip("needs the public data sets in ../shared")
+    return folder

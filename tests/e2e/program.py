@@ -1,0 +1,81 @@
+"""Runs the built program, and reads what it writes."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+ROOT = Path(__file__).resolve().parents[2]
+SQUALL = ROOT / "build" / "bin" / "squall"
+
+
+def command(*words, **options):
+    """Keyword arguments become flags. True gives a bare flag, and a list several values."""
+    line = [SQUALL, *words]
+    for name, value in options.items():
+        values = [] if value is True else value if isinstance(value, list) else [value]
+        line += ["--" + name.replace("_", "-"), *values]
+    return [str(word) for word in line]
+
+
+def attempt(*words, cwd=None, **options):
+    line = command(*words, **options)
+    return subprocess.run(line, cwd=cwd, capture_output=True, text=True, timeout=600, check=False)
+
+
+def squall(*words, **options):
+    result = attempt(*words, **options)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def assert_rejected(result, *fragments):
+    """Exit status 2, and one message that holds each of the fragments."""
+    assert result.returncode == 2, result.stderr
+    errors = [line for line in result.stderr.splitlines() if line.startswith("error: ")]
+    assert errors == result.stderr.splitlines()[-1:], result.stderr
+    for fragment in fragments:
+        assert fragment in errors[0]
+
+
+def construct(conf_file, output_dir, **options):
+    squall("construct", conf_file=conf_file, output_dir=output_dir, graph_name="g", **options)
+    return output_dir / "g.json"
+
+
+def info(part_config):
+    return json.loads(squall("info", part_config=part_config, json=True).stdout)
+
+
+class Run:
+    """A finished job's output and metrics."""
+
+    def __init__(self, name, **options):
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "metrics.jsonl"
+            self.result = squall(name, metrics_file=file, **options)
+            self.events = [json.loads(line) for line in file.read_text().splitlines()]
+        self.steps = self.of("step")
+        self.losses = [step["loss"] for step in self.steps]
+        (self.done,) = self.of("done")
+
+    def of(self, kind):
+        return [event for event in self.events if event["event"] == kind]
+
+
+def read_results(folder, column):
+    """The `emb` or `pred` of each raw id."""
+    prefix = "embed" if column == "emb" else "pred.predict"
+    rows = [row for file in folder.glob(f"{prefix}-*.parquet") for row in pq.read_table(file).to_pylist()]
+    results = {row["nid"]: np.array(row[column]) for row in rows}
+    assert 0 < len(results) == len(rows)
+    return results
+
+
+def assert_same_results(actual, expected, tolerance=1e-4):
+    assert actual.keys() == expected.keys()
+    stacked = [np.array([results[key] for key in expected]) for results in (actual, expected)]
+    np.testing.assert_allclose(*stacked, rtol=tolerance, atol=tolerance)

@@ -1,0 +1,85 @@
+"""GraphStorm's configs and command lines, as people write them."""
+
+import textwrap
+
+import pytest
+from program import ROOT, Run, construct, squall
+
+
+@pytest.fixture(scope="module")
+def expected(node_job):
+    return Run("train", max_steps=3, **node_job).losses
+
+
+def unindent(text):
+    head, sections = text.split("gsf:\n")
+    return head + "gsf:\n" + textwrap.dedent(sections)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: ("# Größe\n" + text).encode("cp1252"),
+        lambda text: unindent(text).encode(),
+        lambda text: text.replace("0.01", "1e-2").replace("4,3", "[4, 3]").encode(),
+        lambda text: text.replace("hidden_size", "n_hidden").encode(),
+        lambda text: (text + "    save_model_path: null\n    use_self_loop: Yes\nudf: {a: [b]}\n").encode(),
+    ],
+    ids=["bom-crlf", "utf-16", "cp1252", "unindented", "other-forms", "old-spelling", "null-udf"],
+)
+def test_a_config_saved_another_way_trains_the_same(save, node_job, expected, tmp_path):
+    config = tmp_path / "job.yaml"
+    config.write_bytes(save(node_job["cf"].read_text()))
+    assert Run("train", max_steps=3, **node_job | {"cf": config}).losses == expected
+
+
+def test_graphstorms_command_line_works_and_unneeded_flags_get_a_note(node_job, shop, expected):
+    run = Run(
+        "gs_node_classification",
+        workspace=shop,
+        yaml_config_file="node_classification.yaml",
+        part_conf="five/g.json",
+        num_trainers=2,
+        num_servers=1,
+        num_samplers=0,
+        graph_format="csc,coo",
+        save_model_path="none",
+        extra_envs=["A=b c", "D="],
+        mini_batch_infer="true",
+        max_steps=3,
+    )
+    assert run.losses == pytest.approx(expected, rel=1e-4)
+    assert run.result.stderr.count("ignoring num_servers, num_samplers, graph_format") == 1
+    assert "'mini-batch-infer' is an old spelling" in run.result.stderr
+    assert not (shop / "none").exists()
+
+
+def test_a_fanout_for_each_relation(node_job, expected):
+    names = ["user/buys/item", "user/knows/user", "user/returns/item"]
+    names += ["item/buys-rev/user", "user/knows-rev/user", "item/returns-rev/user"]
+    fanout = ",".join("@".join(f"{name}:{count}" for name in names) for count in (4, 3))
+    assert Run("train", max_steps=3, fanout=fanout, **node_job).losses == expected
+    fewer = Run("train", max_steps=3, fanout=fanout.replace("buys/item:4", "buys/item:0"), **node_job)
+    assert fewer.losses != expected
+
+
+def test_graphstorms_tutorial_config_runs_on_a_homogeneous_graph(shared, tmp_path):
+    squall("generate", "papers", tmp_path, scale=0.00005)
+    graph = construct(tmp_path / "graph.json", tmp_path / "graph", add_reverse_edges=True)
+    config = shared / "cases" / "papers100m_tutorial.yaml"
+    run = Run("train", cf=config, part_config=graph, ip_config="none", node_feat_name="feat")
+    assert run.steps[-1]["epoch"] == 3
+
+
+def test_the_reference_page_is_current():
+    assert (ROOT / "docs" / "options.md").read_text() == squall("options").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "flag"), [("generate", "--scale"), ("construct", "--num-parts"), ("info", "--json"), ("infer", "--fanout")]
+)
+def test_help_lists_a_commands_flags(name, flag):
+    assert name in squall("--help").stdout
+    assert flag in squall(name, "--help").stdout

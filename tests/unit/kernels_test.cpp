@@ -1,0 +1,193 @@
+#include <ATen/Parallel.h>
+#include <ATen/ops/zeros.h>
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "kernels/adam.h"
+#include "kernels/dropout.h"
+#include "kernels/mean_project.h"
+#include "kernels/pair_dots.h"
+#include "kernels/reference.h"
+
+namespace squall {
+namespace {
+
+at::Tensor random_matrix(Key key, int64_t rows, int64_t width) {
+  const Matrix matrix = Matrix::allocate(rows, width);
+  for (int64_t i = 0; i < rows * width; ++i) matrix.data[i] = key.normals(i)[0];
+  return as_tensor(matrix);
+}
+
+Segments random_segments(Key key, int64_t dests, int64_t sources) {
+  Segments segments;
+  for (LocalId dest = 0; dest < dests; ++dest) {
+    const int64_t degree = dest == 1 ? 300 : key.below(5, dest);
+    if (degree == 0) continue;
+    for (int64_t i = 0; i < degree; ++i) {
+      segments.sources.push_back(static_cast<LocalId>(key.with(dest).below(sources, i)));
+    }
+    segments.rows.push_back(dest);
+    segments.offsets.push_back(std::ssize(segments.sources));
+  }
+  return segments;
+}
+
+/// The outputs, then the gradient of a random weighting of them in each leaf.
+Tensors with_gradients(const Tensors& outputs, const Tensors& leaves) {
+  Tensors weights, results;
+  for (const at::Tensor& output : outputs) {
+    weights.push_back(random_matrix(Key(weights.size()), output.size(0), output.size(1)));
+    results.push_back(output.detach());
+  }
+  run_backward(outputs, weights);
+  for (const at::Tensor& leaf : leaves) {
+    results.push_back(leaf.grad().defined() ? leaf.grad() : at::zeros(leaf.sizes()));
+  }
+  return results;
+}
+
+/// Two tables, one of them fixed, feed three outputs. One relation and one output are empty.
+Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
+  const Tensors states = {random_matrix(Key(1), dests + 9, in).requires_grad_(), random_matrix(Key(2), 31, in + 1)};
+  const std::vector<int64_t> counts = {dests, 7, 0};
+  const std::array segments = {random_segments(Key(3), dests, dests + 9), random_segments(Key(4), dests, 31),
+                               random_segments(Key(5), 7, dests + 9), Segments(), Segments::identity(dests)};
+  std::vector<Term> terms = {{0, segments.data(), {}, 0}, {1, &segments[1], {}, 0}, {0, &segments[2], {}, 1},
+                             {1, &segments[3], {}, 1}, {0, &segments[4], {}, 0}};
+  const at::Tensor bias = random_matrix(Key(6), 1, out).view({out}).clone().requires_grad_();
+  Tensors leaves = {states[0], bias};
+  for (Term& term : terms) {
+    term.weight = random_matrix(Key(10 + leaves.size()), in + term.table, out).requires_grad_();
+    leaves.push_back(term.weight);
+  }
+  if (fused) {
+    const std::array views = {RowView::of(as_matrix(states[0])), RowView::of(as_matrix(states[1]))};
+    const std::array tables = {Table{views.data(), states[0]}, Table{&views[1]}};
+    return with_gradients(mean_project(tables, terms, counts, bias), leaves);
+  }
+  Tensors outputs;
+  for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
+  for (const auto& [table, edges, weight, output] : terms) {
+    outputs[output] = outputs[output].add(reference::segment_mean(states[table], *edges, counts[output]).mm(weight));
+  }
+  return with_gradients(outputs, leaves);
+}
+
+void expect_close(const Tensors& actual, const Tensors& expected) {
+  ASSERT_EQ(actual.size(), expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    ASSERT_EQ(actual[i].sizes(), expected[i].sizes()) << "result " << i;
+    if (expected[i].numel() == 0) continue;
+    EXPECT_LE(actual[i].sub(expected[i]).abs().max().item<double>(), 1e-5 * expected[i].abs().max().item<double>())
+        << "result " << i;
+  }
+}
+
+/// Runs a test with each instruction set that this machine has, at widths around each vector size.
+class Kernel : public testing::TestWithParam<std::tuple<int64_t, int64_t>> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(std::get<0>(GetParam())); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+  int64_t width = std::get<1>(GetParam());
+};
+
+std::vector<int64_t> instruction_sets() {
+  std::vector<int64_t> targets;
+  for (const int64_t target : {int64_t{HWY_AVX3}, int64_t{HWY_AVX2}, int64_t{HWY_STATIC_TARGET}}) {
+    if ((hwy::SupportedTargets() & target) != 0) targets.push_back(target);
+  }
+  return targets;
+}
+
+TEST_P(Kernel, MeanProjectMatchesTheReferenceInValuesAndGradients) {
+  for (const int64_t out : {width, int64_t{21}}) {
+    for (const int64_t dests : {5, 1100}) {
+      expect_close(run_layer(width, out, dests, true), run_layer(width, out, dests, false));
+    }
+  }
+}
+
+TEST_P(Kernel, PairDotsMatchTheReferenceInValuesAndGradients) {
+  std::vector<LocalId> candidates(13L * 6);
+  for (size_t i = 0; i < candidates.size(); ++i) candidates[i] = static_cast<LocalId>(Key(1).below(20, i));
+  const auto run = [&](const auto& dots) {
+    const Tensors leaves = {random_matrix(Key(2), 13, width).requires_grad_(),
+                            random_matrix(Key(3), 20, width).requires_grad_()};
+    return with_gradients({dots(leaves[0], leaves[1], candidates, 6)}, leaves);
+  };
+  expect_close(run(pair_dots), run(reference::pair_dots));
+}
+
+/// Adam as its paper states it, for one number.
+struct PlainAdam {
+  double value, first = 0, second = 0;
+  int steps = 0;
+
+  void update(double gradient, double rate) {
+    ++steps;
+    first = 0.9 * first + 0.1 * gradient;
+    second = 0.999 * second + 0.001 * gradient * gradient;
+    value -= rate * first / (1 - std::pow(0.9, steps)) / (std::sqrt(second / (1 - std::pow(0.999, steps))) + 1e-8);
+  }
+};
+
+TEST_P(Kernel, AdamFollowsItsFormulaWithDecay) {
+  std::vector<float> values(width, 1), first(width), second(width);
+  std::vector<PlainAdam> plain(width, {1});
+  for (int64_t step = 1; step <= 20; ++step) {
+    const Matrix gradient = as_matrix(random_matrix(Key(step), 1, width));
+    adam_dense({values, first, second}, gradient.values(), step, 0.01, 0.3);
+    for (int64_t i = 0; i < width; ++i) plain[i].update(gradient.data[i] + 0.3 * plain[i].value, 0.01);
+  }
+  for (int64_t i = 0; i < width; ++i) EXPECT_NEAR(values[i], plain[i].value, 1e-5);
+}
+
+TEST_P(Kernel, SparseAdamCountsStepsByRowAndLeavesOtherRowsAlone) {
+  constexpr int64_t kRows = 12;
+  std::vector<float> values(kRows * width, 1), first(values.size()), second(values.size());
+  std::vector<int32_t> steps(kRows);
+  std::vector<PlainAdam> plain(values.size(), {1});
+  for (int64_t step = 1; step <= 20; ++step) {
+    std::vector<int64_t> rows;
+    for (int64_t row = kRows - 1; row > 0; --row) {
+      if (Key(step).below(2, row) == 0) rows.push_back(row);
+    }
+    const Matrix gradient = as_matrix(random_matrix(Key(step), std::ssize(rows), width));
+    adam_rows({values, first, second}, steps, rows, RowView::of(gradient), 0.01);
+    for (size_t i = 0; i < gradient.values().size(); ++i) {
+      plain[rows[i / width] * width + i % width].update(gradient.data[i], 0.01);
+    }
+  }
+  for (size_t i = 0; i < values.size(); ++i) EXPECT_NEAR(values[i], plain[i].value, 1e-5);
+}
+
+INSTANTIATE_TEST_SUITE_P(Widths, Kernel,
+                         testing::Combine(testing::ValuesIn(instruction_sets()),
+                                          testing::Values(1, 3, 8, 17, 64, 95, 128)));
+
+TEST(MeanProject, IsTheSameBitForBitOnAnyNumberOfThreads) {
+  const int threads = at::get_num_threads();
+  at::set_num_threads(1);
+  const Tensors alone = run_layer(40, 24, 5000, true);
+  at::set_num_threads(3);
+  const Tensors together = run_layer(40, 24, 5000, true);
+  at::set_num_threads(threads);
+  for (size_t i = 0; i < alone.size(); ++i) EXPECT_TRUE(alone[i].equal(together[i])) << "result " << i;
+}
+
+TEST(Dropout, DropsTheGivenShareKeepsTheMeanAndFollowsTheNode) {
+  std::vector<OriginalId> nodes(1000);
+  for (int64_t i = 0; i < std::ssize(nodes); ++i) nodes[i] = OriginalId{i};
+  const at::Tensor mask = as_tensor(dropout_mask(Key(1), nodes, 50, 0.3));
+  EXPECT_NEAR(mask.eq(0).sum().item<double>() / 50000, 0.3, 0.01);
+  EXPECT_NEAR(mask.mean().item<double>(), 1, 0.015);
+  const auto some = std::span(nodes).subspan(500);
+  EXPECT_TRUE(as_tensor(dropout_mask(Key(1), some, 50, 0.3)).equal(mask.slice(0, 500)));
+  EXPECT_FALSE(as_tensor(dropout_mask(Key(2), some, 50, 0.3)).equal(mask.slice(0, 500)));
+}
+
+}  // namespace
+}  // namespace squall
