@@ -1,0 +1,17 @@
+version: 1.0
+gsf:
+  model:
+    model_encoder_type: rgcn
+    num_layers: 2
+    hidden_size: 4
+    node_feat_name: ["person:age,tags"]
+    dropout: 0.25
+  training:
+    fanout: "2,2"
+    global_batch_size: 3
+    num_epochs: 2
+    lr: 0.01
+  node_classification:
+    target_ntype: person
+    label_field: group
+    num_classes: 3
