@@ -76,7 +76,9 @@ class NodeJob:
         encode: Callable[[Any], tuple[torch.Tensor, torch.Tensor]],
     ) -> None:
         """`encode` takes a batch, and gives its seeds' embeddings and ids."""
-        dense = torch.nn.ModuleList([*layers, *self.projections.values(), *self.loops, self.decoder])
+        dense = torch.nn.ModuleList(
+            [*layers, *self.projections.values(), *self.loops, self.decoder]
+        )
         optimisers = [torch.optim.Adam(dense.parameters(), lr=self.config["lr"])]
         if self.rows:
             tables = [table.weight for table in self.rows.values()]

@@ -54,9 +54,10 @@ Mapping Mapping::spilled(const std::filesystem::path& folder, size_t bytes) {
   // Reserving the blocks turns a full disk into this error instead of a SIGBUS later.
   errno = posix_fallocate(descriptor.get(), 0, static_cast<off_t>(bytes));
   if (errno != 0) {
-    fail("cannot reserve {} MiB of scratch space in {}: {}. Name another folder with "
-         "--scratch-path.",
-         bytes >> 20, folder.string(), system_message());
+    fail(
+        "cannot reserve {} MiB of scratch space in {}: {}. Name another folder with "
+        "--scratch-path.",
+        bytes >> 20, folder.string(), system_message());
   }
   return {descriptor.get(), bytes, PROT_READ | PROT_WRITE};
 }

@@ -30,7 +30,8 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
-/// Reads mapped ranges in ahead of their use, if together they take under half the machine's memory.
+/// Reads mapped ranges in ahead of their use, if together they take under half the machine's
+/// memory.
 void prefault(std::span<const std::span<const std::byte>> ranges);
 
 }  // namespace squall

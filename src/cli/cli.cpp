@@ -52,8 +52,10 @@ std::string reference_page() {
   std::string text =
       "# Options\n\n"
       "`squall options` prints this page. An option `some_name` is the flag `--some-name`, or any\n"
-      "unambiguous start of it. For `train`, `infer` and `embed` it is also a key in any section under\n"
-      "`gsf` in the YAML config. A LIST is a YAML list, or words after the flag. A BOOL flag without a\n"
+      "unambiguous start of it. For `train`, `infer` and `embed` it is also a key in any section "
+      "under\n"
+      "`gsf` in the YAML config. A LIST is a YAML list, or words after the flag. A BOOL flag "
+      "without a\n"
       "value is true.\n";
   for (const Entry& entry : commands()) {
     const bool is_job = entry.name == "train";

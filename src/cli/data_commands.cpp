@@ -7,10 +7,12 @@ namespace squall {
 namespace {
 
 void declare_generate(Options& options, GenerateOptions& values) {
-  options.choice("shape", values.shape, {"mag", "papers"}, "Like ogbn-mag or ogbn-papers100M.").positional();
+  options.choice("shape", values.shape, {"mag", "papers"}, "Like ogbn-mag or ogbn-papers100M.")
+      .positional();
   options.add("out", values.out, "The folder to write to.").positional();
-  options.add("scale", values.scale, {.least = 0, .most = 1000, .open_below = true},
-              "1 is the size of the real graph.")
+  options
+      .add("scale", values.scale, {.least = 0, .most = 1000, .open_below = true},
+           "1 is the size of the real graph.")
       .required();
   options.add("seed", values.seed, {}, "Decides the edges, classes and features.");
 }
@@ -24,7 +26,8 @@ void declare_construct(Options& options, ConstructCommand& command) {
   ConstructOptions& values = command.construct;
   options.add("conf_file", values.conf_file, "The JSON file that describes the tables.").required();
   options.add("output_dir", values.output_dir, "The folder to write to.").required();
-  options.add("graph_name", values.graph_name, "The graph becomes NAME.json in that folder.").required();
+  options.add("graph_name", values.graph_name, "The graph becomes NAME.json in that folder.")
+      .required();
   options.add("num_parts", values.num_parts, {.least = 1, .most = 1000},
               "Partitions. Use at least one for each host.");
   options.choice("part_method", values.part_method, {"metis", "random"}, "How to divide the nodes.")

@@ -26,7 +26,8 @@ Json summarise(const Manifest& manifest) {
     json["num_edges"][relation.name] = relation.count();
     edges += relation.count();
   }
-  json["edge_cut"] = static_cast<double>(manifest.cut_edges) / static_cast<double>(std::max<int64_t>(edges, 1));
+  json["edge_cut"] =
+      static_cast<double>(manifest.cut_edges) / static_cast<double>(std::max<int64_t>(edges, 1));
   for (int part = 0; part < manifest.num_parts; ++part) {
     json["parts"].push_back({{"nodes", count_in(schema.node_types, part)},
                              {"edges", count_in(schema.relations, part)},
@@ -39,13 +40,15 @@ void print_type(const ItemType& type, std::string_view items) {
   fmt::println("{}: {} {}", type.name, type.count(), items);
   for (const ColumnInfo& column : type.columns) {
     if (column.role == ColumnRole::kClassLabel) {
-      fmt::println("  label {}: classes {} to {}", column.name, column.least_class, column.greatest_class);
+      fmt::println("  label {}: classes {} to {}", column.name, column.least_class,
+                   column.greatest_class);
     } else {
       fmt::println("  {} {}: {} x {}", column.role == ColumnRole::kFeature ? "feature" : "label",
                    column.name, column.width, name_of(column.dtype));
     }
   }
-  for (const SplitInfo& split : type.splits) fmt::println("  split {}: {}", split.name, split.count);
+  for (const SplitInfo& split : type.splits)
+    fmt::println("  split {}: {}", split.name, split.count);
 }
 
 void declare_info(Options& options, InfoOptions& values) {

@@ -1,5 +1,5 @@
-// `train`, `infer` and `embed`. The launcher checks everything, then hands each rank the settings as
-// arguments, so a rank reads neither the YAML file nor the environment.
+// `train`, `infer` and `embed`. The launcher checks everything, then hands each rank the settings
+// as arguments, so a rank reads neither the YAML file nor the environment.
 #include <cstdlib>
 
 #include "base/parallel.h"
@@ -31,16 +31,19 @@ void start_job_logging(JobConfig& config) {
 }
 
 /// The YAML file's settings, then the flags, applied in that order.
-std::vector<Setting> load_settings(Options& options, JobConfig& config, std::vector<Setting> flags) {
+std::vector<Setting> load_settings(Options& options, JobConfig& config,
+                                   std::vector<Setting> flags) {
   options.apply(flags);
   std::error_code error;
   if (!config.workspace.empty()) std::filesystem::current_path(config.workspace, error);
-  if (error) reject("workspace {} cannot be entered: {}", quote(config.workspace.string()), error.message());
+  if (error)
+    reject("workspace {} cannot be entered: {}", quote(config.workspace.string()), error.message());
   if (config.cf.empty()) return flags;
   std::vector<Setting> settings = read_yaml_config(options, config.cf);
   // A flag of one kind of batch size replaces the file's key of the other kind too.
   if (find_named(flags, "batch_size")) {
-    std::erase_if(settings, [](const Setting& setting) { return setting.name == "global_batch_size"; });
+    std::erase_if(settings,
+                  [](const Setting& setting) { return setting.name == "global_batch_size"; });
   }
   std::ranges::move(flags, std::back_inserter(settings));
   options.apply(settings);
@@ -58,7 +61,8 @@ void check_task(const std::string& promised, const JobConfig& config) {
 Words rank_arguments(Command command, int threads, const RankSetup& setup,
                      const std::vector<Setting>& settings) {
   Words words = {std::string(kRankCommand)};
-  for (const int number : {setup.rank, setup.port, setup.listener, setup.report, threads, static_cast<int>(command)}) {
+  for (const int number :
+       {setup.rank, setup.port, setup.listener, setup.report, threads, static_cast<int>(command)}) {
     words.push_back(std::to_string(number));
   }
   for (const Setting& setting : settings) {
@@ -69,7 +73,8 @@ Words rank_arguments(Command command, int threads, const RankSetup& setup,
   return words;
 }
 
-void launch(Options& options, JobConfig& config, const std::string& task, std::vector<Setting> flags) {
+void launch(Options& options, JobConfig& config, const std::string& task,
+            std::vector<Setting> flags) {
   const std::vector<Setting> settings = load_settings(options, config, std::move(flags));
   if (config.cf.empty() && !find_named(settings, "task")) {
     reject("--cf is required: the YAML config that describes the model and the task");
@@ -79,10 +84,12 @@ void launch(Options& options, JobConfig& config, const std::string& task, std::v
   if (config.inference && config.command == Command::kTrain) config.command = Command::kInfer;
   check_job_config(config);
   start_job_logging(config);
-  const std::optional<Plan> plan = config.part_config.empty() ? std::nullopt : std::optional(make_plan(config));
+  const std::optional<Plan> plan =
+      config.part_config.empty() ? std::nullopt : std::optional(make_plan(config));
   options.log_remarks();
   if (config.dry_run || !plan) {
-    return fmt::println("The config is valid{}.", plan ? " for this graph" : "; no graph was named");
+    return fmt::println("The config is valid{}.",
+                        plan ? " for this graph" : "; no graph was named");
   }
 
   for (const std::string& pair : config.extra_envs) {
@@ -90,13 +97,15 @@ void launch(Options& options, JobConfig& config, const std::string& task, std::v
   }
   const Layout layout = layout_of(config, 0);
   const int threads = threads_of_rank(config);
-  log_info("Hosts: {}, ranks on each: {}, threads in each rank: {}", layout.hosts, layout.ranks_per_host, threads);
+  log_info("Hosts: {}, ranks on each: {}, threads in each rank: {}", layout.hosts,
+           layout.ranks_per_host, threads);
   if (plan->manifest.num_parts < layout.hosts) {
     log_warning("the graph has fewer partitions ({}) than hosts, so some hosts hold nothing",
                 plan->manifest.num_parts);
   }
   // Libraries read their variables when they load, which for this process has already happened.
-  if (layout.world_size() == 1 && config.extra_envs.empty()) return run_job(*plan, layout, {}, threads);
+  if (layout.world_size() == 1 && config.extra_envs.empty())
+    return run_job(*plan, layout, {}, threads);
   run_local_ranks(layout.world_size(), [&](const RankSetup& setup) {
     return rank_arguments(config.command, threads, setup, settings);
   });
@@ -134,7 +143,8 @@ void run_rank(std::span<const std::string> arguments) {
 
   setup.rank == 0 ? start_job_logging(config) : start_logging(LogLevel::kError);
   const Layout layout = layout_of(config, setup.rank);
-  run_job(make_plan(config), layout, {setup.rank, layout.world_size(), kLoopback, setup.port, setup.listener}, threads);
+  run_job(make_plan(config), layout,
+          {setup.rank, layout.world_size(), kLoopback, setup.port, setup.listener}, threads);
 }
 
 }  // namespace squall

@@ -47,7 +47,9 @@ class Message {
 
  private:
   static constexpr size_t kWordBytes = 8;
-  static size_t padded(size_t length) { return (length + kWordBytes - 1) / kWordBytes * kWordBytes; }
+  static size_t padded(size_t length) {
+    return (length + kWordBytes - 1) / kWordBytes * kWordBytes;
+  }
 
   Buffer<std::byte> bytes_;
   size_t taken_ = 0;

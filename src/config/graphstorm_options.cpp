@@ -9,22 +9,43 @@ void declare_unneeded(Options& options) {
                    "Ranks read the graph themselves, with no servers or samplers.");
   options.unneeded({"do_nid_remap", "preserve_input", "with_shared_fs"},
                    "Results always carry your own ids.");
-  options.unneeded({"graph_name", "norm", "bert_infer_bs", "bert_tune_lr", "mp_opt_level",
-                    "train_nodes", "debug", "self_loop_init", "local_rank", "num_gpus",
-                    "separate_eval", "use_wholegraph_sparse_emb", "restore_optimizer_path",
-                    "log_report_frequency"},
-                   "GraphStorm ignores them too.");
+  options.unneeded(
+      {"graph_name", "norm", "bert_infer_bs", "bert_tune_lr", "mp_opt_level", "train_nodes",
+       "debug", "self_loop_init", "local_rank", "num_gpus", "separate_eval",
+       "use_wholegraph_sparse_emb", "restore_optimizer_path", "log_report_frequency"},
+      "GraphStorm ignores them too.");
   options.unneeded({"profile_path", "save_perf_results_path"},
                    "Timings and metrics go to metrics_file.");
-  options.unneeded(
-      {"ssh_port", "ssh_username", "num_heads", "edge_feat_mp_op", "construct_feat_encoder",
-       "construct_feat_fanout", "grad_norm_type", "early_stop_burnin_rounds", "early_stop_rounds",
-       "early_stop_strategy", "regression_loss_func", "alpha", "target_etype", "decoder_type",
-       "num_decoder_basis", "decoder_edge_feat", "decoder_norm", "remove_target_edge_type",
-       "contrastive_loss_temperature", "eval_target_ntype", "lm_tune_lr", "lm_train_nodes",
-       "lm_infer_batch_size", "freeze_lm_encoder_epochs", "cache_lm_embed", "use_pseudolabel",
-       "textual_data_path", "max_distill_step", "max_seq_len"},
-      "They tune features that this job does not use.");
+  options.unneeded({"ssh_port",
+                    "ssh_username",
+                    "num_heads",
+                    "edge_feat_mp_op",
+                    "construct_feat_encoder",
+                    "construct_feat_fanout",
+                    "grad_norm_type",
+                    "early_stop_burnin_rounds",
+                    "early_stop_rounds",
+                    "early_stop_strategy",
+                    "regression_loss_func",
+                    "alpha",
+                    "target_etype",
+                    "decoder_type",
+                    "num_decoder_basis",
+                    "decoder_edge_feat",
+                    "decoder_norm",
+                    "remove_target_edge_type",
+                    "contrastive_loss_temperature",
+                    "eval_target_ntype",
+                    "lm_tune_lr",
+                    "lm_train_nodes",
+                    "lm_infer_batch_size",
+                    "freeze_lm_encoder_epochs",
+                    "cache_lm_embed",
+                    "use_pseudolabel",
+                    "textual_data_path",
+                    "max_distill_step",
+                    "max_seq_len"},
+                   "They tune features that this job does not use.");
 }
 
 void declare_later(Options& options) {

@@ -82,7 +82,8 @@ void declare_training(Options& options, JobConfig& config) {
   options.alias("e", "num_epochs");
   options.add("max_steps", config.max_steps, kCount, "Stop after this many steps.");
   options.add("lr", config.lr, kPositive, "Adam's learning rate.");
-  options.add("sparse_optimizer_lr", config.sparse_optimizer_lr, kPositive, "That of learnable rows.")
+  options
+      .add("sparse_optimizer_lr", config.sparse_optimizer_lr, kPositive, "That of learnable rows.")
       .by_default("`lr`");
   options.add("wd_l2norm", config.wd_l2norm, kNotNegative, "Weight decay of dense parameters.");
 
@@ -119,7 +120,8 @@ void declare_tasks(Options& options, JobConfig& config) {
   options.add("train_etype", config.train_etype, "Relations to train on, each `src,rel,dst`.")
       .by_default("all");
   options.add("eval_etype", config.eval_etype, "Relations to evaluate.").by_default("all");
-  options.choice("lp_decoder_type", config.lp_decoder_type, {"distmult", "dot_product"}, "The score.")
+  options
+      .choice("lp_decoder_type", config.lp_decoder_type, {"distmult", "dot_product"}, "The score.")
       .not_yet({"rotate", "transe_l1", "transe_l2"});
   options.add("gamma", config.gamma, kPositive, "Scale of DistMult's initial weights.");
   options

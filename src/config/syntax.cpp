@@ -53,9 +53,10 @@ std::vector<FeatureChoice> parse_features(const Words& words) {
     FeatureChoice choice{.columns = split(word.substr(colon + 1), ",")};
     if (colon != std::string::npos) choice.node_type = trim(word.substr(0, colon));
     if (!choice.node_type && words.size() > 1) {
-      reject("node_feat_name: {} names no node type, so it must stand alone. Otherwise write each "
-             "entry as type:feat1,feat2.",
-             quote(word));
+      reject(
+          "node_feat_name: {} names no node type, so it must stand alone. Otherwise write each "
+          "entry as type:feat1,feat2.",
+          quote(word));
     }
     choices.push_back(std::move(choice));
   }
@@ -68,8 +69,9 @@ std::vector<Metric> parse_metrics(const Words& words, TaskKind task) {
   std::vector<Metric> metrics;
   for (const std::string& word : words.empty() ? Words{links ? "mrr" : "accuracy"} : words) {
     const std::string name = lower_case(trim(word));
-    const int64_t k =
-        name.starts_with(kHitsPrefix) ? parse_integer(name.substr(kHitsPrefix.size())).value_or(0) : 0;
+    const int64_t k = name.starts_with(kHitsPrefix)
+                          ? parse_integer(name.substr(kHitsPrefix.size())).value_or(0)
+                          : 0;
     if (!links && name == "accuracy") {
       metrics.push_back({name, Metric::Kind::kAccuracy});
     } else if (links && name == "mrr") {

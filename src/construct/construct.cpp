@@ -24,9 +24,10 @@ void check_destination(const Manifest& manifest) {
   try {
     read_manifest(manifest.path);
   } catch (const InputError&) {
-    reject("{} exists and is not a graph that this Squall reads, so it is left alone. Choose "
-           "another --graph-name or --output-dir.",
-           manifest.path.string());
+    reject(
+        "{} exists and is not a graph that this Squall reads, so it is left alone. Choose "
+        "another --graph-name or --output-dir.",
+        manifest.path.string());
   }
 }
 

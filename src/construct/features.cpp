@@ -84,9 +84,10 @@ void FeatureBuilder::fit(std::span<const Cells> cells) {
       for (const std::string& name : categories_in(texts[row])) categories_[name];
       if (categories_.size() > kMostCategories) {
         cells.front().reject_row(
-            row, fmt::format("to_categorical has met over {} values, and each takes a byte in every "
-                             "row. Give a 'mapping' of those that matter.",
-                             kMostCategories));
+            row,
+            fmt::format("to_categorical has met over {} values, and each takes a byte in every "
+                        "row. Give a 'mapping' of those that matter.",
+                        kMostCategories));
       }
     }
     return;
@@ -118,9 +119,10 @@ void FeatureBuilder::settle_bounds(const Cells& cells) {
                        ? std::min(greatest_[j], spec_.max_bound.value_or(kInfinity))
                        : spec_.max_val[j % spec_.max_val.size()];
     if (greatest_[j] <= least_[j]) {
-      reject("feature {}: max_min_norm needs a range, but it runs from {} to {}. Give min_val and "
-             "max_val, or drop the transform.",
-             quote(spec_.name), least_[j], greatest_[j]);
+      reject(
+          "feature {}: max_min_norm needs a range, but it runs from {} to {}. Give min_val and "
+          "max_val, or drop the transform.",
+          quote(spec_.name), least_[j], greatest_[j]);
     }
   }
 }
@@ -145,13 +147,15 @@ void FeatureBuilder::add_categories(const Cells& cells) {
     for (const std::string& name : categories_in(texts[row])) {
       const auto found = categories_.find(name);
       if (found == categories_.end()) continue;
-      from_doubles(std::array{1.0}, spec_.dtype, &column_.bytes[start + found->second * cell_bytes]);
+      from_doubles(std::array{1.0}, spec_.dtype,
+                   &column_.bytes[start + found->second * cell_bytes]);
     }
   }
 }
 
 void FeatureBuilder::store(const Numbers& numbers, const Cells& cells) {
-  const auto bad = std::ranges::find_if(numbers.values, [&](double x) { return !fits(x, spec_.dtype); });
+  const auto bad =
+      std::ranges::find_if(numbers.values, [&](double x) { return !fits(x, spec_.dtype); });
   if (bad != numbers.values.end()) {
     cells.reject_row((bad - numbers.values.begin()) / numbers.width,
                      fmt::format("{} does not fit in {}. Choose a wider out_dtype.", *bad,

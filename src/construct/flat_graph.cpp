@@ -45,7 +45,8 @@ void merge_repeats(Adjacency& adjacency) {
   int32_t from = 0;
   for (size_t node = 0; node + 1 < offsets.size(); ++node) {
     for (; from < offsets[node + 1]; ++from) {
-      if (std::ssize(weights) == offsets[node] || neighbours[weights.size() - 1] != neighbours[from]) {
+      if (std::ssize(weights) == offsets[node] ||
+          neighbours[weights.size() - 1] != neighbours[from]) {
         neighbours[weights.size()] = neighbours[from];
         weights.push_back(0);
       }
@@ -89,9 +90,10 @@ Adjacency undirected_adjacency(const WholeGraph& graph) {
   int64_t arcs = 0;
   for (const EdgeTable& edges : graph.edges) arcs += 2 * edges.input_count;
   if (std::max(nodes, arcs) >= INT32_MAX) {
-    reject("METIS takes under 2^31 nodes and 2^30 edges, and this graph has {} and {}. Pass "
-           "--part-method random.",
-           nodes, arcs / 2);
+    reject(
+        "METIS takes under 2^31 nodes and 2^30 edges, and this graph has {} and {}. Pass "
+        "--part-method random.",
+        nodes, arcs / 2);
   }
   Adjacency adjacency{Buffer<int32_t>(nodes + 1, 0)};
   Buffer<int32_t>& offsets = adjacency.offsets;

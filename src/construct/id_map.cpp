@@ -79,7 +79,8 @@ std::optional<int64_t> IdMap::add(const RawIds& ids) {
 
 Buffer<int64_t> IdMap::find(const RawIds& ids) const {
   const auto find_one = [&](int64_t row) {
-    if (!ids.is_text) return slots_[ids_.is_text ? slot_of(ids.spell(row)) : slot_of(ids.integers[row])];
+    if (!ids.is_text)
+      return slots_[ids_.is_text ? slot_of(ids.spell(row)) : slot_of(ids.integers[row])];
     std::string_view text = ids.texts[row];
     if (ids_.is_text) return slots_[slot_of(text)];
     // A data frame writes a column of integers like this once it has held a missing value.

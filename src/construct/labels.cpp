@@ -49,8 +49,9 @@ void add_labels(const Cells& cells, ColumnData& column) {
 }
 
 bool has_label(const ColumnData& column, int64_t row) {
-  return column.info.role == ColumnRole::kClassLabel ? first_in_row<int32_t>(column, row) != kNoClass
-                                                     : !std::isnan(first_in_row<float>(column, row));
+  return column.info.role == ColumnRole::kClassLabel
+             ? first_in_row<int32_t>(column, row) != kNoClass
+             : !std::isnan(first_in_row<float>(column, row));
 }
 
 void find_class_range(ColumnData& column, std::span<const SplitData> splits) {

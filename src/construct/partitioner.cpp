@@ -29,9 +29,10 @@ void run_metis(Adjacency& adjacency, std::span<const Load> loads, idx_t num_part
   METIS_SetDefaultOptions(options.data());
   options[METIS_OPTION_SEED] = static_cast<idx_t>(key.below(INT32_MAX, 0));
   idx_t cut = 0;
-  const int status = METIS_PartGraphKway(
-      &nodes, &kinds, adjacency.offsets.data(), adjacency.neighbours.data(), weights.data(), nullptr,
-      adjacency.weights.data(), &num_parts, nullptr, nullptr, options.data(), &cut, parts.data());
+  const int status =
+      METIS_PartGraphKway(&nodes, &kinds, adjacency.offsets.data(), adjacency.neighbours.data(),
+                          weights.data(), nullptr, adjacency.weights.data(), &num_parts, nullptr,
+                          nullptr, options.data(), &cut, parts.data());
   if (status == METIS_ERROR_MEMORY) fail("METIS ran out of memory. Pass --part-method random.");
   if (status != METIS_OK) fail("METIS failed with status {}. Pass --part-method random.", status);
 }

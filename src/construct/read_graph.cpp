@@ -43,7 +43,8 @@ void read_columns(const TableSpec& table, std::vector<Stage> stages, const ReadO
   std::vector<Stage> fitting;
   for (FeatureBuilder& feature : features) {
     const auto& names = feature.spec().columns;
-    if (feature.needs_fitting()) fitting.push_back({names, [&](auto cells) { feature.fit(cells); }});
+    if (feature.needs_fitting())
+      fitting.push_back({names, [&](auto cells) { feature.fit(cells); }});
     stages.push_back({names, [&](auto cells) { feature.add(cells); }});
   }
   for (ColumnData& labels : columns) {
@@ -99,8 +100,9 @@ void add_splits(const TableSpec& table, int64_t count, int64_t seed, const Liste
 }
 
 [[noreturn]] void reject_other_order(const Cells& cells, int64_t row) {
-  cells.reject_row(row, "the id differs from the one in this row of the type's first table. Tables "
-                        "of one type must line up row by row.");
+  cells.reject_row(row,
+                   "the id differs from the one in this row of the type's first table. Tables "
+                   "of one type must line up row by row.");
 }
 
 NodeTable read_nodes(const std::string& name, const Tables& tables, const ReadOptions& options) {
@@ -182,8 +184,8 @@ void drop_unknown_ends(EdgeTable& edges) {
     ++kept;
   }
   if (kept == edges.size()) return;
-  log_warning("skipped {} of the {} edges of {}: an end is not among the nodes", edges.size() - kept,
-              edges.size(), quote(edges.name));
+  log_warning("skipped {} of the {} edges of {}: an end is not among the nodes",
+              edges.size() - kept, edges.size(), quote(edges.name));
   edges.sources.resize(kept);
   edges.dests.resize(kept);
   for (ColumnData& column : edges.columns) column.bytes.resize(kept * column.row_bytes());
@@ -192,13 +194,15 @@ void drop_unknown_ends(EdgeTable& edges) {
 EdgeTable read_edges(const std::string& name, const Tables& tables,
                      const std::vector<NodeTable>& nodes, const ReadOptions& options) {
   const std::vector<std::string>& type = tables.front()->type;
-  EdgeTable edges{{name, name}, find_named(nodes, type[0]).value_or(0), find_named(nodes, type[2]).value_or(0)};
+  EdgeTable edges{
+      {name, name}, find_named(nodes, type[0]).value_or(0), find_named(nodes, type[2]).value_or(0)};
   for (const TableSpec* table : tables) {
     const bool compare = table != tables.front();
     std::vector<Stage> stages;
     if (!table->id_columns.empty()) {
       stages = {
-          end_stage(table->id_columns[0], nodes[edges.source_type], edges.sources, compare, options),
+          end_stage(table->id_columns[0], nodes[edges.source_type], edges.sources, compare,
+                    options),
           end_stage(table->id_columns[1], nodes[edges.dest_type], edges.dests, compare, options)};
     }
     read_columns(*table, stages, options, edges);
@@ -209,7 +213,8 @@ EdgeTable read_edges(const std::string& name, const Tables& tables,
   const auto listed = [&](const auto& spec, const auto& custom) {
     return listed_edge_splits(spec, custom, edges, nodes, options.skip_nonexist_edges);
   };
-  for (const TableSpec* table : tables) add_splits(*table, edges.size(), options.seed, listed, edges);
+  for (const TableSpec* table : tables)
+    add_splits(*table, edges.size(), options.seed, listed, edges);
   return edges;
 }
 

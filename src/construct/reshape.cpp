@@ -47,8 +47,13 @@ void add_reverse_edges(WholeGraph& graph) {
       reject("--add-reverse-edges would add {}, which the tables already hold", quote(name));
     }
     edges.reverse = name;
-    added.push_back(
-        {{name, name}, edges.dest_type, edges.source_type, edges.dests, edges.sources, 0, edges.name});
+    added.push_back({{name, name},
+                     edges.dest_type,
+                     edges.source_type,
+                     edges.dests,
+                     edges.sources,
+                     0,
+                     edges.name});
   }
   std::ranges::move(added, std::back_inserter(graph.edges));
   std::ranges::sort(graph.edges, {}, &EdgeTable::name);

@@ -72,9 +72,9 @@ CustomSplit read_custom_split(const JsonFields& json, size_t id_count, const fs:
     if (split.columns.size() == id_count) continue;
     for (const fs::path& file : split.files[i]) {
       if (lower_case(file.extension().string()).starts_with(".json")) continue;
-      json.reject_key("column", fmt::format("name the {} of {}",
-                                            id_count == 1 ? "id column" : "two id columns",
-                                            file.string()));
+      json.reject_key(
+          "column", fmt::format("name the {} of {}", id_count == 1 ? "id column" : "two id columns",
+                                file.string()));
     }
   }
   return split;

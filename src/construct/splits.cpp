@@ -55,7 +55,8 @@ void read_listed(const CustomSplit& custom, int split, size_t id_count, const Ta
     read_table({&file, 1}, custom.columns, [&](std::span<const Cells> cells) {
       std::vector<RawIds> ids;
       for (const Cells& column : cells) ids.push_back(read_ids(column));
-      take(ids, [&](int64_t row, const std::string& problem) { cells[0].reject_row(row, problem); });
+      take(ids,
+           [&](int64_t row, const std::string& problem) { cells[0].reject_row(row, problem); });
     });
   }
 }
@@ -120,8 +121,8 @@ std::vector<SplitData> listed_node_splits(const LabelSpec& spec, const CustomSpl
       const Buffer<int64_t> rows = nodes.ids.find(ids[0]);
       for (int64_t i = 0; i < std::ssize(rows); ++i) {
         if (rows[i] == IdMap::kAbsent) {
-          reject_row(i, fmt::format("there is no {} node {}", quote(nodes.name),
-                                    quote(ids[0].spell(i))));
+          reject_row(
+              i, fmt::format("there is no {} node {}", quote(nodes.name), quote(ids[0].spell(i))));
         }
         splits.put(split, rows[i]);
       }
@@ -144,7 +145,8 @@ std::vector<SplitData> listed_edge_splits(const LabelSpec& spec, const CustomSpl
       const Buffer<int64_t> sources = nodes[edges.source_type].ids.find(ids[0]);
       const Buffer<int64_t> dests = nodes[edges.dest_type].ids.find(ids[1]);
       for (int64_t i = 0; i < std::ssize(sources); ++i) {
-        const auto found = std::ranges::equal_range(order, std::pair(sources[i], dests[i]), {}, ends);
+        const auto found =
+            std::ranges::equal_range(order, std::pair(sources[i], dests[i]), {}, ends);
         if (found.empty() && !skip_unknown) {
           reject_row(i, fmt::format("there is no {} edge from {} to {}", quote(edges.name),
                                     quote(ids[0].spell(i)), quote(ids[1].spell(i))));

@@ -82,7 +82,8 @@ class GraphWriter {
       for (int64_t item = 0; item < type.count(); ++item) {
         if (!split.members[item]) continue;
         const int64_t place = order.places[item];
-        const auto part = std::ranges::upper_bound(type.part_offsets, place) - type.part_offsets.begin() - 1;
+        const auto part =
+            std::ranges::upper_bound(type.part_offsets, place) - type.part_offsets.begin() - 1;
         ordinals[part].push_back(ordinal++);
         rows[part].push_back(place - type.part_offsets[part]);
       }
@@ -100,7 +101,8 @@ class GraphWriter {
   void write_items(const ItemTable& items, const ItemType& type, const Ordering& order,
                    const std::string& prefix) {
     for (int part = 0; part < manifest_.num_parts; ++part) {
-      const auto owned = std::span(order.originals).subspan(type.part_offsets[part], type.count_in(part));
+      const auto owned =
+          std::span(order.originals).subspan(type.part_offsets[part], type.count_in(part));
       ArrayWriter& file = files_[part];
       file.add_ids(prefix + "original", type.count(), std::ssize(owned),
                    [&](int64_t i) { return owned[i]; });
@@ -117,8 +119,10 @@ class GraphWriter {
     Buffer<int64_t> numbers(ids.is_text ? 1 : 0, 0);
     if (ids.is_text) file.begin(prefix + "raw_text", DType::kInt8);
     for (const int64_t node : owned) {
-      if (ids.is_text) file.append(std::as_bytes(std::span(ids.texts[node].begin(), ids.texts[node].end())));
-      numbers.push_back(ids.is_text ? numbers.back() + std::ssize(ids.texts[node]) : ids.integers[node]);
+      if (ids.is_text)
+        file.append(std::as_bytes(std::span(ids.texts[node].begin(), ids.texts[node].end())));
+      numbers.push_back(ids.is_text ? numbers.back() + std::ssize(ids.texts[node])
+                                    : ids.integers[node]);
     }
     file.add(prefix + "raw", DType::kInt64, 1, numbers);
   }
@@ -161,10 +165,10 @@ class GraphWriter {
                                    order.offsets.begin() + dest_type.part_offsets[part + 1] + 1);
       for (int64_t& offset : offsets) offset -= part_offsets[part];
       files_[part].add(prefix + "offsets", DType::kInt64, 1, offsets);
-      files_[part].add_ids(prefix + "sources", std::ssize(source_ids), relation.count_in(part),
-                           [&](int64_t i) {
-                             return source_ids[edges.sources[order.originals[part_offsets[part] + i]]];
-                           });
+      files_[part].add_ids(
+          prefix + "sources", std::ssize(source_ids), relation.count_in(part), [&](int64_t i) {
+            return source_ids[edges.sources[order.originals[part_offsets[part] + i]]];
+          });
     }
     for (int64_t edge = 0; edge < edges.size(); ++edge) {
       manifest_.cut_edges += int{assignment_[edges.source_type][edges.sources[edge]] !=

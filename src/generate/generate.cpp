@@ -21,7 +21,9 @@ constexpr float kCentreScale = 0.2F;
 class Generator {
  public:
   explicit Generator(const GenerateOptions& options)
-      : options_(options), shape_(shape_of(options.shape)), key_(Key(options.seed).with("generate")) {}
+      : options_(options),
+        shape_(shape_of(options.shape)),
+        key_(Key(options.seed).with("generate")) {}
 
   void run() {
     Json spec = {{"version", "gconstruct-v0.1"}};
@@ -38,11 +40,13 @@ class Generator {
 
   Buffer<int16_t> draw_classes(int64_t count, Key key) const {
     std::vector<double> cumulative(shape_.classes);
-    for (int c = 0; c < shape_.classes; ++c) cumulative[c] = shape_.skewed_classes ? 1 / (c + 10.0) : 1;
+    for (int c = 0; c < shape_.classes; ++c)
+      cumulative[c] = shape_.skewed_classes ? 1 / (c + 10.0) : 1;
     std::partial_sum(cumulative.begin(), cumulative.end(), cumulative.begin());
     Buffer<int16_t> classes(count);
     for (int64_t node = 0; node < count; ++node) {
-      const auto found = std::ranges::lower_bound(cumulative, key.uniform(node) * cumulative.back());
+      const auto found =
+          std::ranges::lower_bound(cumulative, key.uniform(node) * cumulative.back());
       classes[node] = static_cast<int16_t>(found - cumulative.begin());
     }
     return classes;
@@ -81,8 +85,9 @@ class Generator {
     Json entry = {{"node_type", nodes.name}, {"node_id_col", "id"}};
     if (is_target) {
       entry["features"].push_back({{"feature_col", "feat"}});
-      entry["labels"].push_back(
-          {{"label_col", shape_.label}, {"task_type", "classification"}, {"split_pct", shape_.split}});
+      entry["labels"].push_back({{"label_col", shape_.label},
+                                 {"task_type", "classification"},
+                                 {"split_pct", shape_.split}});
     }
     return write_table(nodes.name, entry, [&](TableWriter& writer) {
       for (int64_t first = 0; first < count; first += kBatchRows) {
@@ -107,10 +112,16 @@ class Generator {
                   {"source_id_col", "src"},
                   {"dest_id_col", "dst"}};
     if (edges.predicted) {
-      entry["labels"].push_back({{"task_type", "link_prediction"}, {"split_pct", {0.98, 0.01, 0.01}}});
+      entry["labels"].push_back(
+          {{"task_type", "link_prediction"}, {"split_pct", {0.98, 0.01, 0.01}}});
     }
-    const EdgeDraw draw{edges, scaled(edges.count), shape_.homophily, classes_[edges.source_type],
-                        classes_[edges.dest_type], shape_.classes, key_.with(edges.name)};
+    const EdgeDraw draw{edges,
+                        scaled(edges.count),
+                        shape_.homophily,
+                        classes_[edges.source_type],
+                        classes_[edges.dest_type],
+                        shape_.classes,
+                        key_.with(edges.name)};
     return write_table(edges.name, entry, [&](TableWriter& writer) {
       std::vector<int64_t> sources, dests;
       int64_t rows = 0;

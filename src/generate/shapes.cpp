@@ -74,7 +74,10 @@ Shape shape_of(ShapeName name) {
             .split = {0.011, 0.001, 0.002},
             .configs = {{"papers_nc.yaml", kPapersNodes}}};
   }
-  return {.nodes = {{"paper", 736'389}, {"author", 1'134'649}, {"institution", 8'740}, {"field", 59'965}},
+  return {.nodes = {{"paper", 736'389},
+                    {"author", 1'134'649},
+                    {"institution", 8'740},
+                    {"field", 59'965}},
           .edges = {{1, "writes", 0, 7'145'660, 1.6, 3.0, true},
                     {0, "cites", 0, 5'416'271, 3.0, 1.6},
                     {1, "affiliated_with", 2, 1'043'998, 5.0, 1.2},

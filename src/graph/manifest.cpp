@@ -126,9 +126,10 @@ Manifest read_manifest(const std::filesystem::path& file) {
            file.string());
   }
   if (json.contains("nodes")) {
-    reject("{} describes tables. Pass it to 'squall construct --conf-file', and use the JSON file "
-           "that this writes as part_config.",
-           file.string());
+    reject(
+        "{} describes tables. Pass it to 'squall construct --conf-file', and use the JSON file "
+        "that this writes as part_config.",
+        file.string());
   }
   check_format(json, kFormat, kGraphFormatVersion, file);
   try {

@@ -62,8 +62,9 @@ Partition::Partition(const Manifest& manifest, int part) : file(open_part(manife
     const int64_t dests = schema.node_types[relation.dest_type].count_in(part);
     EdgePart& owned = edges.emplace_back(read_items(file, prefix, relation, part));
     owned.offsets = file.get(prefix + "offsets", DType::kInt64, dests + 1).as<int64_t>();
-    owned.sources = file.get_ids(prefix + "sources", schema.node_types[relation.source_type].count(),
-                                 relation.count_in(part));
+    owned.sources =
+        file.get_ids(prefix + "sources", schema.node_types[relation.source_type].count(),
+                     relation.count_in(part));
     if (owned.offsets.front() != 0 || owned.offsets.back() != owned.sources.size()) {
       file.reject_as_damaged("its edge offsets do not match its edges");
     }

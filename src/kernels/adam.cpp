@@ -37,8 +37,8 @@ void update(const AdamArrays& arrays, int64_t at, std::span<const float> gradien
 
 }  // namespace
 
-void adam_dense(const AdamArrays& arrays, std::span<const float> gradient, int64_t step, double rate,
-                double weight_decay) {
+void adam_dense(const AdamArrays& arrays, std::span<const float> gradient, int64_t step,
+                double rate, double weight_decay) {
   parallel_for(std::ssize(gradient), 1 << 16, [&](int64_t begin, int64_t end) {
     update(arrays, begin, gradient.subspan(begin, end - begin), step, rate, weight_decay);
   });

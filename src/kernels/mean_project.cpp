@@ -60,7 +60,8 @@ at::Tensor backward_term(const SavedTerm& term, const Matrix& gradient, float* s
   const Segments& segments = *term.segments;
   const int64_t in = term.weight.rows, out = term.weight.width;
   const Matrix transposed = shares != nullptr ? as_matrix(as_tensor(term.weight).t()) : Matrix{};
-  const int64_t part_rows = kTileRows * std::max<int64_t>(8, divide_up(segments.size(), kTileRows * kMostParts));
+  const int64_t part_rows =
+      kTileRows * std::max<int64_t>(8, divide_up(segments.size(), kTileRows * kMostParts));
   const Matrix parts = Matrix::allocate(divide_up(segments.size(), part_rows), in * out);
 
   parallel_for(segments.size(), part_rows, [&](int64_t first, int64_t last) {
@@ -77,7 +78,8 @@ at::Tensor backward_term(const SavedTerm& term, const Matrix& gradient, float* s
       simd::multiply_add({term.means.row(begin), 1, in, tile.data, part_pointers, count, out});
       if (shares == nullptr) continue;
       for (int64_t i = 0; i < count; ++i) {
-        const auto degree = static_cast<float>(segments.offsets[begin + i + 1] - segments.offsets[begin + i]);
+        const auto degree =
+            static_cast<float>(segments.offsets[begin + i + 1] - segments.offsets[begin + i]);
         if (degree > 1) simd::scale(tile.row(i), 1 / degree, out);
       }
       std::fill_n(shares + begin * in, count * in, 0.0F);
@@ -139,7 +141,8 @@ Tensors backward(const std::vector<TableShape>& tables, const std::vector<SavedT
     int64_t share_rows = 0;
     for (size_t i = 0; i < terms.size(); ++i) {
       const SavedTerm& term = terms[i];
-      if (term.table != t || term.segments->size() == 0 || gradients[term.output].rows == 0) continue;
+      if (term.table != t || term.segments->size() == 0 || gradients[term.output].rows == 0)
+        continue;
       own.push_back(i);
       readers.push_back(term.segments);
       share_rows += term.segments->size();
@@ -190,7 +193,8 @@ Tensors mean_project(std::span<const Table> tables, std::span<const Term> terms,
 
   Tensors results(outputs.size());
   std::ranges::transform(outputs, results.begin(), as_tensor);
-  record_backward(inputs, results, std::bind_front(backward, shapes, std::move(saved), start.width));
+  record_backward(inputs, results,
+                  std::bind_front(backward, shapes, std::move(saved), start.width));
   return results;
 }
 

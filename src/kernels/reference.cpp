@@ -7,7 +7,8 @@ namespace squall::reference {
 
 at::Tensor segment_mean(const at::Tensor& table, const Segments& segments, int64_t rows) {
   std::vector<LocalId> dests;
-  for (int64_t i = 0; i < segments.size(); ++i) dests.resize(segments.offsets[i + 1], segments.rows[i]);
+  for (int64_t i = 0; i < segments.size(); ++i)
+    dests.resize(segments.offsets[i + 1], segments.rows[i]);
   const at::Tensor index = index_tensor(dests);
   const at::Tensor messages = table.index_select(0, index_tensor(segments.sources));
   const at::Tensor degrees = at::zeros({rows, 1}).index_add(0, index, at::ones({index.size(0), 1}));

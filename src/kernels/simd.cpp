@@ -3,7 +3,7 @@
 #include <algorithm>
 
 // The other x86 targets add nothing for fp32, and vectors of unknown size cannot form arrays.
-#define HWY_DISABLED_TARGETS                                                                 \
+#define HWY_DISABLED_TARGETS                                                                       \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | \
    HWY_RVV)
 #undef HWY_TARGET_INCLUDE
@@ -126,7 +126,8 @@ void scale(float* row, float factor, int64_t width) {
 
 void add_scaled(float* to, const float* from, float scale, int64_t width) {
   for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
-    access.store(hn::MulAdd(access.load(from + at), hn::Set(kTag, scale), access.load(to + at)), to + at);
+    access.store(hn::MulAdd(access.load(from + at), hn::Set(kTag, scale), access.load(to + at)),
+                 to + at);
   });
 }
 
@@ -139,8 +140,9 @@ void adam(const AdamSpan& span) {
     const Vector gradient = hn::MulAdd(all(decay), value, access.load(gradients + at));
     const Vector first = hn::MulAdd(all(kAdamFirstDecay), access.load(firsts + at),
                                     hn::Mul(all(1 - kAdamFirstDecay), gradient));
-    const Vector second = hn::MulAdd(all(kAdamSecondDecay), access.load(seconds + at),
-                                     hn::Mul(all(1 - kAdamSecondDecay), hn::Mul(gradient, gradient)));
+    const Vector second =
+        hn::MulAdd(all(kAdamSecondDecay), access.load(seconds + at),
+                   hn::Mul(all(1 - kAdamSecondDecay), hn::Mul(gradient, gradient)));
     const Vector scale = hn::Add(hn::Sqrt(hn::Mul(second, all(second_scale))), all(kAdamEpsilon));
     access.store(first, firsts + at);
     access.store(second, seconds + at);

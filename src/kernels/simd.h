@@ -58,7 +58,8 @@ void adam(const AdamSpan& span);
 /// Asks for a row that will soon be read.
 inline void prefetch_row(const float* row, int64_t width) {
   constexpr int64_t kLineFloats = 16, kMostFloats = 256;
-  for (int64_t at = 0; at < width && at < kMostFloats; at += kLineFloats) __builtin_prefetch(row + at);
+  for (int64_t at = 0; at < width && at < kMostFloats; at += kLineFloats)
+    __builtin_prefetch(row + at);
 }
 
 }  // namespace squall::simd

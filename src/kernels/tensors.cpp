@@ -25,8 +25,9 @@ class BackwardNode : public torch::autograd::Node {
 
 at::Tensor as_tensor(const Matrix& matrix) {
   if (matrix.values().empty()) return at::empty({matrix.rows, matrix.width});
-  return at::from_blob(matrix.data, {matrix.rows, matrix.width},
-                       [owner = matrix.owner](void* /*data*/) {}, at::kFloat);
+  return at::from_blob(
+      matrix.data, {matrix.rows, matrix.width}, [owner = matrix.owner](void* /*data*/) {},
+      at::kFloat);
 }
 
 Matrix as_matrix(const at::Tensor& tensor) {

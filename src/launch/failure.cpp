@@ -44,11 +44,14 @@ Failure read_failure(int rank, int status, const std::string& report) {
   using enum Failure::Kind;
   if (WIFSIGNALED(status)) {
     const int signal = WTERMSIG(status);
-    return {kKilled, fmt::format("rank {} was ended by signal {} ({}){}", rank, signal, strsignal(signal),
-                                 signal == SIGKILL ? ". The kernel does this when memory runs out." : "")};
+    return {kKilled,
+            fmt::format("rank {} was ended by signal {} ({}){}", rank, signal, strsignal(signal),
+                        signal == SIGKILL ? ". The kernel does this when memory runs out." : "")};
   }
-  if (report.empty()) return {kRun, fmt::format("rank {} exited with {}", rank, WEXITSTATUS(status))};
-  return {static_cast<Failure::Kind>(report.front()), fmt::format("rank {}: {}", rank, report.substr(1))};
+  if (report.empty())
+    return {kRun, fmt::format("rank {} exited with {}", rank, WEXITSTATUS(status))};
+  return {static_cast<Failure::Kind>(report.front()),
+          fmt::format("rank {}: {}", rank, report.substr(1))};
 }
 
 void exit_on_signals() {

@@ -91,7 +91,9 @@ std::optional<Failure> supervise(std::deque<Rank>& ranks) {
       if (failure && !cause) since_failure = {};
       if (failure && (!cause || failure->kind < cause->kind)) cause = failure;
     }
-    if (cause && (cause->kind != Failure::Kind::kPeer || since_failure.seconds() > kSecondsToFindCause)) break;
+    if (cause &&
+        (cause->kind != Failure::Kind::kPeer || since_failure.seconds() > kSecondsToFindCause))
+      break;
   }
   return cause;
 }
@@ -105,7 +107,8 @@ void run_local_ranks(int count, const RankArguments& arguments) {
   {
     const Listener listener = listen_on_loopback();
     for (int rank = 0; rank < count; ++rank) {
-      ranks.emplace_back(RankSetup{rank, listener.port, rank == 0 ? listener.socket.get() : -1}, arguments);
+      ranks.emplace_back(RankSetup{rank, listener.port, rank == 0 ? listener.socket.get() : -1},
+                         arguments);
     }
   }
   const std::optional<Failure> cause = supervise(ranks);

@@ -13,7 +13,8 @@ namespace {
 
 Tensors as_leaves(const std::vector<RowView>& embeddings) {
   Tensors leaves;
-  for (const RowView& rows : embeddings) leaves.push_back(as_tensor(rows.gather()).requires_grad_());
+  for (const RowView& rows : embeddings)
+    leaves.push_back(as_tensor(rows.gather()).requires_grad_());
   return leaves;
 }
 
@@ -46,7 +47,8 @@ Loss class_loss(Model& model, const std::vector<RowView>& embeddings, int type,
                 std::span<const LocalId> labels, int64_t count) {
   const Tensors leaves = as_leaves(embeddings);
   const at::Tensor logs = class_logits(model, leaves[type]).log_softmax(1);
-  return differentiate(logs.gather(1, index_tensor(labels).unsqueeze(1)).sum().neg(), count, leaves);
+  return differentiate(logs.gather(1, index_tensor(labels).unsqueeze(1)).sum().neg(), count,
+                       leaves);
 }
 
 Matrix class_probabilities(Model& model, const RowView& embeddings) {

@@ -18,7 +18,8 @@ States input_states(Model& model, const EncoderInputs& inputs, const Tensors& ha
     const NodeType& type = model.schema().node_types[t];
     std::vector<Factor>& factors = states[t];
     if (!spec.features[t].empty()) {
-      factors.push_back({&inputs.features[t], {}, model.tensor(feature_projection(type, spec.features[t]))});
+      factors.push_back(
+          {&inputs.features[t], {}, model.tensor(feature_projection(type, spec.features[t]))});
     }
     if (spec.row_widths[t] == 0) continue;
     const Tensors halves = model.tensor(row_projection(type)).split(spec.hidden_size);
@@ -30,7 +31,8 @@ States input_states(Model& model, const EncoderInputs& inputs, const Tensors& ha
 
 States plain_states(const std::vector<RowView>& rows, const Tensors& handles) {
   States states;
-  for (size_t type = 0; type < rows.size(); ++type) states.push_back({{&rows[type], handles[type]}});
+  for (size_t type = 0; type < rows.size(); ++type)
+    states.push_back({{&rows[type], handles[type]}});
   return states;
 }
 
@@ -46,8 +48,8 @@ Tensors run_layers(Model& model, int layer, std::span<const Block> blocks, State
     for (size_t type = 0; type < outputs.size(); ++type) {
       at::Tensor& output = outputs[type].relu_();
       if (dropout && spec.dropout > 0) {
-        output = output.mul(as_tensor(dropout_mask(dropout->with(layer).with(type), block.dests[type],
-                                                   output.size(1), spec.dropout)));
+        output = output.mul(as_tensor(dropout_mask(
+            dropout->with(layer).with(type), block.dests[type], output.size(1), spec.dropout)));
       }
       hidden.push_back(RowView::of(as_matrix(output)));
     }
@@ -71,9 +73,12 @@ Encoding encode_for_training(Model& model, std::span<const Block> blocks,
     if (model.spec().fused) return gradient_handle(rows.size(), rows.width);
     return as_tensor(rows.gather()).requires_grad_();
   });
-  const Tensors outputs = run_layers(model, 0, blocks, input_states(model, inputs, handles), dropout);
+  const Tensors outputs =
+      run_layers(model, 0, blocks, input_states(model, inputs, handles), dropout);
   const auto backward = [outputs, handles](const std::vector<RowView>& gradients) {
-    run_backward(outputs, convert_each(gradients, [](const RowView& rows) { return as_tensor(rows.gather()); }));
+    run_backward(outputs, convert_each(gradients, [](const RowView& rows) {
+                   return as_tensor(rows.gather());
+                 }));
     return convert_each(handles, gradient_of);
   };
   return {convert_each(outputs, as_matrix), backward};

@@ -20,10 +20,11 @@ std::vector<Flow> flows_in(Model& model, int layer, const Block& block) {
   };
   const ModelSpec& spec = model.spec();
   const Schema& schema = model.schema();
-  const at::Tensor stack = spec.bases == 0 ? parameter("weights")
-                                           : parameter("coefficients")
-                                                 .mm(parameter("bases").flatten(1))
-                                                 .view({schema.num_relations(), spec.hidden_size, -1});
+  const at::Tensor stack = spec.bases == 0
+                               ? parameter("weights")
+                               : parameter("coefficients")
+                                     .mm(parameter("bases").flatten(1))
+                                     .view({schema.num_relations(), spec.hidden_size, -1});
   const Tensors weights = stack.unbind();
   std::vector<Flow> flows;
   for (int r = 0; r < schema.num_relations(); ++r) {

@@ -41,7 +41,8 @@ std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec
   for (int t = 0; t < schema.num_node_types(); ++t) {
     const NodeType& type = schema.node_types[t];
     const int64_t width = feature_width(type, spec.features[t]);
-    if (width > 0) specs.push_back(glorot(feature_projection(type, spec.features[t]), {width, hidden}));
+    if (width > 0)
+      specs.push_back(glorot(feature_projection(type, spec.features[t]), {width, hidden}));
     if (spec.row_widths[t] > 0) {
       specs.push_back(glorot(row_projection(type), {width > 0 ? 2 * hidden : hidden, hidden}));
     }
@@ -61,7 +62,8 @@ std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec
     specs.push_back(glorot(std::string(kClassifierWeight), {spec.out_size, spec.classes}));
     if (spec.decoder_bias) specs.push_back({std::string(kClassifierBias), {spec.classes}});
   } else if (spec.decoder == Decoder::kDistMult) {
-    specs.push_back({std::string(kRelationRows), {relations, spec.out_size},
+    specs.push_back({std::string(kRelationRows),
+                     {relations, spec.out_size},
                      spec.gamma / static_cast<double>(spec.out_size)});
   }
   return specs;

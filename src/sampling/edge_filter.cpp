@@ -16,7 +16,8 @@ EdgeEnds ends_of(const Graph& graph, int relation, Graph::Place edge) {
 
 HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Reverses& reverses)
     : flags_(graph.partitions().size(), std::vector<std::vector<bool>>(reverses.size())) {
-  for (int relation = 0; relation < std::ssize(reverses); ++relation) hide_untrained(graph, relation);
+  for (int relation = 0; relation < std::ssize(reverses); ++relation)
+    hide_untrained(graph, relation);
   for (int relation = 0; relation < std::ssize(reverses); ++relation) {
     for (const std::string_view name : {kValidationSplit, kTestSplit}) {
       hide_split(graph, group, relation, name, reverses[relation]);
@@ -64,7 +65,8 @@ void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, std
     std::vector<Message> outgoing(group.size());
     for (int rank = 0; rank < group.size(); ++rank) {
       const bool counterpart = rank % layout.ranks_per_host == layout.local_rank();
-      outgoing[rank].put(counterpart ? std::span(by_host[rank / layout.ranks_per_host]) : std::span<EdgeEnds>());
+      outgoing[rank].put(counterpart ? std::span(by_host[rank / layout.ranks_per_host])
+                                     : std::span<EdgeEnds>());
     }
     pairs.clear();
     for (Message& message : group.exchange("held-out edges", std::move(outgoing))) {

@@ -35,7 +35,8 @@ class HiddenEdges {
 
   /// One flag for each of the partition's edges, or null if the relation hides none.
   const std::vector<bool>* flags(int partition, int relation) const {
-    return flags_.empty() || flags_[partition][relation].empty() ? nullptr : &flags_[partition][relation];
+    return flags_.empty() || flags_[partition][relation].empty() ? nullptr
+                                                                 : &flags_[partition][relation];
   }
 
   bool hides(int relation, Graph::Place edge) const {

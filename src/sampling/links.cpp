@@ -16,7 +16,8 @@ LinkBatch make_links(const Graph& graph, Group& group, std::span<const LinkQuery
   std::vector<Buffer<OriginalId>> pools(schema.num_node_types());
   for (const LinkQuery& query : queries) {
     const Relation& relation = schema.relations[query.relation];
-    Links& links = batch.links.emplace_back(query.relation, relation.source_type, relation.dest_type);
+    Links& links =
+        batch.links.emplace_back(query.relation, relation.source_type, relation.dest_type);
     if (query.replace_source) std::swap(links.anchor_type, links.candidate_type);
     std::ranges::copy(query.negatives.pool, std::back_inserter(pools[links.candidate_type]));
   }

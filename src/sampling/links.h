@@ -27,7 +27,8 @@ struct LinkQuery {
   Negatives negatives;
 };
 
-/// One end of each edge, and the candidates for its other end. Ids are places in `LinkBatch::nodes`.
+/// One end of each edge, and the candidates for its other end. Ids are places in
+/// `LinkBatch::nodes`.
 struct Links {
   int relation;
   int anchor_type;

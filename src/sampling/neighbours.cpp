@@ -36,7 +36,8 @@ Destinations::Destinations(const Graph& graph, int type, std::span<const GlobalI
     : nodes(nodes), places(nodes.size()), originals(nodes.size()) {
   for (size_t i = 0; i < nodes.size(); ++i) {
     places[i] = graph.locate(type, nodes[i]);
-    originals[i] = OriginalId{graph.partitions()[places[i].partition].nodes[type].original[places[i].row]};
+    originals[i] =
+        OriginalId{graph.partitions()[places[i].partition].nodes[type].original[places[i].row]};
   }
 }
 
@@ -50,19 +51,22 @@ Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
   Buffer<int64_t> chosen;
   LazyShuffle shuffle;
   for (size_t i = 0; i < count && query.fanout != 0; ++i) {
-    if (i + kAhead < count) __builtin_prefetch(&edges_at(i + kAhead).offsets[dests.places[i + kAhead].row]);
+    if (i + kAhead < count)
+      __builtin_prefetch(&edges_at(i + kAhead).offsets[dests.places[i + kAhead].row]);
     const EdgePart& edges = edges_at(i);
     const int64_t first = edges.offsets[dests.places[i].row];
     const int64_t degree = edges.offsets[dests.places[i].row + 1] - first;
     if (first < 0 || degree < 0 || first + degree > edges.sources.size()) [[unlikely]] {
-      graph.partitions()[dests.places[i].partition].file.reject_as_damaged("its edge offsets are out of order");
+      graph.partitions()[dests.places[i].partition].file.reject_as_damaged(
+          "its edge offsets are out of order");
     }
     const std::vector<bool>* hidden = query.hidden.flags(dests.places[i].partition, query.relation);
     const std::span<const EdgeEnds> excluded = query.excluded.into(query.relation, dests.nodes[i]);
     const auto take = [&](int64_t position) {
       const int64_t edge = first + position;
       if (hidden != nullptr && (*hidden)[edge]) return true;
-      if (!excluded.empty() && std::ranges::binary_search(excluded, GlobalId{edges.sources[edge]}, {}, &EdgeEnds::source)) {
+      if (!excluded.empty() && std::ranges::binary_search(excluded, GlobalId{edges.sources[edge]},
+                                                          {}, &EdgeEnds::source)) {
         return true;
       }
       chosen.push_back(edge);

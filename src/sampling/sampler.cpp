@@ -17,10 +17,10 @@ Message answer(const Graph& graph, const NodeSet& asked, int layer, const Sample
     message.put(dests.emplace_back(graph, type, asked[type]).originals);
   }
   for (int relation = 0; relation < schema.num_relations(); ++relation) {
-    const Neighbours neighbours = sample_neighbours(
-        graph, dests[schema.relations[relation].dest_type],
-        {relation, query.fanouts[layer][relation], query.key.with(layer).with(relation),
-         query.hidden, query.excluded});
+    const Neighbours neighbours =
+        sample_neighbours(graph, dests[schema.relations[relation].dest_type],
+                          {relation, query.fanouts[layer][relation],
+                           query.key.with(layer).with(relation), query.hidden, query.excluded});
     message.put(neighbours.counts);
     message.put(neighbours.sources);
   }
@@ -28,7 +28,8 @@ Message answer(const Graph& graph, const NodeSet& asked, int layer, const Sample
 }
 
 /// Puts the next relation of the answers in destination order, and numbers its sources.
-Segments assemble(const Route& route, int dest_type, std::vector<Message>& answers, NodeIndex& index) {
+Segments assemble(const Route& route, int dest_type, std::vector<Message>& answers,
+                  NodeIndex& index) {
   const Buffer<int64_t> counts = take_in_place_order<int64_t>(route, dest_type, answers);
   Segments segments;
   Buffer<int64_t> starts(counts.size());
@@ -62,7 +63,8 @@ int64_t Block::num_edges() const {
                                [](const Segments& edges) { return edges.offsets.back(); });
 }
 
-Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds, const SampleQuery& query) {
+Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds,
+                     const SampleQuery& query) {
   const Schema& schema = graph.schema();
   std::vector<NodeIndex> indices(seeds.size());
   for (size_t type = 0; type < seeds.size(); ++type) indices[type].add(seeds[type]);
@@ -80,7 +82,8 @@ Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds, con
       block.selves.push_back(Segments::identity(route.counts[type]));
     }
     for (const Relation& relation : schema.relations) {
-      block.relations.push_back(assemble(route, relation.dest_type, answers, indices[relation.source_type]));
+      block.relations.push_back(
+          assemble(route, relation.dest_type, answers, indices[relation.source_type]));
     }
     for (size_t type = 0; type < seeds.size(); ++type) sample.inputs[type] = indices[type].ids();
   }

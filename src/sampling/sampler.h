@@ -44,6 +44,7 @@ struct SampleQuery {
 
 /// Collective, with the same query on every rank. Each destination is sampled on its own host. The
 /// seeds of a type must be distinct.
-Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds, const SampleQuery& query);
+Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds,
+                     const SampleQuery& query);
 
 }  // namespace squall

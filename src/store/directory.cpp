@@ -22,10 +22,11 @@ NodeSet find_global_ids(const Graph& graph, Group& group,
   for (int rank = 0; rank < group.size(); ++rank) {
     for (int type = 0; type < types; ++type) {
       const Buffer<GlobalId>& asked = route.asked[rank][type];
-      std::ranges::transform(asked, answers[rank].add<GlobalId>(asked.size()).begin(), [&](GlobalId keeper) {
-        const auto [partition, row] = graph.locate(type, keeper);
-        return GlobalId{graph.partitions()[partition].nodes[type].directory[row]};
-      });
+      std::ranges::transform(
+          asked, answers[rank].add<GlobalId>(asked.size()).begin(), [&](GlobalId keeper) {
+            const auto [partition, row] = graph.locate(type, keeper);
+            return GlobalId{graph.partitions()[partition].nodes[type].directory[row]};
+          });
     }
   }
   answers = send_along(group, route, "directory", std::move(answers));

@@ -48,7 +48,8 @@ class IdIndex {
 
   size_t slot_of(Id id) const {
     size_t slot = home(id);
-    while (slots_[slot] != kEmpty && ids_[slots_[slot]] != id) slot = (slot + 1) & (slots_.size() - 1);
+    while (slots_[slot] != kEmpty && ids_[slots_[slot]] != id)
+      slot = (slot + 1) & (slots_.size() - 1);
     return slot;
   }
 

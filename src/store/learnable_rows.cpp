@@ -20,7 +20,8 @@ void LearnableRows::initialise(const Graph& graph, Key key) const {
       for (int64_t i = begin; i < end; ++i) {
         const Key own = type_key.with(value(graph.original_id(type, graph.owned_node(type, i))));
         float* row = table.row(i);
-        for (int64_t j = 0; j < table.width; ++j) row[j] = static_cast<float>(2 * own.uniform(j) - 1);
+        for (int64_t j = 0; j < table.width; ++j)
+          row[j] = static_cast<float>(2 * own.uniform(j) - 1);
       }
     });
   }

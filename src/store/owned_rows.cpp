@@ -33,8 +33,9 @@ std::vector<RowView> OwnedRows::pull(Group& group, const Route& route) const {
     const Matrix table = of(type);
     const Buffer<GlobalId>& nodes = route.asked[rank][type];
     RowView view{Buffer<const float*>(nodes.size()), table.width};
-    std::ranges::transform(nodes, view.rows.begin(),
-                           [&](GlobalId node) { return table.row(graph_->owned_index(type, node)); });
+    std::ranges::transform(nodes, view.rows.begin(), [&](GlobalId node) {
+      return table.row(graph_->owned_index(type, node));
+    });
     return view;
   });
 }

@@ -26,7 +26,7 @@ Holder mapped_holder(const Graph& graph) {
 }
 
 std::vector<Message> send_along(Group& group, const Route& route, std::string_view operation,
-                          std::vector<Message> outgoing) {
+                                std::vector<Message> outgoing) {
   return route.holder == Holder::kSelf ? std::move(outgoing)
                                        : group.exchange(operation, std::move(outgoing));
 }
@@ -77,16 +77,19 @@ std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader
       rows.copy_to(outgoing[rank].add<float>(rows.size() * rows.width).data());
     }
   }
-  const auto backing = std::make_shared<Backing>(send_along(group, route, "pull rows", std::move(outgoing)));
+  const auto backing =
+      std::make_shared<Backing>(send_along(group, route, "pull rows", std::move(outgoing)));
 
   std::vector<RowView> views;
   for (int type = 0; type < types; ++type) {
     const RowView own = read(group.rank(), type);
     backing->local.push_back(own.owner);
-    RowView& view = views.emplace_back(Buffer<const float*>(route.counts[type]), own.width, backing);
+    RowView& view =
+        views.emplace_back(Buffer<const float*>(route.counts[type]), own.width, backing);
     for (int rank = 0; rank < group.size(); ++rank) {
       const Buffer<LocalId>& places = route.places[rank][type];
-      const float* sent = rank == group.rank() ? nullptr : backing->messages[rank].take<float>().data();
+      const float* sent =
+          rank == group.rank() ? nullptr : backing->messages[rank].take<float>().data();
       for (size_t i = 0; i < places.size(); ++i) {
         view.rows[places[i]] = sent == nullptr ? own.rows[i] : sent + i * own.width;
       }
@@ -112,10 +115,12 @@ std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& w
       const Matrix& gradient = gradients[type];
       const Buffer<LocalId>& places = route.places[rank][type];
       float* out = outgoing[rank].add<float>(places.size() * gradient.width).data();
-      for (const LocalId place : places) out = std::copy_n(gradient.row(place), gradient.width, out);
+      for (const LocalId place : places)
+        out = std::copy_n(gradient.row(place), gradient.width, out);
     }
   }
-  const auto backing = std::make_shared<Backing>(send_along(group, route, "push rows", std::move(outgoing)));
+  const auto backing =
+      std::make_shared<Backing>(send_along(group, route, "push rows", std::move(outgoing)));
 
   std::vector<RowView> sums;
   for (size_t type = 0; type < gradients.size(); ++type) {

@@ -71,8 +71,8 @@ std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader
 std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted& wanted,
                                  const std::vector<Matrix>& rows);
 
-/// Collective. Takes a gradient for each of the route's nodes, and returns one for each wanted node,
-/// summed in rank order. The `gradients` may be overwritten.
+/// Collective. Takes a gradient for each of the route's nodes, and returns one for each wanted
+/// node, summed in rank order. The `gradients` may be overwritten.
 std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
                                const std::vector<Matrix>& gradients);
 

@@ -59,7 +59,8 @@ std::shared_ptr<arrow::csv::StreamingReader> open_rows(const std::string& path,
   auto parse = arrow::csv::ParseOptions::Defaults();
   parse.delimiter = header.separator;
   parse.newlines_in_values = true;
-  parse.invalid_row_handler = [blanks = std::string(" \t\x1a") + header.separator](const auto& row) {
+  parse.invalid_row_handler = [blanks =
+                                   std::string(" \t\x1a") + header.separator](const auto& row) {
     const bool blank = row.text.find_first_not_of(blanks) == std::string_view::npos;
     return blank ? arrow::csv::InvalidRowResult::Skip : arrow::csv::InvalidRowResult::Error;
   };

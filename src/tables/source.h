@@ -22,7 +22,8 @@ struct TableSource {
 TableSource open_parquet(const TableFile& file, std::span<const std::string> columns);
 TableSource open_csv(const TableFile& file, std::span<const std::string> columns);
 
-/// The place of `name` in `header`. Failing an exact match, case, spaces and underscores are ignored.
+/// The place of `name` in `header`. Failing an exact match, case, spaces and underscores are
+/// ignored.
 std::optional<int> find_column(std::span<const std::string> header, std::string_view name);
 
 /// Rejects a name that is missing from the header, or is there twice.

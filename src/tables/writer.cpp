@@ -36,7 +36,8 @@ ArrowArray to_arrow(const Vectors& vectors) {
   const auto& [values, width] = vectors;
   ensure(values.size() <= INT32_MAX, "a batch of vectors has 32-bit offsets");
   std::vector<int32_t> offsets(count_rows(vectors) + 1);
-  for (size_t row = 0; row < offsets.size(); ++row) offsets[row] = static_cast<int32_t>(row * width);
+  for (size_t row = 0; row < offsets.size(); ++row)
+    offsets[row] = static_cast<int32_t>(row * width);
   return std::make_shared<arrow::ListArray>(
       arrow::list(arrow::float32()), count_rows(vectors),
       arrow::Buffer::FromVector(std::move(offsets)),
@@ -89,7 +90,8 @@ struct TableWriter::State {
   }
 
   void write_csv(const std::vector<OutputColumn>& batch) const {
-    std::string text = check_write(file->Tell(), path) == 0 ? join(names_of(batch), ",") + "\n" : "";
+    std::string text =
+        check_write(file->Tell(), path) == 0 ? join(names_of(batch), ",") + "\n" : "";
     const int64_t rows = std::visit([](auto v) { return count_rows(v); }, batch.front().values);
     for (int64_t row = 0; row < rows; ++row) {
       for (const OutputColumn& column : batch) {

@@ -60,8 +60,10 @@ void load_dense(const fs::path& folder, Model& model, size_t kinds) {
   model.steps = file.get("steps", DType::kInt64, 1).as<int64_t>()[0];
   for (const ParameterSpec& parameter : model.parameters()) {
     for (size_t kind = 0; kind < kinds; ++kind) {
-      const Array stored = file.get(kKinds[kind] + parameter.name, DType::kFloat32, parameter.size());
-      std::ranges::copy(stored.as<float>(), model.slice(*buffers_of(model)[kind], parameter.name).begin());
+      const Array stored =
+          file.get(kKinds[kind] + parameter.name, DType::kFloat32, parameter.size());
+      std::ranges::copy(stored.as<float>(),
+                        model.slice(*buffers_of(model)[kind], parameter.name).begin());
     }
   }
 }
@@ -118,8 +120,8 @@ void load_checkpoint(const fs::path& folder, const Graph& graph, Learned learned
     owned.add(owned_originals(graph, type));
     int64_t found = 0;
     for (int i = 0; i < row_files; ++i) {
-      found += load_rows(ArrayFile(rows_file(folder, i)), name, owned, std::span(tables).first(kinds),
-                         learned.rows.steps[type]);
+      found += load_rows(ArrayFile(rows_file(folder, i)), name, owned,
+                         std::span(tables).first(kinds), learned.rows.steps[type]);
     }
     if (found != graph.owned_count(type)) {
       reject("the checkpoint {} is damaged: it does not hold one row for each '{}' node",

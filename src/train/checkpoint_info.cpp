@@ -39,15 +39,17 @@ void compare_models(const Json& stored, const Json& wanted, const std::string& f
       return parameters.contains(item.key()) ? parameters.at(item.key()).dump() : "absent";
     };
     if (shape_in(stored) == shape_in(wanted)) continue;
-    reject("the checkpoint {} holds another model: {} is {} there, and {} with this config. Use "
-           "the model options that it was trained with.",
-           folder, quote(item.key()), shape_in(stored), shape_in(wanted));
+    reject(
+        "the checkpoint {} holds another model: {} is {} there, and {} with this config. Use "
+        "the model options that it was trained with.",
+        folder, quote(item.key()), shape_in(stored), shape_in(wanted));
   }
   for (const auto& item : wanted.at("rows").items()) {
     if (stored.at("rows").at(item.key()) == item.value()) continue;
-    reject("the checkpoint {} has learnable rows for other {} nodes than this graph's. Construct "
-           "the graph from the same ids in the same order.",
-           folder, quote(item.key()));
+    reject(
+        "the checkpoint {} has learnable rows for other {} nodes than this graph's. Construct "
+        "the graph from the same ids in the same order.",
+        folder, quote(item.key()));
   }
 }
 
@@ -92,8 +94,9 @@ fs::path find_checkpoint(const fs::path& path) {
   }
   reject("restore_model_path {} {}. {}", quote(path.string()),
          fs::exists(path) ? "holds no checkpoint" : "does not exist",
-         found.empty() ? "Give the save_model_path of a training run, or a folder in it such as epoch-0."
-                       : offer_names(fs::absolute(path).string(), found));
+         found.empty()
+             ? "Give the save_model_path of a training run, or a folder in it such as epoch-0."
+             : offer_names(fs::absolute(path).string(), found));
 }
 
 int check_checkpoint(const fs::path& folder, const Schema& schema, const ModelSpec& spec) {

@@ -25,7 +25,8 @@ void mark_best_checkpoint(const std::filesystem::path& folder);
 std::filesystem::path find_checkpoint(const std::filesystem::path& path);
 
 /// Rejects a checkpoint of another model or of other nodes. Returns its number of row files.
-int check_checkpoint(const std::filesystem::path& folder, const Schema& schema, const ModelSpec& spec);
+int check_checkpoint(const std::filesystem::path& folder, const Schema& schema,
+                     const ModelSpec& spec);
 
 std::filesystem::path dense_file(const std::filesystem::path& folder);
 std::filesystem::path rows_file(const std::filesystem::path& folder, int index);

@@ -37,7 +37,8 @@ int64_t cost_of(const Job& job, int layer, int type, GlobalId node) {
   for (int r = 0; r < job.graph.schema().num_relations(); ++r) {
     if (job.graph.schema().relations[r].dest_type != type) continue;
     const auto offsets = job.graph.partitions()[partition].edges[r].offsets;
-    const int64_t degree = offsets[row + 1] - offsets[row], fanout = job.plan.eval_fanouts[layer][r];
+    const int64_t degree = offsets[row + 1] - offsets[row],
+                  fanout = job.plan.eval_fanouts[layer][r];
     cost += fanout == kAllNeighbours ? degree : std::min(degree, fanout);
   }
   return cost;
@@ -56,9 +57,9 @@ void compute_layer(Job& job, int layer, const OwnedRows* previous, const OwnedRo
         cost += cost_of(job, layer, type, chunk[type].emplace_back(graph.owned_node(type, next)));
       }
       const Sample sample = sample_layers(job, chunk, layer, layer + 1);
-      const EncoderInputs inputs = previous == nullptr
-                                       ? first_inputs(job, sample.inputs)
-                                       : EncoderInputs{{}, previous->fetch(job.group(), sample.inputs)};
+      const EncoderInputs inputs =
+          previous == nullptr ? first_inputs(job, sample.inputs)
+                              : EncoderInputs{{}, previous->fetch(job.group(), sample.inputs)};
       const Matrix states = encode(job.model, layer, sample.blocks, inputs)[type];
       std::ranges::copy(states.values(), output.of(type).row(first));
     }
@@ -73,7 +74,8 @@ Embedder Embedder::layerwise(Job& job, const std::vector<bool>& types) {
   const std::vector<std::vector<bool>> needed = types_by_layer(job, types);
   for (int layer = 0; layer < job.plan.model.layers; ++layer) {
     std::vector<int64_t> widths;
-    for (const bool need : needed[layer]) widths.push_back(need ? job.plan.model.output_width(layer) : 0);
+    for (const bool need : needed[layer])
+      widths.push_back(need ? job.plan.model.output_width(layer) : 0);
     OwnedRows output(job.graph, widths, job.scratch_folder());
     compute_layer(job, layer, table ? &*table : nullptr, output);
     table = std::move(output);

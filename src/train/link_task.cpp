@@ -22,7 +22,8 @@ class LinkTask final : public Task {
   explicit LinkTask(Job& job) : job_(job), graph_(job.graph), config_(job.config) {
     if (config_.command != Command::kTrain) return;
     for (const int relation : job.plan.train_relations) {
-      const bool has_split = find_named(graph_.schema().relations[relation].splits, kTrainSplit).has_value();
+      const bool has_split =
+          find_named(graph_.schema().relations[relation].splits, kTrainSplit).has_value();
       train_.push_back(has_split ? ItemSet::edge_split(graph_, relation, kTrainSplit)
                                  : ItemSet::all_edges(graph_, relation));
       starts_.push_back(starts_.back() + train_.back().count());
@@ -73,7 +74,8 @@ class LinkTask final : public Task {
         std::erase_if(own, [&](const Item& item) { return !is_my_turn(item.ordinal); });
         const std::array queries = {candidates(relation, own, false, key, first),
                                     candidates(relation, own, true, key, first)};
-        const auto [nodes, links] = make_links(graph_, job_.group(), queries, config_.num_negative_edges_eval);
+        const auto [nodes, links] =
+            make_links(graph_, job_.group(), queries, config_.num_negative_edges_eval);
         add_ranks(link_scores(job_.model, embedder.embed(nodes), links), sums);
       }
     }
@@ -96,7 +98,8 @@ class LinkTask final : public Task {
     std::vector<BatchEdge> found;
     for (int64_t position = 0; position < std::ssize(ordinals); ++position) {
       if (!is_my_turn(position)) continue;
-      const size_t index = std::ranges::upper_bound(starts_, ordinals[position]) - starts_.begin() - 1;
+      const size_t index =
+          std::ranges::upper_bound(starts_, ordinals[position]) - starts_.begin() - 1;
       const int relation = job_.plan.train_relations[index];
       const int64_t ordinal = ordinals[position] - starts_[index];
       for (const Item& edge : train_[index].range(ordinal, ordinal + 1)) {
@@ -112,7 +115,8 @@ class LinkTask final : public Task {
     const int64_t count = std::ssize(edges), negatives = config_.num_negative_edges;
     const int64_t begin = count * layout.rank / layout.world_size();
     const int64_t end = count * (layout.rank + 1) / layout.world_size();
-    LinkQuery query{relation, false, {edges.begin() + begin, edges.begin() + end}, {.stride = negatives}};
+    LinkQuery query{
+        relation, false, {edges.begin() + begin, edges.begin() + end}, {.stride = negatives}};
     if (config_.train_negative_sampler == NegativeSampler::kJoint) {
       query.negatives.draw(key, nodes_at_end(relation, false), count);
       query.negatives.offset = begin * negatives;
@@ -126,7 +130,8 @@ class LinkTask final : public Task {
 
   LinkQuery candidates(int relation, std::span<const Item> edges, bool replace_source, Key key,
                        int64_t batch_start) const {
-    const int64_t count = config_.num_negative_edges_eval, nodes = nodes_at_end(relation, replace_source);
+    const int64_t count = config_.num_negative_edges_eval,
+                  nodes = nodes_at_end(relation, replace_source);
     const bool joint = config_.eval_negative_sampler == NegativeSampler::kJoint;
     const Key side = key.with(replace_source ? "source" : "dest");
     LinkQuery query{relation, replace_source, {}, {.stride = joint ? 0 : count}};
@@ -142,11 +147,13 @@ class LinkTask final : public Task {
   void add_ranks(const std::vector<Matrix>& sides, std::vector<double>& sums) const {
     for (int64_t edge = 0; edge < sides.front().rows; ++edge) {
       Standing standing;
-      for (const Matrix& side : sides) standing.add({side.row(edge), static_cast<size_t>(side.width)});
+      for (const Matrix& side : sides)
+        standing.add({side.row(edge), static_cast<size_t>(side.width)});
       for (size_t i = 0; i < sums.size(); ++i) {
         const Metric& metric = job_.plan.metrics[i];
-        sums[i] += metric.kind == Metric::Kind::kMrr ? 1 / standing.rank()
-                                                     : int{standing.rank() <= static_cast<double>(metric.k)};
+        sums[i] += metric.kind == Metric::Kind::kMrr
+                       ? 1 / standing.rank()
+                       : int{standing.rank() <= static_cast<double>(metric.k)};
       }
     }
   }

@@ -53,7 +53,10 @@ void MetricsFile::step(const StepRecord& record) {
 
 void MetricsFile::evaluation(const Evaluation& evaluation) {
   for (const auto& [split, scores] : evaluated_splits(evaluation)) {
-    Json event = {{"event", "eval"}, {"epoch", evaluation.epoch}, {"step", evaluation.step}, {"split", split}};
+    Json event = {{"event", "eval"},
+                  {"epoch", evaluation.epoch},
+                  {"step", evaluation.step},
+                  {"split", split}};
     for (const auto& [name, value] : scores) event[name] = value;
     write(event.dump());
   }

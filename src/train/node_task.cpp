@@ -11,7 +11,9 @@ namespace {
 class NodeTask final : public Task {
  public:
   explicit NodeTask(Job& job)
-      : job_(job), type_(job.plan.target_type), train_(ItemSet::node_split(job.graph, type_, kTrainSplit)) {}
+      : job_(job),
+        type_(job.plan.target_type),
+        train_(ItemSet::node_split(job.graph, type_, kTrainSplit)) {}
 
   int64_t train_count() const override { return train_.count(); }
 
@@ -54,7 +56,8 @@ class NodeTask final : public Task {
  private:
   int32_t label_of(GlobalId node) const {
     int32_t label = 0;
-    std::memcpy(&label, job_.graph.column_row(type_, job_.plan.label_column.value_or(0), node), sizeof label);
+    std::memcpy(&label, job_.graph.column_row(type_, job_.plan.label_column.value_or(0), node),
+                sizeof label);
     // The plan checked only the nodes in the label's own splits, which may have other names.
     if (label < 0 || label >= job_.plan.model.classes) {
       reject("node '{}' is in a split, but its '{}' is not a class from 0 to {}",

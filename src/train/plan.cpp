@@ -30,9 +30,10 @@ FeatureColumns plan_features(const JobConfig& config, const Schema& schema) {
       if (name && schema.node_type(*name, "node_feat_name") != type) continue;
       const NodeType& info = schema.node_types[type];
       if (!features[type].empty()) {
-        reject("node_feat_name names {} twice, and feature groups are not supported yet. Write "
-               "{}:feat1,feat2.",
-               quote(info.name), info.name);
+        reject(
+            "node_feat_name names {} twice, and feature groups are not supported yet. Write "
+            "{}:feat1,feat2.",
+            quote(info.name), info.name);
       }
       for (const std::string& column : columns) {
         features[type].push_back(find_column(info, column, ColumnRole::kFeature));
@@ -45,16 +46,20 @@ FeatureColumns plan_features(const JobConfig& config, const Schema& schema) {
 ModelSpec plan_model(const JobConfig& config, const Schema& schema) {
   ModelSpec spec{plan_features(config, schema)};
   for (const std::vector<int>& columns : spec.features) {
-    spec.row_widths.push_back(columns.empty() || config.use_node_embeddings ? config.hidden_size : 0);
+    spec.row_widths.push_back(columns.empty() || config.use_node_embeddings ? config.hidden_size
+                                                                            : 0);
   }
   spec.layers = static_cast<int>(config.num_layers);
   spec.hidden_size = config.hidden_size;
-  spec.out_size = spec.layers > 1 ? config.out_emb_size.value_or(spec.hidden_size) : spec.hidden_size;
-  spec.bases = config.num_bases > 0 && config.num_bases < schema.num_relations() ? config.num_bases : 0;
+  spec.out_size =
+      spec.layers > 1 ? config.out_emb_size.value_or(spec.hidden_size) : spec.hidden_size;
+  spec.bases =
+      config.num_bases > 0 && config.num_bases < schema.num_relations() ? config.num_bases : 0;
   spec.self_loop = config.use_self_loop;
   spec.dropout = config.dropout;
   if (config.task == TaskKind::kLinkPrediction) {
-    spec.decoder = config.lp_decoder_type == LinkDecoder::kDistMult ? Decoder::kDistMult : Decoder::kDotProduct;
+    spec.decoder = config.lp_decoder_type == LinkDecoder::kDistMult ? Decoder::kDistMult
+                                                                    : Decoder::kDotProduct;
   }
   spec.classes = config.num_classes.value_or(0);
   spec.decoder_bias = config.decoder_bias;
@@ -68,11 +73,13 @@ Fanouts plan_fanouts(const Words& words, int64_t layers, const Schema& schema,
   constexpr int64_t kUnset = -2;
   Fanouts fanouts;
   for (const auto& [count, by_relation] : parse_fanout(words, layers, option)) {
-    auto& counts = fanouts.emplace_back(schema.num_relations(), by_relation.empty() ? count : kUnset);
+    auto& counts =
+        fanouts.emplace_back(schema.num_relations(), by_relation.empty() ? count : kUnset);
     for (const auto& [name, own] : by_relation) counts[schema.relation(name, option)] = own;
     if (const auto unset = std::ranges::find(counts, kUnset); unset != counts.end()) {
       reject("{}: layer {} leaves out {}. List every relation; 0 takes no neighbours.", option,
-             fanouts.size(), quote(replace_all(schema.relations[unset - counts.begin()].name, ",", "/")));
+             fanouts.size(),
+             quote(replace_all(schema.relations[unset - counts.begin()].name, ",", "/")));
     }
   }
   return fanouts;
@@ -84,15 +91,17 @@ void check_labels(const JobConfig& config, const ColumnInfo& labels, int64_t cla
            quote(labels.name), labels.width);
   }
   if (labels.least_class < 0) {
-    reject("label_field: {} holds the class {}, and classes run from 0 to {}. Leave the cell empty "
-           "for a node without a label.",
-           quote(config.label_field), labels.least_class, classes - 1);
+    reject(
+        "label_field: {} holds the class {}, and classes run from 0 to {}. Leave the cell empty "
+        "for a node without a label.",
+        quote(config.label_field), labels.least_class, classes - 1);
   }
   if (labels.greatest_class >= classes) {
-    reject("label_field: {} holds the class {}, and num_classes {} allows 0 to {}. Set num_classes "
-           "to at least {}.",
-           quote(config.label_field), labels.greatest_class, classes, classes - 1,
-           labels.greatest_class + 1);
+    reject(
+        "label_field: {} holds the class {}, and num_classes {} allows 0 to {}. Set num_classes "
+        "to at least {}.",
+        quote(config.label_field), labels.greatest_class, classes, classes - 1,
+        labels.greatest_class + 1);
   }
 }
 
@@ -115,16 +124,19 @@ void plan_nodes(Plan& plan) {
     plan.label_column = column;
   }
   if (training && type.split_count(kTrainSplit) == 0) {
-    reject("node type {} has no training nodes. Give its labels a split_pct or a custom split, and "
-           "construct the graph again.",
-           quote(type.name));
+    reject(
+        "node type {} has no training nodes. Give its labels a split_pct or a custom split, and "
+        "construct the graph again.",
+        quote(type.name));
   }
 }
 
 std::vector<int> plan_relations(const Words& names, const Schema& schema, std::string_view option) {
   std::vector<int> relations;
   for (int r = 0; r < schema.num_relations(); ++r) {
-    const auto is_named = [&](const std::string& name) { return schema.relation(name, option) == r; };
+    const auto is_named = [&](const std::string& name) {
+      return schema.relation(name, option) == r;
+    };
     if (names.empty() || std::ranges::count_if(names, is_named) > 0) relations.push_back(r);
   }
   return relations;
@@ -154,11 +166,13 @@ void plan_links(Plan& plan) {
   plan.reverses = plan_reverses(config, schema);
   std::erase_if(plan.train_relations, [&](int r) {
     const Relation& relation = schema.relations[r];
-    return (find_named(relation.splits, kTrainSplit) ? relation.split_count(kTrainSplit) : relation.count()) == 0;
+    return (find_named(relation.splits, kTrainSplit) ? relation.split_count(kTrainSplit)
+                                                     : relation.count()) == 0;
   });
   if (config.command == Command::kTrain && plan.train_relations.empty()) {
-    reject("train_etype: none of these relations has training edges. Give one a link_prediction "
-           "label with a split, and construct the graph again.");
+    reject(
+        "train_etype: none of these relations has training edges. Give one a link_prediction "
+        "label with a split, and construct the graph again.");
   }
 }
 
@@ -167,7 +181,8 @@ void plan_paths(Plan& plan) {
   for (int part = 0; part < plan.manifest.num_parts; ++part) {
     require_file(plan.manifest.part_file(part), fmt::format("partition {}", part));
   }
-  if (config.command == Command::kTrain && config.save_model_path.empty() && !config.save_embed_path.empty()) {
+  if (config.command == Command::kTrain && config.save_model_path.empty() &&
+      !config.save_embed_path.empty()) {
     config.save_model_path = config.save_embed_path / "model";
   }
   if (config.command == Command::kInfer && config.save_prediction_path.empty()) {
@@ -192,8 +207,9 @@ void plan_paths(Plan& plan) {
 int64_t Plan::eval_count(std::string_view split) const {
   if (config.no_validation || config.command == Command::kEmbed) return 0;
   if (label_column) return manifest.schema.node_types[target_type].split_count(split);
-  return std::transform_reduce(eval_relations.begin(), eval_relations.end(), int64_t{0}, std::plus(),
-                               [&](int r) { return manifest.schema.relations[r].split_count(split); });
+  return std::transform_reduce(
+      eval_relations.begin(), eval_relations.end(), int64_t{0}, std::plus(),
+      [&](int r) { return manifest.schema.relations[r].split_count(split); });
 }
 
 Plan make_plan(JobConfig config) {

@@ -51,7 +51,8 @@ void ResultFiles::add_id(const RawIds& ids, int64_t row) {
   ids_.is_text = ids.is_text;
   ids.is_text ? ids_.texts.push_back(ids.texts[row]) : ids_.integers.push_back(ids.integers[row]);
   ++rows_in_chunk_;
-  if (rows_in_chunk_ == config_.output_chunk_size || vectors_.size() + numbers_.size() >= kValuesInBatch) {
+  if (rows_in_chunk_ == config_.output_chunk_size ||
+      vectors_.size() + numbers_.size() >= kValuesInBatch) {
     flush();
   }
 }
@@ -59,13 +60,14 @@ void ResultFiles::add_id(const RawIds& ids, int64_t row) {
 void ResultFiles::flush() {
   if (ids_.size() == 0) return;
   if (!writer_) {
-    writer_.emplace(staged_ / fmt::format("{}-{:05}_{:05}.{}", kind_.prefix, group_.rank(), chunks_++,
-                                          table_extension(config_)),
+    writer_.emplace(staged_ / fmt::format("{}-{:05}_{:05}.{}", kind_.prefix, group_.rank(),
+                                          chunks_++, table_extension(config_)),
                     table_format(config_));
   }
   using Values = OutputColumn::Values;
-  const Values values = numbers_.empty() ? Values(Vectors{vectors_, std::ssize(vectors_) / ids_.size()})
-                                         : Values(numbers_);
+  const Values values = numbers_.empty()
+                            ? Values(Vectors{vectors_, std::ssize(vectors_) / ids_.size()})
+                            : Values(numbers_);
   writer_->write({{kind_.column, values}, id_column("nid", ids_)});
   ids_ = {};
   vectors_.clear();

@@ -21,8 +21,8 @@ struct ResultKind {
 TableFormat table_format(const JobConfig& config);
 std::string table_extension(const JobConfig& config);
 
-/// Writes a rank's rows in chunks. `publish` replaces the folder's earlier files of this kind all at
-/// once, and keeps whatever else it holds.
+/// Writes a rank's rows in chunks. `publish` replaces the folder's earlier files of this kind all
+/// at once, and keeps whatever else it holds.
 class ResultFiles {
  public:
   /// Collective.

@@ -20,10 +20,12 @@ void write_nodes(Job& job, const Embedder& embedder, int type, const ItemSet& it
   const std::string& name = job.graph.schema().node_types[type].name;
   std::optional<ResultFiles> embeddings, predictions;
   if (wish.embeddings) {
-    embeddings.emplace(ResultKind{config.save_embed_path / name, "embed", "emb"}, config, job.group());
+    embeddings.emplace(ResultKind{config.save_embed_path / name, "embed", "emb"}, config,
+                       job.group());
   }
   if (wish.predictions) {
-    predictions.emplace(ResultKind{config.save_prediction_path / name, "pred.predict", "pred"}, config, job.group());
+    predictions.emplace(ResultKind{config.save_prediction_path / name, "pred.predict", "pred"},
+                        config, job.group());
   }
   for (int64_t first = 0; first < items.count(); first += config.eval_batch_size) {
     NodeSet nodes = job.graph.no_nodes();
@@ -35,7 +37,8 @@ void write_nodes(Job& job, const Embedder& embedder, int type, const ItemSet& it
     const Matrix probabilities = class_probabilities(job.model, rows);
     std::vector<int64_t> classes(probabilities.rows);
     for (int64_t i = 0; i < probabilities.rows; ++i) classes[i] = likeliest_class(probabilities, i);
-    config.return_proba ? predictions->add(ids, RowView::of(probabilities)) : predictions->add(ids, classes);
+    config.return_proba ? predictions->add(ids, RowView::of(probabilities))
+                        : predictions->add(ids, classes);
   }
   if (embeddings) embeddings->publish();
   if (predictions) predictions->publish();
@@ -46,8 +49,9 @@ void write_relation_rows(Job& job) {
   for (const Relation& relation : job.graph.schema().relations) names.push_back(relation.name);
   const fs::path file = job.config.save_embed_path / ("rel_emb." + table_extension(job.config));
   TableWriter writer(staging_path(file), table_format(job.config));
-  writer.write({{"emb", Vectors{job.model.slice(job.model.values, kRelationRows), job.plan.model.out_size}},
-                {"relation", &names}});
+  writer.write(
+      {{"emb", Vectors{job.model.slice(job.model.values, kRelationRows), job.plan.model.out_size}},
+       {"relation", &names}});
   writer.finish();
   fs::rename(staging_path(file), file);
 }
@@ -96,11 +100,13 @@ void write_results(Job& job, std::optional<Embedder> earlier) {
     earlier = layerwise ? Embedder::layerwise(job, types) : Embedder::sampled(job);
   }
   for (int type = 0; whole_types && type < std::ssize(types); ++type) {
-    if (types[type]) write_nodes(job, *earlier, type, ItemSet::all_nodes(job.graph, type), {.embeddings = true});
+    if (types[type])
+      write_nodes(job, *earlier, type, ItemSet::all_nodes(job.graph, type), {.embeddings = true});
   }
   if (wish.predictions) {
     write_nodes(job, *earlier, target,
-                test_only ? ItemSet::node_split(job.graph, target, kTestSplit) : ItemSet::all_nodes(job.graph, target),
+                test_only ? ItemSet::node_split(job.graph, target, kTestSplit)
+                          : ItemSet::all_nodes(job.graph, target),
                 {wish.embeddings && !whole_types, true});
   }
   if (job.leads() && wish.embeddings) describe_embeddings(job, types);

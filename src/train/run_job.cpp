@@ -25,7 +25,9 @@ void run_job(const Plan& plan, const Layout& layout, const Meeting& meeting, int
     job.metrics.evaluation(outcome);
   }
   if (const std::string scores = describe(outcome); job.leads() && !scores.empty()) {
-    fmt::println("{}{}", outcome.validation.empty() ? "" : fmt::format("Best epoch {}: ", outcome.epoch), scores);
+    fmt::println("{}{}",
+                 outcome.validation.empty() ? "" : fmt::format("Best epoch {}: ", outcome.epoch),
+                 scores);
     std::fflush(stdout);
   }
   write_results(job, std::move(embedder));

@@ -48,9 +48,10 @@ Batch prepare_batch(const Job& job, const Task& task, int64_t index) {
   Batch batch{task.targets(group, ordinals, job.key.with("negatives").with(index))};
   batch.target_route = make_route(job.graph, group, batch.targets.nodes, batch.targets.holder);
   batch.seeds = merge_asked(batch.target_route);
-  batch.sample = sample_blocks(job.graph, group, batch.seeds.nodes,
-                               {plan.train_fanouts, 0, plan.model.layers,
-                                job.key.with("neighbours").with(index), job.hidden, batch.targets.excluded});
+  batch.sample =
+      sample_blocks(job.graph, group, batch.seeds.nodes,
+                    {plan.train_fanouts, 0, plan.model.layers,
+                     job.key.with("neighbours").with(index), job.hidden, batch.targets.excluded});
   batch.features = fetch_features(job.graph, group, plan.model.features, batch.sample.inputs);
   batch.row_route = job.rows.values.route_to(group, batch.sample.inputs);
   batch.updated_rows = merge_asked(batch.row_route);
@@ -59,12 +60,12 @@ Batch prepare_batch(const Job& job, const Task& task, int64_t index) {
 
 StepRecord train_step(Job& job, const Task& task, Batch batch, int64_t index) {
   Group& group = job.group();
-  const Encoding encoding = encode_for_training(
-      job.model, batch.sample.blocks,
-      {std::move(batch.features), job.rows.values.pull(group, batch.row_route)},
-      job.key.with("dropout").with(index));
-  const Loss loss =
-      task.loss(batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings));
+  const Encoding encoding =
+      encode_for_training(job.model, batch.sample.blocks,
+                          {std::move(batch.features), job.rows.values.pull(group, batch.row_route)},
+                          job.key.with("dropout").with(index));
+  const Loss loss = task.loss(
+      batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings));
   const std::vector<Matrix> row_gradients =
       encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients));
 
@@ -72,8 +73,10 @@ StepRecord train_step(Job& job, const Task& task, Batch batch, int64_t index) {
   record.epoch = index / steps_in_epoch(job, task);
   record.step = index + 1;
   if (!std::isfinite(record.loss)) {
-    fail("the loss is {} at step {} (epoch {}). Lower lr, or look for huge or missing feature values.",
-         std::isnan(record.loss) ? "NaN" : "infinite", record.step, record.epoch);
+    fail(
+        "the loss is {} at step {} (epoch {}). Lower lr, or look for huge or missing feature "
+        "values.",
+        std::isnan(record.loss) ? "NaN" : "infinite", record.step, record.epoch);
   }
 
   const double rate = job.config.lr.value_or(0);

@@ -8,7 +8,8 @@ Evaluation evaluate(Job& job, const Task& task, const Embedder& embedder) {
     const auto count = static_cast<double>(job.plan.eval_count(split));
     if (count == 0) return scores;
     const std::vector<double> sums = job.group().sum("metrics", task.sum_metrics(split, embedder));
-    for (size_t i = 0; i < sums.size(); ++i) scores.push_back({job.plan.metrics[i].name, sums[i] / count});
+    for (size_t i = 0; i < sums.size(); ++i)
+      scores.push_back({job.plan.metrics[i].name, sums[i] / count});
     return scores;
   };
   Evaluation evaluation;

@@ -37,7 +37,8 @@ class Task {
   virtual std::vector<bool> evaluated_types() const = 0;
 
   /// Collective. For each of the plan's metrics, the sum over this rank's items in the split.
-  virtual std::vector<double> sum_metrics(std::string_view split, const Embedder& embedder) const = 0;
+  virtual std::vector<double> sum_metrics(std::string_view split,
+                                          const Embedder& embedder) const = 0;
 };
 
 std::unique_ptr<Task> make_node_task(Job& job);

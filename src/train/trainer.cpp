@@ -22,8 +22,10 @@ class Trainer {
   Evaluation run() {
     log_info("Training on {} targets: {} steps of {}", task_.train_count(), total_steps_,
              job_.plan.global_batch_size);
-    Prefetcher<Batch> batches(total_steps_, [&](int64_t i) { return prepare_batch(job_, task_, i); });
-    if (job_.leads() && config_.logging_level <= LogLevel::kInfo) progress_.emplace("Training", total_steps_);
+    Prefetcher<Batch> batches(total_steps_,
+                              [&](int64_t i) { return prepare_batch(job_, task_, i); });
+    if (job_.leads() && config_.logging_level <= LogLevel::kInfo)
+      progress_.emplace("Training", total_steps_);
     for (int64_t index = 0; index < total_steps_; ++index) {
       const Stopwatch stopwatch;
       StepRecord record = train_step(job_, task_, batches.next(), index);
@@ -43,8 +45,11 @@ class Trainer {
     job_.metrics.step(record);
     losses_.push_back(record.loss);
     seconds_ += record.seconds;
-    if (progress_) progress_->update(record.step, fmt::format("epoch {}, loss {:.4f}", record.epoch, record.loss));
-    log_debug("Step {}: loss {:.6f}, {:.3f} s, {} edges", record.step, record.loss, record.seconds, record.edges);
+    if (progress_)
+      progress_->update(record.step,
+                        fmt::format("epoch {}, loss {:.4f}", record.epoch, record.loss));
+    log_debug("Step {}: loss {:.6f}, {:.3f} s, {} edges", record.step, record.loss, record.seconds,
+              record.edges);
   }
 
   void finish_step(const StepRecord& record) {
@@ -56,8 +61,9 @@ class Trainer {
     bool is_best = !validating && due(config_.save_model_frequency);
     if (due(config_.eval_frequency)) {
       const Evaluation evaluation = evaluate_at(record);
-      const bool improved = validating && (best_.validation.empty() ||
-                                           evaluation.validation[0].value > best_.validation[0].value);
+      const bool improved =
+          validating &&
+          (best_.validation.empty() || evaluation.validation[0].value > best_.validation[0].value);
       if (improved || !validating) best_ = evaluation;
       if (improved) remember_model(record);
       is_best = is_best || improved;
@@ -93,16 +99,19 @@ class Trainer {
       best_rows_.reset();
       return;
     }
-    if (!best_rows_) best_rows_.emplace(job_.graph, job_.plan.model.row_widths, job_.scratch_folder());
+    if (!best_rows_)
+      best_rows_.emplace(job_.graph, job_.plan.model.row_widths, job_.scratch_folder());
     best_rows_->copy_from(job_.rows.values);
     best_values_ = job_.model.values;
   }
 
   void save(const StepRecord& record, bool is_best) {
     std::string name = fmt::format("epoch-{}", record.epoch);
-    if (record.step % epoch_steps_ != 0) name += fmt::format("-iter-{}", (record.step - 1) % epoch_steps_);
+    if (record.step % epoch_steps_ != 0)
+      name += fmt::format("-iter-{}", (record.step - 1) % epoch_steps_);
     const std::filesystem::path folder = config_.save_model_path / name;
-    save_checkpoint(folder, job_.graph, job_.group(), {job_.model, job_.rows}, {record.epoch, record.step});
+    save_checkpoint(folder, job_.graph, job_.group(), {job_.model, job_.rows},
+                    {record.epoch, record.step});
     if (is_best && job_.leads()) mark_best_checkpoint(folder);
   }
 

@@ -69,7 +69,11 @@ class Run:
 def read_results(folder, column):
     """The `emb` or `pred` of each raw id."""
     prefix = "embed" if column == "emb" else "pred.predict"
-    rows = [row for file in folder.glob(f"{prefix}-*.parquet") for row in pq.read_table(file).to_pylist()]
+    rows = [
+        row
+        for file in folder.glob(f"{prefix}-*.parquet")
+        for row in pq.read_table(file).to_pylist()
+    ]
     results = {row["nid"]: np.array(row[column]) for row in rows}
     assert 0 < len(results) == len(rows)
     return results

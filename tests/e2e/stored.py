@@ -41,10 +41,15 @@ class StoredGraph:
             self.part_of[info["name"]] = dict(zip(raw, parts, strict=True))
         for index, info in enumerate(self.manifest["relations"]):
             prefix = f"edge/{index}/"
-            degrees = np.concatenate([np.diff(part[prefix + "offsets"].ravel()) for part in self._parts])
+            degrees = np.concatenate(
+                [np.diff(part[prefix + "offsets"].ravel()) for part in self._parts]
+            )
             dests = np.repeat(range(len(degrees)), degrees)
             sources = self._join(prefix + "sources").ravel()
-            source_ids, dest_ids = by_global_id[info["source_type"]], by_global_id[info["dest_type"]]
+            source_ids, dest_ids = (
+                by_global_id[info["source_type"]],
+                by_global_id[info["dest_type"]],
+            )
             order = self._read_items(prefix, info)
             self.edges[info["name"]] = [(source_ids[sources[i]], dest_ids[dests[i]]) for i in order]
 
@@ -67,7 +72,9 @@ class StoredGraph:
             self.columns[info["name"]][name] = self._join(f"{prefix}column/{name}")[order]
         for split in info["splits"]:
             name = split["name"]
-            members = [part[prefix + "original"][part[f"{prefix}rows/{name}"]] for part in self._parts]
+            members = [
+                part[prefix + "original"][part[f"{prefix}rows/{name}"]] for part in self._parts
+            ]
             self.splits[info["name"]][name] = sorted(np.concatenate(members).ravel().tolist())
         return order
 
@@ -78,14 +85,21 @@ class StoredGraph:
             for type_, named in self.columns.items()
             for name, values in named.items()
         }
-        return self.ids, self.edges, columns, {key: value for key, value in self.splits.items() if value}
+        return (
+            self.ids,
+            self.edges,
+            columns,
+            {key: value for key, value in self.splits.items() if value},
+        )
 
 
 def read_checkpoint(folder):
     """The parameters by name, and each node type's learnable rows in input order."""
     info = json.loads((folder / "checkpoint.json").read_text())
     dense = read_arrays(folder / "dense.squall")
-    parameters = {name: dense[f"values/{name}"].reshape(shape) for name, shape in info["parameters"].items()}
+    parameters = {
+        name: dense[f"values/{name}"].reshape(shape) for name, shape in info["parameters"].items()
+    }
     files = [read_arrays(file) for file in folder.glob("rows-*.squall")]
     rows = {}
     for name in info["rows"]:

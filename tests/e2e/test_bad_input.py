@@ -47,7 +47,9 @@ def assert_rejected_at_once(result, *fragments):
     ids=str,
 )
 def test_a_wrong_flag(options, fragments, node_job):
-    assert_rejected_at_once(attempt("train", **node_job | {"simulate_hosts": 2} | options), *fragments)
+    assert_rejected_at_once(
+        attempt("train", **node_job | {"simulate_hosts": 2} | options), *fragments
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,9 @@ def test_a_wrong_flag(options, fragments, node_job):
 def test_a_wrong_config(old, new, fragments, link_job, tmp_path):
     config = tmp_path / "job.yaml"
     config.write_text(link_job["cf"].read_text().replace(old, new))
-    assert_rejected_at_once(attempt("train", simulate_hosts=2, **link_job | {"cf": config}), *fragments)
+    assert_rejected_at_once(
+        attempt("train", simulate_hosts=2, **link_job | {"cf": config}), *fragments
+    )
 
 
 def test_a_wrong_command(node_job):
@@ -94,7 +98,9 @@ def test_a_checkpoint_of_another_model_or_other_nodes(node_job, shop, tmp_path):
     assert_rejected_at_once(attempt("infer", num_layers=1, fanout=3, **job), "'layer/1/weights'")
 
     spec = json.loads((shop / "graph.json").read_text())
-    (tmp_path / "items.csv").write_text("id\n" + "".join(f"{9 * 10**18 + 7 * i}\n" for i in range(119, -1, -1)))
+    (tmp_path / "items.csv").write_text(
+        "id\n" + "".join(f"{9 * 10**18 + 7 * i}\n" for i in range(119, -1, -1))
+    )
     spec["nodes"][1] |= {"format": {"name": "csv"}, "files": [str(tmp_path / "items.csv")]}
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     other = construct(tmp_path / "spec.json", tmp_path / "other", add_reverse_edges=True, cwd=shop)

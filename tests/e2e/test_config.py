@@ -25,7 +25,9 @@ def unindent(text):
         lambda text: unindent(text).encode(),
         lambda text: text.replace("0.01", "1e-2").replace("4,3", "[4, 3]").encode(),
         lambda text: text.replace("hidden_size", "n_hidden").encode(),
-        lambda text: (text + "    save_model_path: null\n    use_self_loop: Yes\nudf: {a: [b]}\n").encode(),
+        lambda text: (
+            text + "    save_model_path: null\n    use_self_loop: Yes\nudf: {a: [b]}\n"
+        ).encode(),
     ],
     ids=["bom-crlf", "utf-16", "cp1252", "unindented", "other-forms", "old-spelling", "null-udf"],
 )
@@ -61,7 +63,9 @@ def test_a_fanout_for_each_relation(node_job, expected):
     names += ["item/buys-rev/user", "user/knows-rev/user", "item/returns-rev/user"]
     fanout = ",".join("@".join(f"{name}:{count}" for name in names) for count in (4, 3))
     assert Run("train", max_steps=3, fanout=fanout, **node_job).losses == expected
-    fewer = Run("train", max_steps=3, fanout=fanout.replace("buys/item:4", "buys/item:0"), **node_job)
+    fewer = Run(
+        "train", max_steps=3, fanout=fanout.replace("buys/item:4", "buys/item:0"), **node_job
+    )
     assert fewer.losses != expected
 
 
@@ -78,7 +82,13 @@ def test_the_reference_page_is_current():
 
 
 @pytest.mark.parametrize(
-    ("name", "flag"), [("generate", "--scale"), ("construct", "--num-parts"), ("info", "--json"), ("infer", "--fanout")]
+    ("name", "flag"),
+    [
+        ("generate", "--scale"),
+        ("construct", "--num-parts"),
+        ("info", "--json"),
+        ("infer", "--fanout"),
+    ],
 )
 def test_help_lists_a_commands_flags(name, flag):
     assert name in squall("--help").stdout

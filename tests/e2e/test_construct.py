@@ -27,7 +27,9 @@ class Tables:
                 {"feature_col": "age", "transform": {"name": "max_min_norm"}},
                 {"feature_col": "tags", "transform": {"name": "to_categorical", "separator": "|"}},
             ],
-            "labels": [{"label_col": "group", "task_type": "classification", "split_pct": [1, 0, 0]}],
+            "labels": [
+                {"label_col": "group", "task_type": "classification", "split_pct": [1, 0, 0]}
+            ],
         }
         self.visits = {
             "relation": ["person", "visits", "place"],
@@ -63,7 +65,10 @@ def test_the_graph_holds_what_the_tables_say(tables):
     graph = tables.build(num_parts=2, add_reverse_edges=True)
     assert graph.ids == {"person": ["zoë", "007", "bo", "7"], "place": [-3, 10]}
     visits = [("zoë", 10), ("007", -3), ("7", 10), ("zoë", 10)]
-    assert graph.edges == {"person,visits,place": visits, "place,visits-rev,person": [(b, a) for a, b in visits]}
+    assert graph.edges == {
+        "person,visits,place": visits,
+        "place,visits-rev,person": [(b, a) for a, b in visits],
+    }
     people = graph.columns["person"]
     assert people["age"].ravel().tolist() == [0, 0.25, 1, 0.5]
     assert people["tags"].tolist() == [[1, 1, 0], [0, 0, 0], [0, 0, 1], [1, 0, 0]]
@@ -79,10 +84,22 @@ def test_the_graph_holds_what_the_tables_say(tables):
         (lambda text: text.replace(",", "\t"), "utf-16"),
         (lambda text: text.replace(",", ";").replace(".", ","), "cp1252"),
         (lambda text: "Export of May\n\n" + text.replace("\n", "\n\n") + ",,\n", "utf-8"),
-        (lambda text: text.replace(",", ", ").replace("id", "ID").replace("who", '"Who"').strip(), "utf-8"),
+        (
+            lambda text: (
+                text.replace(",", ", ").replace("id", "ID").replace("who", '"Who"').strip()
+            ),
+            "utf-8",
+        ),
         (lambda text: text.replace(",1\n", ",1.0\n").replace("c,\n", "c,NA\n"), "utf-8"),
     ],
-    ids=["bom-crlf", "utf-16-tabs", "decimal-commas", "title-blank-rows", "spaces-case", "data-frame"],
+    ids=[
+        "bom-crlf",
+        "utf-16-tabs",
+        "decimal-commas",
+        "title-blank-rows",
+        "spaces-case",
+        "data-frame",
+    ],
 )
 def test_csv_as_people_save_it_gives_the_clean_files_graph(change, encoding, tables):
     expected = tables.build().content()
@@ -91,11 +108,15 @@ def test_csv_as_people_save_it_gives_the_clean_files_graph(change, encoding, tab
     assert tables.build().content() == expected
 
 
-@pytest.mark.parametrize("files", ["parts", "parts/*.parquet", ["parts/1.parquet", "parts/0.parquet"]])
+@pytest.mark.parametrize(
+    "files", ["parts", "parts/*.parquet", ["parts/1.parquet", "parts/0.parquet"]]
+)
 def test_several_parquet_files_give_the_same_graph_as_one_csv(files, tables):
     expected = tables.build().content()
     tables.write("parts/_SUCCESS", "")
-    rows = pa.table({"who": ["zoë", "007", "7", "zoë"], "where": [10, -3, 10, 10], "hours": [1.5, 2, 0.25, 4]})
+    rows = pa.table(
+        {"who": ["zoë", "007", "7", "zoë"], "where": [10, -3, 10, 10], "hours": [1.5, 2, 0.25, 4]}
+    )
     pq.write_table(rows[:1], tables.folder / "parts" / "0.parquet")
     pq.write_table(rows[1:], tables.folder / "parts" / "1.parquet")
     tables.visits |= {"format": {"name": "parquet"}, "files": files}
@@ -110,7 +131,10 @@ def test_transform_options_and_a_second_table_of_a_type(tables):
     tables.people["features"][0]["transform"] |= {"min_val": 10, "max_bound": 50}
     tables.people["features"][1]["transform"]["mapping"] = {"c": 0, "a": 1}
     columns = tables.build().columns["person"]
-    assert (columns["f"].dtype, columns["f"].tolist()) == (np.float16, [[9, 1], [8, 3], [7, 5], [6, 7]])
+    assert (columns["f"].dtype, columns["f"].tolist()) == (
+        np.float16,
+        [[9, 1], [8, 3], [7, 5], [6, 7]],
+    )
     assert columns["age"].ravel().tolist() == [0.25, 0.5, 1, 0.75]
     assert columns["tags"].tolist() == [[0, 1], [0, 0], [1, 0], [0, 1]]
 
@@ -121,7 +145,9 @@ def test_custom_splits_by_node_and_by_pair(tables):
     files = {"train": "train.json", "test": "test.parquet", "column": "id"}
     tables.people["labels"][0]["custom_split_filenames"] = files
     tables.write("pairs.json", '["zoë", 10]\n')
-    tables.visits["labels"] = [{"task_type": "link_prediction", "custom_split_filenames": {"valid": "pairs.json"}}]
+    tables.visits["labels"] = [
+        {"task_type": "link_prediction", "custom_split_filenames": {"valid": "pairs.json"}}
+    ]
     splits = tables.build(num_parts=2).splits
     assert splits["person"] == {"train_mask": [0, 3], "val_mask": [], "test_mask": [1]}
     assert splits["person,visits,place"]["val_mask"] == [0, 3]
@@ -138,7 +164,9 @@ def test_a_homogeneous_graph_is_renamed_and_doubled(tables):
 
 def test_edges_with_unknown_ends_are_skipped_only_when_asked(tables):
     tables.write("visits.csv", VISITS.replace("007,", "008,"))
-    assert_rejected(tables.attempt(), "visits.csv", "row 2", "'who'", "'008'", "--skip-nonexist-edges")
+    assert_rejected(
+        tables.attempt(), "visits.csv", "row 2", "'who'", "'008'", "--skip-nonexist-edges"
+    )
     graph = tables.build(skip_nonexist_edges=True)
     assert graph.columns["person,visits,place"]["hours"].ravel().tolist() == [1.5, 0.25, 4]
 
@@ -170,8 +198,18 @@ def test_a_wrong_table_is_rejected_and_the_earlier_graph_stays(old, new, fragmen
         ({"format": {"name": "hdf5"}}, ["'hdf5'", "not supported yet"]),
         ({"format": {"name": "parquet"}}, ["people.csv"]),
         ({"node_type": "../up"}, ["'../up'"]),
-        ({"features": [{"feature_col": "age", "transform": {"name": "max_min"}}]}, ["'max_min'", "'max_min_norm'"]),
-        ({"labels": [{"label_col": "group", "task_type": "classification", "split_pct": [1, 1, 0]}]}, ["split_pct"]),
+        (
+            {"features": [{"feature_col": "age", "transform": {"name": "max_min"}}]},
+            ["'max_min'", "'max_min_norm'"],
+        ),
+        (
+            {
+                "labels": [
+                    {"label_col": "group", "task_type": "classification", "split_pct": [1, 1, 0]}
+                ]
+            },
+            ["split_pct"],
+        ),
     ],
     ids=str,
 )
@@ -188,7 +226,9 @@ def test_building_again_replaces_the_graph_but_never_another_file(tables):
     assert_rejected(tables.attempt(output_dir=tables.folder, graph_name="spec"), "left alone")
 
 
-def test_content_and_random_splits_depend_on_the_seed_and_not_the_partitioning(shop, one_part, five_parts, tmp_path):
+def test_content_and_random_splits_depend_on_the_seed_and_not_the_partitioning(
+    shop, one_part, five_parts, tmp_path
+):
     graph = StoredGraph(one_part)
     assert StoredGraph(five_parts).content() == graph.content()
     splits = graph.splits["user"]
@@ -201,7 +241,13 @@ def test_partitions_are_balanced_and_metis_cuts_fewer_edges_than_chance(tmp_path
     squall("generate", "mag", tmp_path, scale=0.005)
     cuts = {}
     for method in ("metis", "random"):
-        file = construct(tmp_path / "graph.json", tmp_path / method, num_parts=4, part_method=method, add_reverse_edges=True)
+        file = construct(
+            tmp_path / "graph.json",
+            tmp_path / method,
+            num_parts=4,
+            part_method=method,
+            add_reverse_edges=True,
+        )
         summary, graph = info(file), StoredGraph(file)
         for kind in ("nodes", "edges", "train"):
             loads = np.array([part[kind] for part in summary["parts"]])

@@ -5,7 +5,15 @@ import json
 import shutil
 
 import pytest
-from program import ROOT, Run, assert_rejected, assert_same_results, attempt, construct, read_results
+from program import (
+    ROOT,
+    Run,
+    assert_rejected,
+    assert_same_results,
+    attempt,
+    construct,
+    read_results,
+)
 from stored import StoredGraph
 
 SAMPLES = ROOT / "tests" / "samples"
@@ -14,12 +22,22 @@ SAMPLES = ROOT / "tests" / "samples"
 @pytest.fixture(params=sorted(SAMPLES.glob("v*")), ids=lambda folder: folder.name)
 def sample(request):
     folder = request.param
-    return {"cf": SAMPLES / "job.yaml", "part_config": folder / "graph" / "g.json", "restore_model_path": folder / "model"}
+    return {
+        "cf": SAMPLES / "job.yaml",
+        "part_config": folder / "graph" / "g.json",
+        "restore_model_path": folder / "model",
+    }
 
 
 @pytest.mark.parametrize("hosts", [1, 2])
 def test_a_stored_graph_and_checkpoint_give_their_stored_predictions(hosts, sample, tmp_path):
-    Run("infer", save_prediction_path=tmp_path, infer_all_target_nodes=True, simulate_hosts=hosts, **sample)
+    Run(
+        "infer",
+        save_prediction_path=tmp_path,
+        infer_all_target_nodes=True,
+        simulate_hosts=hosts,
+        **sample,
+    )
     stored = sample["restore_model_path"].parent / "predictions.csv"
     rows = csv.DictReader(stored.read_text().splitlines())
     expected = {row["nid"]: [float(x) for x in row["pred"].split(";")] for row in rows}
@@ -33,12 +51,16 @@ def test_a_stored_checkpoint_trains_on_as_it_did(sample):
 
 def test_the_same_tables_still_give_the_newest_samples_content(tmp_path):
     graph = construct(SAMPLES / "tables" / "graph.json", tmp_path, add_reverse_edges=True)
-    assert StoredGraph(graph).content() == StoredGraph(SAMPLES / "v1" / "graph" / "g.json").content()
+    assert (
+        StoredGraph(graph).content() == StoredGraph(SAMPLES / "v1" / "graph" / "g.json").content()
+    )
 
 
 @pytest.mark.parametrize("file", ["graph/g.json", "model/checkpoint.json"])
 def test_a_later_version_is_refused(file, tmp_path):
     shutil.copytree(SAMPLES / "v1", tmp_path, dirs_exist_ok=True)
-    (tmp_path / file).write_text(json.dumps(json.loads((tmp_path / file).read_text()) | {"version": 99}))
+    (tmp_path / file).write_text(
+        json.dumps(json.loads((tmp_path / file).read_text()) | {"version": 99})
+    )
     job = {"part_config": tmp_path / "graph" / "g.json", "restore_model_path": tmp_path / "model"}
     assert_rejected(attempt("infer", cf=SAMPLES / "job.yaml", **job), "version 99", "Upgrade")

@@ -7,7 +7,9 @@ from program import Run, construct, squall
 def test_tables_have_the_scaled_sizes_and_depend_only_on_the_seed(tmp_path):
     for name, seed in (("first", 0), ("again", 0), ("other", 1)):
         squall("generate", "mag", tmp_path / name, scale=0.01, seed=seed)
-    first, again, other = (pq.read_table(tmp_path / name / "cites.parquet") for name in ("first", "again", "other"))
+    first, again, other = (
+        pq.read_table(tmp_path / name / "cites.parquet") for name in ("first", "again", "other")
+    )
     assert first == again != other
 
     sources, dests = first["src"].to_numpy(), first["dst"].to_numpy()
@@ -19,7 +21,9 @@ def test_tables_have_the_scaled_sizes_and_depend_only_on_the_seed(tmp_path):
     assert 0.15 < np.mean(labels[sources] == labels[dests]) < 0.35
 
 
-@pytest.mark.parametrize(("config", "scale"), [("mag_nc", 0.002), ("mag_lp", 0.002), ("papers_nc", 0.0001)])
+@pytest.mark.parametrize(
+    ("config", "scale"), [("mag_nc", 0.002), ("mag_lp", 0.002), ("papers_nc", 0.0001)]
+)
 def test_each_config_trains_on_its_graph(config, scale, tmp_path):
     squall("generate", config.split("_")[0], tmp_path, scale=scale)
     graph = construct(tmp_path / "graph.json", tmp_path / "graph", add_reverse_edges=True)

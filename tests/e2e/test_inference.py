@@ -16,18 +16,30 @@ def plain_embeddings(graph, checkpoint, layers=2):
         parts = [rows[name]] if name in rows else []
         if "feat" in graph.columns[name]:
             parts.insert(0, graph.columns[name]["feat"] @ parameters[f"input/{name}/features/feat"])
-        states[name] = np.hstack(parts) @ parameters[f"input/{name}/rows"] if name in rows else parts[0]
+        states[name] = (
+            np.hstack(parts) @ parameters[f"input/{name}/rows"] if name in rows else parts[0]
+        )
     index = {name: {id_: i for i, id_ in enumerate(ids)} for name, ids in graph.ids.items()}
     for layer in range(layers):
-        own = {name.split("/")[2]: value for name, value in parameters.items() if name.startswith(f"layer/{layer}/")}
-        weights = own["weights"] if "weights" in own else np.tensordot(own["coefficients"], own["bases"], 1)
+        own = {
+            name.split("/")[2]: value
+            for name, value in parameters.items()
+            if name.startswith(f"layer/{layer}/")
+        }
+        weights = (
+            own["weights"]
+            if "weights" in own
+            else np.tensordot(own["coefficients"], own["bases"], 1)
+        )
         outputs = {name: state @ own["self"] + own["bias"] for name, state in states.items()}
         for (relation, edges), weight in zip(graph.edges.items(), weights, strict=True):
             source, _, dest = relation.split(",")
             counts = np.zeros((len(index[dest]), len(index[source])))
             for a, b in edges:
                 counts[index[dest][b], index[source][a]] += 1
-            outputs[dest] += counts / np.maximum(counts.sum(1, keepdims=True), 1) @ states[source] @ weight
+            outputs[dest] += (
+                counts / np.maximum(counts.sum(1, keepdims=True), 1) @ states[source] @ weight
+            )
         states = {name: np.maximum(output, 0) for name, output in outputs.items()}
     return {name: dict(zip(graph.ids[name], outputs[name], strict=True)) for name in outputs}
 
@@ -49,7 +61,9 @@ def test_predictions_and_accuracy_follow_the_models_definition(sampled, classifi
     tested = graph.splits["user"]["test_mask"]
     everyone = plain_embeddings(graph, classifier["restore_model_path"])["user"]
     embeddings = {graph.ids["user"][i]: everyone[graph.ids["user"][i]] for i in tested}
-    odds = np.exp(np.array([*embeddings.values()]) @ parameters["decoder/weight"] + parameters["decoder/bias"])
+    odds = np.exp(
+        np.array([*embeddings.values()]) @ parameters["decoder/weight"] + parameters["decoder/bias"]
+    )
     probabilities = dict(zip(embeddings, odds / odds.sum(1, keepdims=True), strict=True))
 
     assert_same_results(read_results(tmp_path / "user", "emb"), embeddings)
@@ -61,7 +75,9 @@ def test_predictions_and_accuracy_follow_the_models_definition(sampled, classifi
 
 def test_embed_uses_every_edge_with_bases_and_both_kinds_of_input(link_job, one_part, tmp_path):
     job = link_job | {"num_bases": 2, "use_node_embeddings": "true", "out_emb_size": 9}
-    Run("train", save_model_path=tmp_path / "model", num_epochs=1, **job | {"part_config": one_part})
+    Run(
+        "train", save_model_path=tmp_path / "model", num_epochs=1, **job | {"part_config": one_part}
+    )
     checkpoint, out = tmp_path / "model" / "epoch-0", tmp_path / "out"
     Run("embed", restore_model_path=checkpoint, save_embed_path=out, simulate_hosts=3, **job)
 
@@ -71,7 +87,9 @@ def test_embed_uses_every_edge_with_bases_and_both_kinds_of_input(link_job, one_
     assert json.loads((out / "emb_info.json").read_text())["emb_dim"] == {"item": 9, "user": 9}
     relations = pq.read_table(out / "rel_emb.parquet").to_pydict()
     assert relations["relation"] == list(graph.edges)
-    np.testing.assert_array_equal(relations["emb"], read_checkpoint(checkpoint)[0]["decoder/relations"])
+    np.testing.assert_array_equal(
+        relations["emb"], read_checkpoint(checkpoint)[0]["decoder/relations"]
+    )
 
 
 def test_link_metrics_are_those_of_the_written_embeddings(link_job, tmp_path):
@@ -88,9 +106,13 @@ def test_link_metrics_are_those_of_the_written_embeddings(link_job, tmp_path):
         margins = [side - users[user] @ items[item] for side in sides]
         ranks.append(20000 * sum(np.mean(m > 1e-9) + 0.5 / len(m) for m in margins))
     for k in (4000, 15000):
-        assert trained.done["test"][f"hit_at_{k}"] == pytest.approx(np.mean(np.array(ranks) <= k), abs=0.02)
+        assert trained.done["test"][f"hit_at_{k}"] == pytest.approx(
+            np.mean(np.array(ranks) <= k), abs=0.02
+        )
 
-    sampled = Run("infer", restore_model_path=tmp_path / "model", use_mini_batch_infer="true", **job)
+    sampled = Run(
+        "infer", restore_model_path=tmp_path / "model", use_mini_batch_infer="true", **job
+    )
     assert sampled.done["test"] == pytest.approx(trained.done["test"], abs=0.005)
 
 
@@ -101,13 +123,28 @@ def test_csv_holds_the_same_results_in_chunks_under_the_same_ids(classifier, tmp
     assert len(expected) == 300
 
     def read_csv(folder, **options):
-        Run("infer", save_prediction_path=folder, output_format="csv", output_chunk_size=128, **options, **job)
+        Run(
+            "infer",
+            save_prediction_path=folder,
+            output_format="csv",
+            output_chunk_size=128,
+            **options,
+            **job,
+        )
         files = sorted((folder / "user").iterdir())
-        assert [file.name for file in files] == [f"pred.predict-00000_0000{i}.csv" for i in range(3)]
-        return {row["nid"]: row["pred"] for file in files for row in csv.DictReader(file.read_text().splitlines())}
+        assert [file.name for file in files] == [
+            f"pred.predict-00000_0000{i}.csv" for i in range(3)
+        ]
+        return {
+            row["nid"]: row["pred"]
+            for file in files
+            for row in csv.DictReader(file.read_text().splitlines())
+        }
 
     vectors = read_csv(tmp_path / "vectors")
-    assert_same_results({key: [float(x) for x in text.split(";")] for key, text in vectors.items()}, expected)
+    assert_same_results(
+        {key: [float(x) for x in text.split(";")] for key, text in vectors.items()}, expected
+    )
     classes = read_csv(tmp_path / "classes", return_proba="false")
     assert classes == {key: str(vector.argmax()) for key, vector in expected.items()}
 

@@ -12,11 +12,15 @@ def assert_same_losses(actual, expected):
     np.testing.assert_allclose(actual.losses, expected.losses, rtol=1e-4)
 
 
-def test_five_parts_on_four_ranks_train_as_one_part_on_one(either_task, one_part, five_parts, tmp_path):
+def test_five_parts_on_four_ranks_train_as_one_part_on_one(
+    either_task, one_part, five_parts, tmp_path
+):
     assert info(one_part)["num_edges"]["user,returns,item"] == 0
     job = {"cf": either_task, "max_steps": 20, "seed": 3}
     alone = Run("train", part_config=one_part, save_embed_path=tmp_path / "alone", **job)
-    spread = Run("train", part_config=five_parts, save_embed_path=tmp_path / "spread", **job, **SPREAD)
+    spread = Run(
+        "train", part_config=five_parts, save_embed_path=tmp_path / "spread", **job, **SPREAD
+    )
 
     assert alone.steps[-1]["epoch"] > 0, "the steps include an epoch's short last batch"
     assert spread.steps[-1]["bytes_sent"] > 0
@@ -53,17 +57,24 @@ def test_ranks_without_nodes_or_targets_take_part(either_task, one_part):
 )
 def test_link_variants_agree_on_three_hosts(options, link_job, one_part):
     job = link_job | options | {"max_steps": 20}
-    spread, alone = Run("train", simulate_hosts=3, **job), Run("train", **job | {"part_config": one_part})
+    spread, alone = (
+        Run("train", simulate_hosts=3, **job),
+        Run("train", **job | {"part_config": one_part}),
+    )
     assert_same_losses(spread, alone)
     assert spread.done["val"] == pytest.approx(alone.done["val"], abs=5e-3)
 
 
 def test_threads_kernels_and_partitioner_do_not_matter(either_task, shop, one_part, tmp_path):
-    dealt = construct(shop / "graph.json", tmp_path, add_reverse_edges=True, num_parts=3, part_method="random")
+    dealt = construct(
+        shop / "graph.json", tmp_path, add_reverse_edges=True, num_parts=3, part_method="random"
+    )
     job = {"cf": either_task, "max_steps": 20}
     expected = Run("train", part_config=one_part, num_omp_threads=1, **job)
     assert_same_losses(Run("train", part_config=dealt, num_omp_threads=3, **job), expected)
-    assert_same_losses(Run("train", part_config=dealt, kernels="reference", num_trainers=2, **job), expected)
+    assert_same_losses(
+        Run("train", part_config=dealt, kernels="reference", num_trainers=2, **job), expected
+    )
 
 
 def test_batch_size_counts_for_each_rank(node_job):

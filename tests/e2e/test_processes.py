@@ -17,7 +17,12 @@ PATIENCE_SECONDS = 60
 def running(node_job, tmp_path):
     """A long job on two hosts of two ranks, and its ranks, once it has taken a step."""
     metrics = tmp_path / "metrics.jsonl"
-    options = {"simulate_hosts": 2, "num_trainers": 2, "num_epochs": 10**6, "logging_level": "error"}
+    options = {
+        "simulate_hosts": 2,
+        "num_trainers": 2,
+        "num_epochs": 10**6,
+        "logging_level": "error",
+    }
     line = command("train", metrics_file=metrics, **options, **node_job)
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as launcher:
         try:
@@ -60,7 +65,10 @@ def test_a_host_opens_only_its_own_partitions_and_only_loopback(running):
     for rank, expected in zip(ranks, ["012", "012", "34", "34"], strict=True):
         maps = Path(f"/proc/{rank.pid}/maps").read_text()
         assert set(re.findall(r"part-0000(\d)\.squall", maps)) == set(expected)
-        assert {socket.laddr.ip for socket in rank.net_connections()} <= {"127.0.0.1", "::ffff:127.0.0.1"}
+        assert {socket.laddr.ip for socket in rank.net_connections()} <= {
+            "127.0.0.1",
+            "::ffff:127.0.0.1",
+        }
         assert rank.net_connections()
 
 

@@ -48,7 +48,8 @@ TEST(Balance, EvensOutEveryKindOfLoadFromAnyStart) {
     balance(parts, num_parts, loads, nullptr, key);
     for (int kind = 0; kind < kLoadKinds; ++kind) {
       std::vector<double> held(num_parts);
-      for (size_t node = 0; node < loads.size(); ++node) held[parts[node]] += double(loads[node][kind]);
+      for (size_t node = 0; node < loads.size(); ++node)
+        held[parts[node]] += double(loads[node][kind]);
       const double mean = double(total_load(loads)[kind]) / num_parts;
       for (const double load : held) RC_ASSERT(std::abs(load / mean - 1) <= 0.03);
     }

@@ -51,12 +51,17 @@ Tensors with_gradients(const Tensors& outputs, const Tensors& leaves) {
 
 /// Two tables, one of them fixed, feed three outputs. One relation and one output are empty.
 Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
-  const Tensors states = {random_matrix(Key(1), dests + 9, in).requires_grad_(), random_matrix(Key(2), 31, in + 1)};
+  const Tensors states = {random_matrix(Key(1), dests + 9, in).requires_grad_(),
+                          random_matrix(Key(2), 31, in + 1)};
   const std::vector<int64_t> counts = {dests, 7, 0};
-  const std::array segments = {random_segments(Key(3), dests, dests + 9), random_segments(Key(4), dests, 31),
-                               random_segments(Key(5), 7, dests + 9), Segments(), Segments::identity(dests)};
-  std::vector<Term> terms = {{0, segments.data(), {}, 0}, {1, &segments[1], {}, 0}, {0, &segments[2], {}, 1},
-                             {1, &segments[3], {}, 1}, {0, &segments[4], {}, 0}};
+  const std::array segments = {
+      random_segments(Key(3), dests, dests + 9), random_segments(Key(4), dests, 31),
+      random_segments(Key(5), 7, dests + 9), Segments(), Segments::identity(dests)};
+  std::vector<Term> terms = {{0, segments.data(), {}, 0},
+                             {1, &segments[1], {}, 0},
+                             {0, &segments[2], {}, 1},
+                             {1, &segments[3], {}, 1},
+                             {0, &segments[4], {}, 0}};
   const at::Tensor bias = random_matrix(Key(6), 1, out).view({out}).clone().requires_grad_();
   Tensors leaves = {states[0], bias};
   for (Term& term : terms) {
@@ -71,7 +76,8 @@ Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
   Tensors outputs;
   for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
   for (const auto& [table, edges, weight, output] : terms) {
-    outputs[output] = outputs[output].add(reference::segment_mean(states[table], *edges, counts[output]).mm(weight));
+    outputs[output] = outputs[output].add(
+        reference::segment_mean(states[table], *edges, counts[output]).mm(weight));
   }
   return with_gradients(outputs, leaves);
 }
@@ -81,7 +87,8 @@ void expect_close(const Tensors& actual, const Tensors& expected) {
   for (size_t i = 0; i < actual.size(); ++i) {
     ASSERT_EQ(actual[i].sizes(), expected[i].sizes()) << "result " << i;
     if (expected[i].numel() == 0) continue;
-    EXPECT_LE(actual[i].sub(expected[i]).abs().max().item<double>(), 1e-5 * expected[i].abs().max().item<double>())
+    EXPECT_LE(actual[i].sub(expected[i]).abs().max().item<double>(),
+              1e-5 * expected[i].abs().max().item<double>())
         << "result " << i;
   }
 }
@@ -112,7 +119,8 @@ TEST_P(Kernel, MeanProjectMatchesTheReferenceInValuesAndGradients) {
 
 TEST_P(Kernel, PairDotsMatchTheReferenceInValuesAndGradients) {
   std::vector<LocalId> candidates(13L * 6);
-  for (size_t i = 0; i < candidates.size(); ++i) candidates[i] = static_cast<LocalId>(Key(1).below(20, i));
+  for (size_t i = 0; i < candidates.size(); ++i)
+    candidates[i] = static_cast<LocalId>(Key(1).below(20, i));
   const auto run = [&](const auto& dots) {
     const Tensors leaves = {random_matrix(Key(2), 13, width).requires_grad_(),
                             random_matrix(Key(3), 20, width).requires_grad_()};
@@ -130,7 +138,8 @@ struct PlainAdam {
     ++steps;
     first = 0.9 * first + 0.1 * gradient;
     second = 0.999 * second + 0.001 * gradient * gradient;
-    value -= rate * first / (1 - std::pow(0.9, steps)) / (std::sqrt(second / (1 - std::pow(0.999, steps))) + 1e-8);
+    value -= rate * first / (1 - std::pow(0.9, steps)) /
+             (std::sqrt(second / (1 - std::pow(0.999, steps))) + 1e-8);
   }
 };
 
@@ -140,7 +149,8 @@ TEST_P(Kernel, AdamFollowsItsFormulaWithDecay) {
   for (int64_t step = 1; step <= 20; ++step) {
     const Matrix gradient = as_matrix(random_matrix(Key(step), 1, width));
     adam_dense({values, first, second}, gradient.values(), step, 0.01, 0.3);
-    for (int64_t i = 0; i < width; ++i) plain[i].update(gradient.data[i] + 0.3 * plain[i].value, 0.01);
+    for (int64_t i = 0; i < width; ++i)
+      plain[i].update(gradient.data[i] + 0.3 * plain[i].value, 0.01);
   }
   for (int64_t i = 0; i < width; ++i) EXPECT_NEAR(values[i], plain[i].value, 1e-5);
 }
@@ -175,7 +185,8 @@ TEST(MeanProject, IsTheSameBitForBitOnAnyNumberOfThreads) {
   at::set_num_threads(3);
   const Tensors together = run_layer(40, 24, 5000, true);
   at::set_num_threads(threads);
-  for (size_t i = 0; i < alone.size(); ++i) EXPECT_TRUE(alone[i].equal(together[i])) << "result " << i;
+  for (size_t i = 0; i < alone.size(); ++i)
+    EXPECT_TRUE(alone[i].equal(together[i])) << "result " << i;
 }
 
 TEST(Dropout, DropsTheGivenShareKeepsTheMeanAndFollowsTheNode) {

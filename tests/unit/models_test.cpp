@@ -22,11 +22,14 @@ class OneBatch {
     const auto task = make_link_task(job);
     const Batch batch = prepare_batch(job, *task, 0);
     Group& group = job.group();
-    const Encoding encoding = encode_for_training(
-        job.model, batch.sample.blocks, {batch.features, job.rows.values.pull(group, batch.row_route)}, Key(5));
-    const Loss loss = task->loss(batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings));
+    const Encoding encoding =
+        encode_for_training(job.model, batch.sample.blocks,
+                            {batch.features, job.rows.values.pull(group, batch.row_route)}, Key(5));
+    const Loss loss = task->loss(
+        batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings));
     row_gradients.clear();
-    for (const Matrix& rows : encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients))) {
+    for (const Matrix& rows :
+         encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients))) {
       row_gradients.insert(row_gradients.end(), rows.values().begin(), rows.values().end());
     }
     return loss.value;
@@ -41,7 +44,8 @@ class OneBatch {
   std::vector<float> row_gradients;
 };
 
-void expect_close(std::span<const float> actual, std::span<const float> expected, const std::string& name) {
+void expect_close(std::span<const float> actual, std::span<const float> expected,
+                  const std::string& name) {
   ASSERT_EQ(actual.size(), expected.size()) << name;
   double error = 0, largest = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
@@ -90,11 +94,13 @@ TEST_P(Variant, EachParametersGradientPredictsTheChangeInLoss) {
   Buffer<float> gradients = model.gradients;
   for (const ParameterSpec& parameter : model.parameters()) {
     const std::span<const float> gradient = model.slice(gradients, parameter.name);
-    const double norm = std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
+    const double norm =
+        std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
     const auto loss_at = [&](double distance) {
       model.values = start;
       const std::span<float> values = model.slice(model.values, parameter.name);
-      for (size_t i = 0; i < values.size(); ++i) values[i] += static_cast<float>(distance * gradient[i] / norm);
+      for (size_t i = 0; i < values.size(); ++i)
+        values[i] += static_cast<float>(distance * gradient[i] / norm);
       return batch.run();
     };
     EXPECT_NEAR((loss_at(0.003) - loss_at(-0.003)) / 0.006, norm, 0.05 * norm) << parameter.name;

@@ -15,7 +15,8 @@ void on_ranks(Layout shape, const std::function<void(const Layout&, const World&
   for (shape.rank = 0; shape.rank < shape.world_size(); ++shape.rank) {
     ranks.push_back(std::async(std::launch::async, [&, shape] {
       const int socket = shape.rank == 0 ? dup(listener.socket.get()) : -1;
-      const World world({shape.rank, shape.world_size(), kLoopback, listener.port, socket}, chunk_bytes);
+      const World world({shape.rank, shape.world_size(), kLoopback, listener.port, socket},
+                        chunk_bytes);
       body(shape, world);
     }));
   }

@@ -43,8 +43,9 @@ class Namer {
     std::vector<NamedEdge> edges;
     for (const Links& links : targets.links) {
       for (size_t i = 0; i < links.anchors.size(); ++i) {
-        edges.push_back(name(links.relation, targets.nodes[links.anchor_type][links.anchors[i]],
-                             targets.nodes[links.candidate_type][links.candidates[i * links.width]]));
+        edges.push_back(
+            name(links.relation, targets.nodes[links.anchor_type][links.anchors[i]],
+                 targets.nodes[links.candidate_type][links.candidates[i * links.width]]));
       }
     }
     return edges;
@@ -73,7 +74,8 @@ std::vector<Seen> sample_epoch(const JobConfig& config, Layout shape) {
       const Batch batch = prepare_batch(job, *task, step);
       const std::scoped_lock lock(mutex);
       steps.resize(steps_in_epoch(job, *task));
-      for (const NamedEdge& edge : namer.targets_in(batch.targets)) steps[step].targets.insert(edge);
+      for (const NamedEdge& edge : namer.targets_in(batch.targets))
+        steps[step].targets.insert(edge);
       for (size_t layer = 0; layer < 2; ++layer) {
         for (const NamedEdge& edge : namer.edges_in(batch.sample, batch.sample.blocks[layer])) {
           steps[step].layers.at(layer).insert(edge);
@@ -117,7 +119,8 @@ TEST_P(LinkSampling, NoBlockOrBatchHoldsAHeldOutEdgeOrItsReverse) {
     ASSERT_THAT(steps, Not(IsEmpty()));
     for (const Seen& seen : steps) {
       EXPECT_THAT(leaked(graph, graph.held_out, seen.targets), IsEmpty());
-      for (const auto& layer : seen.layers) EXPECT_THAT(leaked(graph, graph.held_out, layer), IsEmpty());
+      for (const auto& layer : seen.layers)
+        EXPECT_THAT(leaked(graph, graph.held_out, layer), IsEmpty());
     }
   }
 }
@@ -140,7 +143,8 @@ TEST_P(LinkSampling, WithoutExclusionEveryTargetAndItsReverseIsSampled) {
     trained.insert(seen.targets.begin(), seen.targets.end());
     for (const NamedEdge& target : seen.targets) {
       EXPECT_TRUE(seen.layers[1].contains(target));
-      for (const NamedEdge& reverse : graph.reverses_of(target)) EXPECT_TRUE(seen.layers[1].contains(reverse));
+      for (const NamedEdge& reverse : graph.reverses_of(target))
+        EXPECT_TRUE(seen.layers[1].contains(reverse));
     }
   }
   std::set<NamedEdge> expected = graph.training;
@@ -173,7 +177,8 @@ TEST(Neighbours, AreAUniformSampleWithoutReplacementOfTheVisibleEdges) {
   const auto count_sources = [&](int64_t fanout, uint64_t seed) {
     std::map<GlobalId, double> counts;
     for (const GlobalId source :
-         sample_neighbours(graph, dests, {relation, fanout, Key(seed), hidden, ExcludedEdges()}).sources) {
+         sample_neighbours(graph, dests, {relation, fanout, Key(seed), hidden, ExcludedEdges()})
+             .sources) {
       ++counts[source];
     }
     return counts;

@@ -23,7 +23,8 @@ std::string edge_table(const std::string& relation, const std::string& rest) {
 
 }  // namespace
 
-std::string TestGraph::write_relation(const std::string& relation, int64_t dests, bool with_reverse_table) {
+std::string TestGraph::write_relation(const std::string& relation, int64_t dests,
+                                      bool with_reverse_table) {
   const std::string name = split(relation, ",")[1], stored = homogeneous_ ? "_N,_E,_N" : relation;
   std::map<std::string, std::string> rows;
   for (int64_t i = 0; i < kEdges; ++i) {
@@ -39,23 +40,27 @@ std::string TestGraph::write_relation(const std::string& relation, int64_t dests
   for (const auto& [file, text] : rows) std::ofstream(folder_ / (file + ".csv")) << "a,b\n" << text;
   return edge_table(relation, fmt::format(R"(, "labels": [{{"task_type": "link_prediction",
       "custom_split_filenames": {{"train": "{0}_train.csv", "valid": "{0}_valid.csv",
-      "test": "{0}_test.csv", "column": ["a", "b"]}}}}])", name));
+      "test": "{0}_test.csv", "column": ["a", "b"]}}}}])",
+                                          name));
 }
 
 TestGraph::TestGraph(bool homogeneous, int parts) : homogeneous_(homogeneous) {
   std::string pattern = std::filesystem::temp_directory_path() / "squall-test-XXXXXX";
   folder_ = mkdtemp(pattern.data());
   std::string users = "id,x,y\n", items = "id\n";
-  for (int64_t i = 0; i < kUsers; ++i) users += fmt::format("{},{},{}\n", i, Key(3).uniform(i), Key(4).uniform(i));
+  for (int64_t i = 0; i < kUsers; ++i)
+    users += fmt::format("{},{},{}\n", i, Key(3).uniform(i), Key(4).uniform(i));
   for (int64_t i = 0; i < kItems; ++i) items += fmt::format("{}\n", i);
   std::ofstream(folder_ / "user.csv") << users;
   std::ofstream(folder_ / "item.csv") << items;
 
   Words nodes = {fmt::format(R"({{"node_type": "user", "node_id_col": "id", {},
-      "features": [{{"feature_col": ["x", "y"], "feature_name": "feat"}}]}})", table("user"))};
+      "features": [{{"feature_col": ["x", "y"], "feature_name": "feat"}}]}})",
+                             table("user"))};
   Words edges = {write_relation("user,follows,user", kUsers, false)};
   if (!homogeneous) {
-    nodes.push_back(fmt::format(R"({{"node_type": "item", "node_id_col": "id", {}}})", table("item")));
+    nodes.push_back(
+        fmt::format(R"({{"node_type": "item", "node_id_col": "id", {}}})", table("item")));
     edges.push_back(write_relation("user,buys,item", kItems, true));
     edges.push_back(edge_table("item,sold_to,user", ""));
   }
@@ -83,7 +88,8 @@ std::set<NamedEdge> TestGraph::reverses_of(const NamedEdge& edge) const {
   const auto& [relation, source, dest] = edge;
   if (homogeneous_) return {{relation, dest, source}};
   const Words parts = split(relation, ",");
-  std::set<NamedEdge> reverses = {{fmt::format("{},{}-rev,{}", parts[2], parts[1], parts[0]), dest, source}};
+  std::set<NamedEdge> reverses = {
+      {fmt::format("{},{}-rev,{}", parts[2], parts[1], parts[0]), dest, source}};
   if (parts[1] == "buys") {
     reverses.insert({"item,sold_to,user", dest, source});
     reverses.insert({"user,sold_to-rev,item", source, dest});
