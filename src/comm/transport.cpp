@@ -1,6 +1,7 @@
 #include "comm/transport.h"
 
 #include <ATen/ops/from_blob.h>
+#include <sched.h>
 
 #include <chrono>
 #include <iostream>
@@ -41,6 +42,21 @@ class QuietOutput {
   ~QuietOutput() { std::cout.clear(); }
 };
 
+/// Gloo's socket thread spins while another thread holds a connection's lock. If waking up let it
+/// take the core from that very thread, it would spin for a whole time slice. Threads that start
+/// while this lives do not preempt others when they wake.
+class PoliteThreads {
+ public:
+  PoliteThreads() { switch_policy(SCHED_OTHER, SCHED_BATCH); }
+  ~PoliteThreads() { switch_policy(SCHED_BATCH, SCHED_OTHER); }
+
+ private:
+  static void switch_policy(int from, int to) {
+    const sched_param no_priority{};
+    if (sched_getscheduler(0) == from) sched_setscheduler(0, to, &no_priority);
+  }
+};
+
 }  // namespace
 
 struct Rendezvous::State {
@@ -69,6 +85,7 @@ Transport::Transport(const Rendezvous& rendezvous, const std::string& name)
     : state_(std::make_unique<State>()) {
   const auto& [meeting, store] = *rendezvous.state_;
   const QuietOutput quiet;
+  const PoliteThreads polite;
   talk_to("the other ranks", [&] {
     auto options = c10d::ProcessGroupGloo::Options::create(kTransferDeadline);
     options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(meeting.address));

@@ -57,10 +57,6 @@ std::vector<Setting> parse_flags(Options& options, std::span<const std::string> 
   } catch (const CLI::ParseError& error) {
     reject("{}", error.what());
   }
-  if (!app.remaining().empty()) {
-    reject("{} belongs to no flag. Write --flag VALUE, and quote a value that has spaces.",
-           quote(app.remaining().front()));
-  }
 
   std::vector<Setting> settings;
   for (const Option& option : options.all()) {
@@ -70,10 +66,14 @@ std::vector<Setting> parse_flags(Options& options, std::span<const std::string> 
     const bool may_be_bare =
         option.form == Option::Form::kBoolean || option.support != Option::Support::kWorks;
     if (may_be_bare && values.front().empty()) values = {"true"};
-    if (!may_be_bare && values.front().starts_with("--")) {
+    if (values.front().starts_with("--")) {
       reject("{} needs a value ({}) before {}", option.flag(), option.value_name, values.front());
     }
     settings.push_back({option.name, values, cli_name(option)});
+  }
+  if (!app.remaining().empty()) {
+    reject("{} belongs to no flag. Write --flag VALUE, and quote a value that has spaces.",
+           quote(app.remaining().front()));
   }
   return settings;
 }

@@ -175,6 +175,7 @@ void Options::later(std::string name, const Words& harmless) {
   option.support = Option::Support::kLater;
   option.assign = [harmless](const Words& values) {
     const std::string text = join(values, " ");
+    if (lower_case(text) == "none") return;
     if (std::ranges::none_of(harmless, [&](const auto& word) { return same_value(text, word); })) {
       reject("{} is not supported yet. Leave the option out{}.", quote(text),
              harmless.empty() ? "" : ", or give " + harmless.front());

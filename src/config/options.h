@@ -90,7 +90,7 @@ class Options {
   /// Options that are accepted with any value and have no effect, for this `reason`.
   void unneeded(const Words& names, const std::string& reason);
 
-  /// An option of GraphStorm's that is accepted only with one of the values that change nothing.
+  /// An option of GraphStorm's that is accepted only as "none", or with a `harmless` value.
   void later(std::string name, const Words& harmless = {});
 
   void alias(const std::string& other, const std::string& name) { aliases_[other] = name; }

@@ -14,13 +14,29 @@ EdgeEnds ends_of(const Graph& graph, int relation, Graph::Place edge) {
   return {GlobalId{first + edges.dest_row(edge.row)}, GlobalId{edges.sources[edge.row]}};
 }
 
-HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Reverses& reverses)
-    : flags_(graph.partitions().size(), std::vector<std::vector<bool>>(reverses.size())) {
-  for (int relation = 0; relation < std::ssize(reverses); ++relation)
+Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pairs) {
+  Twins twins(relations);
+  for (int relation = 0; relation < relations; ++relation) {
+    std::vector<Twin>& found = twins[relation];
+    found.push_back({relation, false});
+    for (size_t i = 0; i < found.size(); ++i) {
+      for (const auto& [a, b] : reverse_pairs) {
+        if (a != found[i].relation && b != found[i].relation) continue;
+        const Twin next{a == found[i].relation ? b : a, !found[i].reversed};
+        if (std::ranges::count(found, next) == 0) found.push_back(next);
+      }
+    }
+  }
+  return twins;
+}
+
+HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Twins& twins)
+    : flags_(graph.partitions().size(), std::vector<std::vector<bool>>(twins.size())) {
+  for (int relation = 0; relation < std::ssize(twins); ++relation)
     hide_untrained(graph, relation);
-  for (int relation = 0; relation < std::ssize(reverses); ++relation) {
+  for (int relation = 0; relation < std::ssize(twins); ++relation) {
     for (const std::string_view name : {kValidationSplit, kTestSplit}) {
-      hide_split(graph, group, relation, name, reverses[relation]);
+      hide_split(graph, group, relation, name, twins[relation]);
     }
   }
 }
@@ -46,7 +62,7 @@ void HiddenEdges::hide_untrained(const Graph& graph, int relation) {
 }
 
 void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, std::string_view split,
-                             std::span<const int> reverses) {
+                             std::span<const Twin> twins) {
   constexpr int64_t kEdgesInRound = 1 << 20;
   const Relation& info = graph.schema().relations[relation];
   const Layout& layout = graph.layout();
@@ -58,8 +74,6 @@ void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, std
       const EdgeEnds ends = pairs.emplace_back(ends_of(graph, relation, edge.place));
       by_host[graph.host_of(info.source_type, ends.source)].push_back(ends.reversed());
     }
-    hide_pairs(graph, relation, pairs);
-    if (reverses.empty()) continue;
 
     // Every rank keeps flags for its whole host, and hears from its counterpart on each other host.
     std::vector<Message> outgoing(group.size());
@@ -68,11 +82,11 @@ void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, std
       outgoing[rank].put(counterpart ? std::span(by_host[rank / layout.ranks_per_host])
                                      : std::span<EdgeEnds>());
     }
-    pairs.clear();
+    std::vector<EdgeEnds> reversed_pairs;
     for (Message& message : group.exchange("held-out edges", std::move(outgoing))) {
-      std::ranges::copy(message.take<EdgeEnds>(), std::back_inserter(pairs));
+      std::ranges::copy(message.take<EdgeEnds>(), std::back_inserter(reversed_pairs));
     }
-    for (const int reverse : reverses) hide_pairs(graph, reverse, pairs);
+    for (const Twin& twin : twins) hide_pairs(graph, twin.relation, twin.reversed ? reversed_pairs : pairs);
   }
 }
 
@@ -95,11 +109,13 @@ void HiddenEdges::hide_pairs(const Graph& graph, int relation, std::vector<EdgeE
 }
 
 ExcludedEdges::ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets,
-                             const Reverses& reverses)
-    : pairs_(targets) {
+                             const Twins& twins)
+    : pairs_(targets.size()) {
   for (size_t relation = 0; relation < targets.size(); ++relation) {
-    for (const int reverse : reverses[relation]) {
-      for (const EdgeEnds& ends : targets[relation]) pairs_[reverse].push_back(ends.reversed());
+    for (const Twin& twin : twins[relation]) {
+      for (const EdgeEnds& ends : targets[relation]) {
+        pairs_[twin.relation].push_back(twin.reversed ? ends.reversed() : ends);
+      }
     }
   }
   std::ranges::for_each(pairs_, std::ranges::sort);

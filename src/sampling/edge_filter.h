@@ -19,8 +19,18 @@ struct EdgeEnds {
   auto operator<=>(const EdgeEnds&) const = default;
 };
 
-/// By relation: the relations that hold its edges reversed.
-using Reverses = std::vector<std::vector<int>>;
+/// A relation that holds another's edges, as they are or reversed.
+struct Twin {
+  int relation;
+  bool reversed;
+  bool operator==(const Twin&) const = default;
+};
+
+/// By relation. Each is its own twin.
+using Twins = std::vector<std::vector<Twin>>;
+
+/// Follows `reverse_pairs` as far as they lead: the reverse of a reverse holds the same edges again.
+Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pairs);
 
 /// The edges of this host that link prediction never shows its model. In a relation with training
 /// edges, those are the input's other edges. Validation and test edges are hidden in any relation,
@@ -31,7 +41,7 @@ class HiddenEdges {
   HiddenEdges() = default;
 
   /// Collective.
-  HiddenEdges(const Graph& graph, Group& group, const Reverses& reverses);
+  HiddenEdges(const Graph& graph, Group& group, const Twins& twins);
 
   /// One flag for each of the partition's edges, or null if the relation hides none.
   const std::vector<bool>* flags(int partition, int relation) const {
@@ -48,7 +58,7 @@ class HiddenEdges {
   std::vector<bool>& flags_to_set(const Graph& graph, int partition, int relation);
   void hide_untrained(const Graph& graph, int relation);
   void hide_split(const Graph& graph, Group& group, int relation, std::string_view split,
-                  std::span<const int> reverses);
+                  std::span<const Twin> twins);
   void hide_pairs(const Graph& graph, int relation, std::vector<EdgeEnds>& pairs);
 
   /// By partition and relation.
@@ -61,7 +71,7 @@ class ExcludedEdges {
   ExcludedEdges() = default;
 
   /// `targets` are by relation.
-  ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets, const Reverses& reverses);
+  ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets, const Twins& twins);
 
   /// Those that enter `dest`, sorted.
   std::span<const EdgeEnds> into(int relation, GlobalId dest) const;

@@ -20,7 +20,7 @@ Job::Job(const Plan& plan, const Layout& layout, const World& world)
       world(world),
       graph(plan.manifest, layout),
       key(config.seed),
-      hidden(hides_edges(plan) ? HiddenEdges(graph, group(), plan.reverses) : HiddenEdges()),
+      hidden(hides_edges(plan) ? HiddenEdges(graph, group(), plan.twins) : HiddenEdges()),
       model(graph.schema(), plan.model, key.with("parameters")),
       rows(graph, plan.model.row_widths),
       metrics(leads() ? config.metrics_file : "") {

@@ -45,7 +45,7 @@ class LinkTask final : public Task {
     }
     auto [nodes, links] = make_links(graph_, group, queries, config_.num_negative_edges);
     Targets targets{std::move(nodes), Holder::kOwner, std::ssize(batch), {}, std::move(links)};
-    if (config_.exclude_training_targets) targets.excluded = {by_relation, job_.plan.reverses};
+    if (config_.exclude_training_targets) targets.excluded = {by_relation, job_.plan.twins};
     return targets;
   }
 

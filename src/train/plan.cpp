@@ -142,20 +142,16 @@ std::vector<int> plan_relations(const Words& names, const Schema& schema, std::s
   return relations;
 }
 
-Reverses plan_reverses(const JobConfig& config, const Schema& schema) {
-  Reverses reverses(schema.num_relations());
-  const auto pair = [&](int a, int b) {
-    if (std::ranges::count(reverses[a], b) == 0) reverses[a].push_back(b);
-    if (std::ranges::count(reverses[b], a) == 0) reverses[b].push_back(a);
-  };
+Twins plan_twins(const JobConfig& config, const Schema& schema) {
+  std::vector<std::pair<int, int>> pairs;
   for (int r = 0; r < schema.num_relations(); ++r) {
-    if (const auto reverse = schema.relations[r].reverse) pair(r, *reverse);
+    if (const auto reverse = schema.relations[r].reverse) pairs.emplace_back(r, *reverse);
   }
   for (const auto& [forward, backward] : parse_reverse_map(config.reverse_edge_types_map)) {
     const int first = schema.relation(forward, "reverse_edge_types_map");
-    pair(first, schema.relation(backward, "reverse_edge_types_map"));
+    pairs.emplace_back(first, schema.relation(backward, "reverse_edge_types_map"));
   }
-  return reverses;
+  return find_twins(schema.num_relations(), pairs);
 }
 
 void plan_links(Plan& plan) {
@@ -163,7 +159,7 @@ void plan_links(Plan& plan) {
   const Schema& schema = plan.manifest.schema;
   plan.train_relations = plan_relations(config.train_etype, schema, "train_etype");
   plan.eval_relations = plan_relations(config.eval_etype, schema, "eval_etype");
-  plan.reverses = plan_reverses(config, schema);
+  plan.twins = plan_twins(config, schema);
   std::erase_if(plan.train_relations, [&](int r) {
     const Relation& relation = schema.relations[r];
     return (find_named(relation.splits, kTrainSplit) ? relation.split_count(kTrainSplit)

@@ -31,7 +31,7 @@ struct Plan {
   /// For link prediction.
   std::vector<int> train_relations;
   std::vector<int> eval_relations;
-  Reverses reverses;
+  Twins twins;
 
   /// How many items evaluation covers in a split. Zero if there is to be none.
   int64_t eval_count(std::string_view split) const;

@@ -94,7 +94,7 @@ def test_a_missing_or_cut_partition(node_job, tmp_path):
 def test_a_checkpoint_of_another_model_or_other_nodes(node_job, shop, tmp_path):
     Run("train", save_model_path=tmp_path, max_steps=1, **node_job)
     job = node_job | {"restore_model_path": tmp_path}
-    assert_rejected_at_once(attempt("infer", hidden_size=16, **job), "[5,20]", "[5,16]")
+    assert_rejected_at_once(attempt("infer", hidden_size=16, **job), "[20,20]", "[16,16]")
     assert_rejected_at_once(attempt("infer", num_layers=1, fanout=3, **job), "'layer/1/weights'")
 
     spec = json.loads((shop / "graph.json").read_text())

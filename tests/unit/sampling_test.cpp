@@ -170,7 +170,7 @@ TEST(Neighbours, AreAUniformSampleWithoutReplacementOfTheVisibleEdges) {
   const Plan plan = make_plan(tables.link_config());
   const Graph graph(plan.manifest, {});
   Group group;
-  const HiddenEdges hidden(graph, group, plan.reverses);
+  const HiddenEdges hidden(graph, group, plan.twins);
   const int relation = graph.schema().relation("user,buys,item", "");
   const std::array hub = {GlobalId{0}};
   const Destinations dests(graph, graph.schema().node_type("item", ""), hub);
