@@ -13,4 +13,6 @@ void* allocate_bytes(size_t bytes) {
 
 void free_bytes(void* memory) { mi_free(memory); }
 
+void keep_freed_pages() { mi_option_set(mi_option_purge_delay, /*milliseconds*/ 60000); }
+
 }  // namespace squall

@@ -12,6 +12,9 @@ namespace squall {
 void* allocate_bytes(size_t bytes);
 void free_bytes(void* memory);
 
+/// For a loop that frees and allocates alike in each round: keeps freed pages for a minute.
+void keep_freed_pages();
+
 template <typename T>
 struct BufferAllocator {
   using value_type = T;

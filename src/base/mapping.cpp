@@ -36,7 +36,9 @@ Mapping::~Mapping() {
 Mapping Mapping::of_file(const std::filesystem::path& file) {
   const Descriptor descriptor(open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!descriptor) reject("cannot read {}: {}", file.string(), system_message());
-  return {descriptor.get(), std::filesystem::file_size(file), PROT_READ};
+  Mapping mapping(descriptor.get(), std::filesystem::file_size(file), PROT_READ);
+  madvise(mapping.bytes_.data(), mapping.bytes_.size(), MADV_HUGEPAGE);
+  return mapping;
 }
 
 Mapping Mapping::zeroed(size_t bytes) {

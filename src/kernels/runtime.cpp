@@ -25,6 +25,7 @@ class TensorAllocator final : public c10::Allocator {
 void start_kernels(int threads) {
   static TensorAllocator allocator;
   c10::SetCPUAllocator(&allocator, /*priority=*/1);
+  keep_freed_pages();
   at::set_num_threads(threads);
 }
 

@@ -32,8 +32,7 @@ Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pai
 
 HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Twins& twins)
     : flags_(graph.partitions().size(), std::vector<std::vector<bool>>(twins.size())) {
-  for (int relation = 0; relation < std::ssize(twins); ++relation)
-    hide_untrained(graph, relation);
+  for (int relation = 0; relation < std::ssize(twins); ++relation) hide_untrained(graph, relation);
   for (int relation = 0; relation < std::ssize(twins); ++relation) {
     for (const std::string_view name : {kValidationSplit, kTestSplit}) {
       hide_split(graph, group, relation, name, twins[relation]);
@@ -86,7 +85,8 @@ void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, std
     for (Message& message : group.exchange("held-out edges", std::move(outgoing))) {
       std::ranges::copy(message.take<EdgeEnds>(), std::back_inserter(reversed_pairs));
     }
-    for (const Twin& twin : twins) hide_pairs(graph, twin.relation, twin.reversed ? reversed_pairs : pairs);
+    for (const Twin& twin : twins)
+      hide_pairs(graph, twin.relation, twin.reversed ? reversed_pairs : pairs);
   }
 }
 
@@ -108,8 +108,7 @@ void HiddenEdges::hide_pairs(const Graph& graph, int relation, std::vector<EdgeE
   }
 }
 
-ExcludedEdges::ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets,
-                             const Twins& twins)
+ExcludedEdges::ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets, const Twins& twins)
     : pairs_(targets.size()) {
   for (size_t relation = 0; relation < targets.size(); ++relation) {
     for (const Twin& twin : twins[relation]) {

@@ -29,7 +29,8 @@ struct Twin {
 /// By relation. Each is its own twin.
 using Twins = std::vector<std::vector<Twin>>;
 
-/// Follows `reverse_pairs` as far as they lead: the reverse of a reverse holds the same edges again.
+/// Follows `reverse_pairs` as far as they lead: the reverse of a reverse holds the same edges
+/// again.
 Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pairs);
 
 /// The edges of this host that link prediction never shows its model. In a relation with training

@@ -15,7 +15,12 @@ def test_a_classifier_learns_from_its_neighbours(node_job):
 @pytest.mark.parametrize("sampler", ["uniform", "joint"])
 def test_a_link_predictor_ranks_above_chance(decoder, sampler, link_job):
     run = Run(
-        "train", num_epochs=40, dropout=0, lp_decoder_type=decoder, train_negative_sampler=sampler, **link_job
+        "train",
+        num_epochs=40,
+        dropout=0,
+        lp_decoder_type=decoder,
+        train_negative_sampler=sampler,
+        **link_job,
     )
     # Chance among 41 candidates is an MRR of 0.105, and 0.12 within the first five.
     assert run.done["test"]["mrr"] > 0.16
