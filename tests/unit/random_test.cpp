@@ -14,10 +14,10 @@ TEST(Random, TheMixerIsSplitMix64) {
 }
 
 TEST(Random, StreamsDoNotChange) {
-  EXPECT_EQ(Key(0).with("rows").with(7).bits(3), 0ULL);
+  EXPECT_EQ(Key(0).with("rows").with(7).bits(3), 11766285629774904739ULL);
   const Permutation order(Key(1), 1000);
-  EXPECT_EQ(order(0), 0);
-  EXPECT_EQ(order(999), 0);
+  EXPECT_EQ(order(0), 827);
+  EXPECT_EQ(order(999), 670);
 }
 
 TEST(Random, APermutationTakesEveryIndexOnce) {
