@@ -101,8 +101,8 @@ def graphstorm(trial: Trial, env: Mapping[str, str]) -> list[float]:
     graph = trial.folder / "graphstorm"
     built = graph / "built"
     if not built.exists():
-        construct = [python, "-m", "graphstorm.gconstruct.construct_graph"]
-        then_mark = ["sh", "-c", '"$@" && touch "$0"', built]
+        construct: Command = [python, "-m", "graphstorm.gconstruct.construct_graph"]
+        then_mark: Command = ["sh", "-c", '"$@" && touch "$0"', built]
         run_isolated([*then_mark, *construct, *trial.construct_flags(graph)], trial, built, {})
     links = trial.workload.predicts_links
     command: Command = [

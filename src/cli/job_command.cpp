@@ -30,14 +30,20 @@ void start_job_logging(JobConfig& config) {
   start_logging(config.logging_level, config.logging_file);
 }
 
+bool enter_workspace(const JobConfig& config) {
+  if (config.workspace.empty()) return false;
+  std::error_code error;
+  std::filesystem::current_path(config.workspace, error);
+  if (error)
+    reject("workspace {} cannot be entered: {}", quote(config.workspace.string()), error.message());
+  return true;
+}
+
 /// The YAML file's settings, then the flags, applied in that order.
 std::vector<Setting> load_settings(Options& options, JobConfig& config,
                                    std::vector<Setting> flags) {
   options.apply(flags);
-  std::error_code error;
-  if (!config.workspace.empty()) std::filesystem::current_path(config.workspace, error);
-  if (error)
-    reject("workspace {} cannot be entered: {}", quote(config.workspace.string()), error.message());
+  const bool entered = enter_workspace(config);
   if (config.cf.empty()) return flags;
   std::vector<Setting> settings = read_yaml_config(options, config.cf);
   // A flag of one kind of batch size replaces the file's key of the other kind too.
@@ -47,6 +53,7 @@ std::vector<Setting> load_settings(Options& options, JobConfig& config,
   }
   std::ranges::move(flags, std::back_inserter(settings));
   options.apply(settings);
+  if (!entered) enter_workspace(config);
   return settings;
 }
 
@@ -87,6 +94,7 @@ void launch(Options& options, JobConfig& config, const std::string& task,
   const std::optional<Plan> plan =
       config.part_config.empty() ? std::nullopt : std::optional(make_plan(config));
   options.log_remarks();
+  for (const std::string& warning : plan ? plan->warnings : Words()) log_warning("{}", warning);
   if (config.dry_run || !plan) {
     return fmt::println("The config is valid{}.",
                         plan ? " for this graph" : "; no graph was named");

@@ -26,6 +26,15 @@ void declare(CLI::App& app, const Options& options) {
   }
 }
 
+/// Removes a flag and its values, so that a later list replaces them as a later value would.
+void drop_flag(Words& words, const std::string& flag) {
+  const auto first = std::ranges::find_if(
+      words, [&](const std::string& word) { return word == flag || word.starts_with(flag + "="); });
+  if (first == words.end()) return;
+  words.erase(first, std::find_if(first + 1, words.end(),
+                                  [](const std::string& word) { return word.starts_with("--"); }));
+}
+
 /// Writes each flag in full, as it was declared.
 Words spell_out(Options& options, std::span<const std::string> arguments) {
   Words spelled;
@@ -37,8 +46,9 @@ Words spell_out(Options& options, std::span<const std::string> arguments) {
     }
     const size_t start = is_short ? 1 : 2;
     const size_t equals = std::min(argument.find('='), argument.size());
-    spelled.push_back(options.resolve(argument.substr(start, equals - start), true, "").flag() +
-                      argument.substr(equals));
+    const Option& option = options.resolve(argument.substr(start, equals - start), true, "");
+    if (option.form == Option::Form::kList) drop_flag(spelled, option.flag());
+    spelled.push_back(option.flag() + argument.substr(equals));
   }
   return spelled;
 }

@@ -83,7 +83,6 @@ void declare_old_spellings(Options& options) {
       {"save_model_per_iters", "save_model_frequency"},
       {"save_embeds_path", "save_embed_path"},
       {"save_predict_path", "save_prediction_path"},
-      {"use_dot_product", "lp_decoder_type"},
       {"n_hidden", "hidden_size"},
       {"n_layers", "num_layers"},
       {"n_epochs", "num_epochs"},

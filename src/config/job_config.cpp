@@ -1,5 +1,7 @@
 #include "config/job_config.h"
 
+#include <cstdlib>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -40,7 +42,7 @@ void declare_job(Options& options, JobConfig& config) {
   options.choice("kernels", config.kernels, {"fused", "reference"},
                  "The fast kernels, or the plain ones that they are tested against.");
   options.add("scratch_path", config.scratch_path, "Where layer-by-layer inference spills.")
-      .by_default("the temporary folder");
+      .by_default("`TMPDIR`, or /tmp");
 }
 
 void declare_model(Options& options, JobConfig& config) {
@@ -101,7 +103,8 @@ void declare_training(Options& options, JobConfig& config) {
               "Evaluate every this many steps, as well as after each epoch.");
   options
       .add("use_mini_batch_infer", config.use_mini_batch_infer,
-           "Evaluate in sampled batches rather than layer by layer.")
+           "Evaluate in sampled batches rather than layer by layer. For nodes, false ignores "
+           "`eval_fanout`.")
       .by_default("true for nodes, false for links");
 }
 
@@ -118,11 +121,13 @@ void declare_tasks(Options& options, JobConfig& config) {
 
   options.section("Link prediction");
   options.add("train_etype", config.train_etype, "Relations to train on, each `src,rel,dst`.")
-      .by_default("all");
+      .by_default("all but the reverses of those with splits");
   options.add("eval_etype", config.eval_etype, "Relations to evaluate.").by_default("all");
   options
       .choice("lp_decoder_type", config.lp_decoder_type, {"distmult", "dot_product"}, "The score.")
       .not_yet({"rotate", "transe_l1", "transe_l2"});
+  options.add("use_dot_product", config.use_dot_product,
+              "The old way to set `lp_decoder_type`, which it overrides.");
   options.add("gamma", config.gamma, kPositive, "Scale of DistMult's initial weights.");
   options
       .choice("train_negative_sampler", config.train_negative_sampler, {"uniform", "joint"},
@@ -179,12 +184,20 @@ void check_outputs(const JobConfig& config) {
   if (std::filesystem::is_directory(config.metrics_file)) {
     reject("metrics_file {} is a folder; name a file", quote(config.metrics_file.string()));
   }
-  if (!config.scratch_path.empty() && !std::filesystem::is_directory(config.scratch_path)) {
-    reject("scratch_path {} is not an existing folder", quote(config.scratch_path.string()));
+  if (!std::filesystem::is_directory(config.scratch_folder())) {
+    reject("scratch_path, or else TMPDIR, must be an existing folder, and {} is not",
+           quote(config.scratch_folder().string()));
   }
+  check(config.scratch_folder(), "scratch_path");
 }
 
 }  // namespace
+
+std::filesystem::path JobConfig::scratch_folder() const {
+  const char* variable = std::getenv("TMPDIR");
+  if (!scratch_path.empty()) return scratch_path;
+  return variable != nullptr && *variable != 0 ? variable : "/tmp";
+}
 
 Words task_names() {
   return {"node_classification", "link_prediction", "node_regression",

@@ -74,6 +74,7 @@ struct JobConfig {
   Words train_etype;
   Words eval_etype;
   LinkDecoder lp_decoder_type = LinkDecoder::kDistMult;
+  std::optional<bool> use_dot_product;
   double gamma = 12;
   NegativeSampler train_negative_sampler = NegativeSampler::kUniform;
   int64_t num_negative_edges = 16;
@@ -93,6 +94,8 @@ struct JobConfig {
   LogLevel logging_level = LogLevel::kInfo;
   Path logging_file;
   bool verbose = false;
+
+  Path scratch_folder() const;
 };
 
 /// Every task that GraphStorm has. The first ones are TaskKind's.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -53,6 +54,13 @@ int64_t to_integer(const std::string& text, Range range) {
   if (!number) reject("{} is not a whole number", quote(text));
   check_range(text, static_cast<double>(*number), range);
   return *number;
+}
+
+/// No shell expands the ~ of a path in a config file.
+std::string to_path(const std::string& text) {
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && (text == "~" || text.starts_with("~/"))) return home + text.substr(1);
+  return lower_case(text) == "none" ? "" : text;
 }
 
 bool same_value(const std::string& a, const std::string& b) {
@@ -138,9 +146,8 @@ Option& Options::add(std::string name, std::string& target, std::string help) {
 }
 
 Option& Options::add(std::string name, std::filesystem::path& target, std::string help) {
-  return declare(
-      std::move(name), "PATH", target, std::move(help),
-      [&target](const std::string& text) { target = lower_case(text) == "none" ? "" : text; });
+  return declare(std::move(name), "PATH", target, std::move(help),
+                 [&target](const std::string& text) { target = to_path(text); });
 }
 
 Option& Options::add(std::string name, Words& target, std::string help) {

@@ -67,9 +67,6 @@ class YamlReader {
     } else if (!value.IsNull()) {
       add(value);
     }
-    if (key.Scalar() == "use_dot_product" && !setting.values.empty()) {
-      setting.values = {value.as<bool>() ? "dot_product" : "distmult"};
-    }
     settings_.push_back(std::move(setting));
   }
 
@@ -81,7 +78,9 @@ class YamlReader {
 }  // namespace
 
 std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::path& file) {
-  const std::string text = read_text_file(file, "--cf");
+  std::string text = replace_all(read_text_file(file, "--cf"), "\r\n", "\n");
+  // Text that was copied from a web page is indented with no-break spaces.
+  text = replace_all(replace_all(text, "\r", "\n"), "\u00a0", " ");
   try {
     return YamlReader(options, file.string()).read(YAML::Load(text));
   } catch (const YAML::Exception& error) {

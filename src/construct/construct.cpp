@@ -39,9 +39,10 @@ Manifest construct_graph(const ConstructOptions& options) {
                     .part_method = options.part_method == PartMethod::kMetis ? "metis" : "random",
                     .num_parts = static_cast<int>(options.num_parts)};
   check_destination(manifest);
-  WholeGraph graph = read_graph(read_graph_spec(options.conf_file), options.reading);
+  const GraphSpec spec = read_graph_spec(options.conf_file);
+  WholeGraph graph = read_graph(spec, options.reading);
   rename_if_homogeneous(graph);
-  if (options.add_reverse_edges) add_reverse_edges(graph);
+  if (options.add_reverse_edges || spec.add_reverse_edges) add_reverse_edges(graph);
   if (manifest.num_parts > 1) {
     log_info("Dividing into {} partitions ({})", manifest.num_parts, manifest.part_method);
   }

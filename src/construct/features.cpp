@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/json.h"
 #include "base/text.h"
 
 namespace squall {
@@ -135,6 +136,14 @@ void FeatureBuilder::settle(const Cells& cells) {
     if (spec_.mapping.empty()) index = next++;
     column_.info.width = std::max(column_.info.width, index + 1);
   }
+  if (spec_.transform == Transform::kNone) return;
+  // This kind of object sorts its keys, and so is quick with many categories.
+  nlohmann::json fitted = {{"name", "to_categorical"}, {"mapping", categories_}};
+  if (spec_.transform == Transform::kMaxMinNorm) {
+    fitted = {{"name", "max_min_norm"}, {"min_val", least_}, {"max_val", greatest_}};
+  }
+  if (spec_.separator) fitted["separator"] = *spec_.separator;
+  column_.info.transform = fitted.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 void FeatureBuilder::add_categories(const Cells& cells) {

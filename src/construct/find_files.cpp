@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -45,6 +46,7 @@ std::vector<fs::path> matches(const fs::path& folder, const std::string& name) {
 std::vector<fs::path> find_files(std::span<const std::string> names, const fs::path& base,
                                  const std::string& role) {
   std::vector<fs::path> files;
+  std::set<fs::path> seen;
   for (const std::string& name : names) {
     std::vector<fs::path> found = matches({}, name);
     if (found.empty()) found = matches(base, name);
@@ -52,7 +54,9 @@ std::vector<fs::path> find_files(std::span<const std::string> names, const fs::p
       if (fs::is_directory(base / name)) reject("{} {} is an empty folder", role, quote(name));
       require_file(base / name, role);
     }
-    files.insert(files.end(), found.begin(), found.end());
+    for (const fs::path& file : found) {
+      if (seen.insert(fs::weakly_canonical(file)).second) files.push_back(file);
+    }
   }
   std::ranges::sort(files);
   return files;

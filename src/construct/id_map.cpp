@@ -11,7 +11,9 @@
 namespace squall {
 namespace {
 
-std::optional<int64_t> plain_integer(std::string_view text) {
+std::optional<int64_t> plain_integer(std::string_view text, bool allow_point) {
+  // A data frame writes a column of integers like this once it has held a missing value.
+  if (allow_point && text.ends_with(".0")) text.remove_suffix(2);
   const auto number = parse_integer(text);
   return number && std::to_string(*number) == text ? number : std::nullopt;
 }
@@ -24,12 +26,12 @@ RawIds as_text(const RawIds& ids) {
 
 }  // namespace
 
-RawIds read_ids(const Cells& cells) {
+RawIds read_ids(const Cells& cells, bool allow_point) {
   RawIds ids = cells.ids();
   if (!cells.untyped() || !ids.is_text) return ids;
   RawIds integers;
   for (int64_t row = 0; row < ids.size(); ++row) {
-    const auto number = plain_integer(ids.texts[row]);
+    const auto number = plain_integer(ids.texts[row], allow_point);
     if (!number) return ids;
     integers.integers.push_back(*number);
   }
@@ -81,11 +83,9 @@ Buffer<int64_t> IdMap::find(const RawIds& ids) const {
   const auto find_one = [&](int64_t row) {
     if (!ids.is_text)
       return slots_[ids_.is_text ? slot_of(ids.spell(row)) : slot_of(ids.integers[row])];
-    std::string_view text = ids.texts[row];
+    const std::string_view text = ids.texts[row];
     if (ids_.is_text) return slots_[slot_of(text)];
-    // A data frame writes a column of integers like this once it has held a missing value.
-    if (text.ends_with(".0")) text.remove_suffix(2);
-    const auto number = plain_integer(text);
+    const auto number = plain_integer(text, /*allow_point=*/true);
     return number ? slots_[slot_of(*number)] : kAbsent;
   };
   Buffer<int64_t> found(ids.size());

@@ -9,8 +9,8 @@
 namespace squall {
 
 /// The cells as ids. In a file without types, ids that are all plain integers count as integers:
-/// `7` is one, and `007` is not.
-RawIds read_ids(const Cells& cells);
+/// `7` is one, and `007` is not. With `allow_point`, so is `7.0`.
+RawIds read_ids(const Cells& cells, bool allow_point = false);
 
 /// Numbers the raw ids of one node type in the order in which they are added. An integer and its
 /// decimal text are the same id.

@@ -44,7 +44,7 @@ const Json& JsonFields::at(const std::string& key) const {
 }
 
 std::string JsonFields::text(const std::string& key) const {
-  if (!at(key).is_string() || at(key) == "") reject_value(key, "text");
+  if (!at(key).is_string() || at(key).get<std::string>().empty()) reject_value(key, "text");
   return at(key);
 }
 

@@ -140,7 +140,8 @@ NodeTable nodes_from_edges(const std::string& name, const std::vector<TableSpec>
     std::vector<Stage> stages;
     for (size_t end = 0; end < table.id_columns.size(); ++end) {
       if (table.type[2 * end] != name) continue;
-      stages.push_back({{table.id_columns[end]}, [&](auto cells) { ids.add(read_ids(cells[0])); }});
+      stages.push_back({{table.id_columns[end]},
+                        [&](auto cells) { ids.add(read_ids(cells[0], /*allow_point=*/true)); }});
     }
     scan(table.files, stages);
   }
@@ -161,7 +162,8 @@ Stage end_stage(const std::string& column, const NodeTable& nodes, Buffer<int64_
                                              "--skip-nonexist-edges.",
                                              quote(nodes.name), quote(ids.spell(row))));
       }
-      if (compare && (next == ends.size() || ends[next++] != found[row])) {
+      const size_t edge = next++;
+      if (compare && (edge >= ends.size() || ends[edge] != found[row])) {
         reject_other_order(cells[0], row);
       }
     }
@@ -223,10 +225,16 @@ EdgeTable read_edges(const std::string& name, const Tables& tables,
 WholeGraph read_graph(const GraphSpec& spec, const ReadOptions& options) {
   std::map<std::string, Tables> node_tables = group_by_type(spec.nodes);
   const std::map<std::string, Tables> edge_tables = group_by_type(spec.edges);
-  for (const TableSpec& table : spec.edges) {
-    node_tables.try_emplace(table.type[0]);
-    node_tables.try_emplace(table.type[2]);
+  std::vector<std::string> linked;
+  for (const TableSpec& table : spec.edges)
+    linked.insert(linked.end(), {table.type[0], table.type[2]});
+  for (const auto& [name, tables] : node_tables) {
+    if (std::ranges::count(linked, name) > 0) continue;
+    const auto nearest = nearest_name(name, linked);
+    log_warning("no relation has the node type {}{}", quote(name),
+                nearest ? ". Is " + quote(*nearest) + " meant to be the same?" : "");
   }
+  for (const std::string& name : linked) node_tables.try_emplace(name);
   WholeGraph graph;
   for (const auto& [name, tables] : node_tables) {
     graph.nodes.push_back(tables.empty() ? nodes_from_edges(name, spec.edges)

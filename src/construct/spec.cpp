@@ -183,7 +183,7 @@ GraphSpec read_graph_spec(const fs::path& file) {
     json.reject_key("version", "GSProcessing's schema is not supported. Use gconstruct's.");
   }
   json.allow_only({"version", "nodes", "edges", "is_homogeneous", "add_reverse_edges"});
-  GraphSpec spec;
+  GraphSpec spec{.add_reverse_edges = document.value("add_reverse_edges", Json()) == true};
   for (const JsonFields& item : json.objects("nodes")) {
     spec.nodes.push_back(read_table_spec(item, false, file.parent_path()));
   }

@@ -61,6 +61,7 @@ struct TableSpec {
 struct GraphSpec {
   std::vector<TableSpec> nodes;
   std::vector<TableSpec> edges;
+  bool add_reverse_edges = false;
 };
 
 /// Also checks that every file exists and has the columns named.

@@ -26,6 +26,7 @@ Json to_json(const ItemType& type) {
     if (column.role == ColumnRole::kClassLabel) {
       entry["classes"] = {column.least_class, column.greatest_class};
     }
+    if (!column.transform.empty()) entry["transform"] = Json::parse(column.transform);
     json["columns"].push_back(entry);
   }
   for (const SplitInfo& split : type.splits) {
@@ -88,6 +89,7 @@ class ManifestParser {
       column.least_class = json.at("classes").at(0);
       column.greatest_class = json.at("classes").at(1);
     }
+    if (json.contains("transform")) column.transform = json.at("transform").dump();
     return column;
   }
 

@@ -27,6 +27,8 @@ struct ColumnInfo {
   /// For class labels: the least and greatest class among the items in its splits.
   int64_t least_class = 0;
   int64_t greatest_class = 0;
+  /// For features: the transform as it was fitted, in gconstruct's JSON, or empty.
+  std::string transform;
 };
 
 struct SplitInfo {

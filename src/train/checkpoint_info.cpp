@@ -14,12 +14,19 @@ constexpr std::string_view kInfoFile = "checkpoint.json";
 constexpr std::string_view kBestFile = "best_checkpoint.txt";
 
 Json describe_model(const Schema& schema, const ModelSpec& spec) {
-  Json json = {{"relations", names_of(schema.relations)}, {"rows", Json::object()}};
+  Json json = {{"relations", names_of(schema.relations)},
+               {"rows", Json::object()},
+               {"transforms", Json::object()}};
   for (const ParameterSpec& parameter : parameter_specs(schema, spec)) {
     json["parameters"][parameter.name] = parameter.shape;
   }
   for (int t = 0; t < schema.num_node_types(); ++t) {
     const NodeType& type = schema.node_types[t];
+    for (const int index : spec.features[t]) {
+      const ColumnInfo& column = type.columns[index];
+      json["transforms"][type.name + ":" + column.name] =
+          column.transform.empty() ? Json() : Json::parse(column.transform);
+    }
     if (spec.row_widths[t] == 0) continue;
     json["rows"][type.name] = {{"count", type.count()}, {"ids_hash", type.ids_hash}};
   }
@@ -30,6 +37,14 @@ void compare_models(const Json& stored, const Json& wanted, const std::string& f
   if (stored.at("relations") != wanted.at("relations")) {
     reject("the checkpoint {} was trained on the relations {}, and this graph has {}", folder,
            stored.at("relations").dump(), wanted.at("relations").dump());
+  }
+  for (const auto& item : wanted.at("transforms").items()) {
+    if (stored.at("transforms").value(item.key(), item.value()) == item.value()) continue;
+    reject(
+        "the feature {} was transformed otherwise for the checkpoint {}, so its numbers would mean "
+        "something else. Copy its transform from {} there into the tables' JSON, and construct the "
+        "graph again.",
+        quote(item.key()), folder, kInfoFile);
   }
   Json either = stored.at("parameters");
   either.update(wanted.at("parameters"));

@@ -1,5 +1,8 @@
 #include "train/embedder.h"
 
+#include <cmath>
+
+#include "base/text.h"
 #include "models/encoder.h"
 
 namespace squall {
@@ -17,6 +20,19 @@ Sample sample_layers(const Job& job, const NodeSet& seeds, int first_layer, int 
 EncoderInputs first_inputs(const Job& job, const NodeSet& nodes) {
   return {fetch_features(job.graph, job.group(), job.plan.model.features, nodes),
           job.rows.values.fetch(job.group(), nodes)};
+}
+
+void require_finite(const Job& job, int type, std::span<const GlobalId> nodes,
+                    const Matrix& states) {
+  const std::span<float> values = states.values();
+  const auto bad = std::ranges::find_if(values, [](float x) { return !std::isfinite(x); });
+  if (bad == values.end()) return;
+  const RawIds id =
+      job.graph.raw_ids(type, nodes.subspan((bad - values.begin()) / states.width, 1));
+  fail(
+      "the model gives NaN or infinity for the {} node {}. Look for missing or huge feature values "
+      "in and around it, or train with a lower lr.",
+      quote(job.graph.schema().node_types[type].name), quote(id.spell(0)));
 }
 
 /// By layer: the types whose output is needed for the last layer to give `types`.
@@ -61,6 +77,7 @@ void compute_layer(Job& job, int layer, const OwnedRows* previous, const OwnedRo
           previous == nullptr ? first_inputs(job, sample.inputs)
                               : EncoderInputs{{}, previous->fetch(job.group(), sample.inputs)};
       const Matrix states = encode(job.model, layer, sample.blocks, inputs)[type];
+      require_finite(job, type, chunk[type], states);
       std::ranges::copy(states.values(), output.of(type).row(first));
     }
   }
@@ -76,7 +93,7 @@ Embedder Embedder::layerwise(Job& job, const std::vector<bool>& types) {
     std::vector<int64_t> widths;
     for (const bool need : needed[layer])
       widths.push_back(need ? job.plan.model.output_width(layer) : 0);
-    OwnedRows output(job.graph, widths, job.scratch_folder());
+    OwnedRows output(job.graph, widths, job.config.scratch_folder());
     compute_layer(job, layer, table ? &*table : nullptr, output);
     table = std::move(output);
   }
@@ -94,8 +111,11 @@ std::vector<RowView> Embedder::embed(const NodeSet& nodes) const {
   const Route route = make_route(job.graph, job.group(), nodes, Holder::kOwner);
   const Wanted seeds = merge_asked(route);
   const Sample sample = sample_layers(job, seeds.nodes, 0, job.plan.model.layers);
-  return pull_wanted(job.group(), route, seeds,
-                     encode(job.model, 0, sample.blocks, first_inputs(job, sample.inputs)));
+  const std::vector<Matrix> embeddings =
+      encode(job.model, 0, sample.blocks, first_inputs(job, sample.inputs));
+  for (int type = 0; type < std::ssize(embeddings); ++type)
+    require_finite(job, type, seeds.nodes[type], embeddings[type]);
+  return pull_wanted(job.group(), route, seeds, embeddings);
 }
 
 }  // namespace squall

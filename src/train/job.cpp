@@ -33,8 +33,4 @@ Job::Job(const Plan& plan, const Layout& layout, const World& world)
   }
 }
 
-std::filesystem::path Job::scratch_folder() const {
-  return config.scratch_path.empty() ? std::filesystem::temp_directory_path() : config.scratch_path;
-}
-
 }  // namespace squall

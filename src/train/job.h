@@ -18,7 +18,6 @@ struct Job {
   /// The training thread's.
   Group& group() const { return world.training(); }
   bool leads() const { return graph.layout().rank == 0; }
-  std::filesystem::path scratch_folder() const;
 
   const Plan& plan;
   const JobConfig& config;

@@ -25,9 +25,10 @@ int find_column(const NodeType& type, const std::string& name, ColumnRole role) 
 
 FeatureColumns plan_features(const JobConfig& config, const Schema& schema) {
   FeatureColumns features(schema.num_node_types());
-  for (const auto& [name, columns] : parse_features(config.node_feat_name)) {
+  for (const FeatureChoice& choice : parse_features(config.node_feat_name)) {
+    const int named = choice.node_type ? schema.node_type(*choice.node_type, "node_feat_name") : -1;
     for (int type = 0; type < schema.num_node_types(); ++type) {
-      if (name && schema.node_type(*name, "node_feat_name") != type) continue;
+      if (named >= 0 && named != type) continue;
       const NodeType& info = schema.node_types[type];
       if (!features[type].empty()) {
         reject(
@@ -35,7 +36,7 @@ FeatureColumns plan_features(const JobConfig& config, const Schema& schema) {
             "{}:feat1,feat2.",
             quote(info.name), info.name);
       }
-      for (const std::string& column : columns) {
+      for (const std::string& column : choice.columns) {
         features[type].push_back(find_column(info, column, ColumnRole::kFeature));
       }
     }
@@ -58,8 +59,9 @@ ModelSpec plan_model(const JobConfig& config, const Schema& schema) {
   spec.self_loop = config.use_self_loop;
   spec.dropout = config.dropout;
   if (config.task == TaskKind::kLinkPrediction) {
-    spec.decoder = config.lp_decoder_type == LinkDecoder::kDistMult ? Decoder::kDistMult
-                                                                    : Decoder::kDotProduct;
+    const bool dot =
+        config.use_dot_product.value_or(config.lp_decoder_type == LinkDecoder::kDotProduct);
+    spec.decoder = dot ? Decoder::kDotProduct : Decoder::kDistMult;
   }
   spec.classes = config.num_classes.value_or(0);
   spec.decoder_bias = config.decoder_bias;
@@ -105,6 +107,15 @@ void check_labels(const JobConfig& config, const ColumnInfo& labels, int64_t cla
   }
 }
 
+/// Training on all of such a type would train on what its splits hold out.
+void check_split_names(const ItemType& type) {
+  if (type.splits.empty() || find_named(type.splits, kTrainSplit)) return;
+  reject(
+      "{} has the splits {}, and training uses only train_mask, val_mask and test_mask. Construct "
+      "the graph without mask_field_names.",
+      quote(type.name), join(names_of(type.splits), ", "));
+}
+
 void plan_nodes(Plan& plan) {
   const JobConfig& config = plan.config;
   const Schema& schema = plan.manifest.schema;
@@ -123,6 +134,7 @@ void plan_nodes(Plan& plan) {
     check_labels(config, type.columns[column], plan.model.classes);
     plan.label_column = column;
   }
+  if (training) check_split_names(type);
   if (training && type.split_count(kTrainSplit) == 0) {
     reject(
         "node type {} has no training nodes. Give its labels a split_pct or a custom split, and "
@@ -160,11 +172,27 @@ void plan_links(Plan& plan) {
   plan.train_relations = plan_relations(config.train_etype, schema, "train_etype");
   plan.eval_relations = plan_relations(config.eval_etype, schema, "eval_etype");
   plan.twins = plan_twins(config, schema);
+  if (config.use_dot_product)
+    plan.warnings.emplace_back(
+        "'use_dot_product' is an old spelling, and overrides 'lp_decoder_type'");
+  const auto has_split = [&](const Twin& twin) {
+    return !schema.relations[twin.relation].splits.empty();
+  };
   std::erase_if(plan.train_relations, [&](int r) {
     const Relation& relation = schema.relations[r];
-    return (find_named(relation.splits, kTrainSplit) ? relation.split_count(kTrainSplit)
-                                                     : relation.count()) == 0;
+    if (config.command == Command::kTrain) check_split_names(relation);
+    if (!relation.splits.empty()) return relation.split_count(kTrainSplit) == 0;
+    // Unless it is named, a reverse relation is trained on through the one that has the split.
+    return relation.count() == 0 ||
+           (config.train_etype.empty() && std::ranges::any_of(plan.twins[r], has_split));
   });
+  const bool evaluates = !config.no_validation && config.command != Command::kEmbed;
+  if (evaluates && !config.eval_etype.empty() &&
+      plan.eval_count(kValidationSplit) + plan.eval_count(kTestSplit) == 0) {
+    plan.warnings.push_back(
+        fmt::format("nothing is evaluated: eval_etype {} has no validation or test edges",
+                    join(config.eval_etype, " ")));
+  }
   if (config.command == Command::kTrain && plan.train_relations.empty()) {
     reject(
         "train_etype: none of these relations has training edges. Give one a link_prediction "
@@ -185,6 +213,10 @@ void plan_paths(Plan& plan) {
     config.save_prediction_path = config.save_embed_path;
   }
   if (config.task != TaskKind::kNodeClassification || config.command == Command::kEmbed) {
+    if (config.save_prediction_path != config.save_embed_path &&
+        !config.save_prediction_path.empty()) {
+      plan.warnings.emplace_back("save_prediction_path has no effect: this job predicts no nodes");
+    }
     config.save_prediction_path.clear();
   }
   if (config.command == Command::kInfer && plan.eval_count(kTestSplit) == 0 &&
@@ -196,6 +228,23 @@ void plan_paths(Plan& plan) {
     plan.checkpoint = find_checkpoint(config.restore_model_path);
     check_checkpoint(plan.checkpoint, plan.manifest.schema, plan.model);
   }
+}
+
+void check_training(Plan& plan) {
+  const JobConfig& config = plan.config;
+  std::error_code error;
+  if (!plan.checkpoint.empty() &&
+      std::filesystem::equivalent(plan.checkpoint / "..", config.save_model_path, error)) {
+    reject(
+        "training would overwrite the checkpoint {} that it starts from. Give another "
+        "save_model_path.",
+        plan.checkpoint.string());
+  }
+  if (!config.no_validation && plan.eval_count(kValidationSplit) == 0) {
+    plan.warnings.emplace_back(
+        "the targets have no validation split, so the last model counts as the best");
+  }
+  if (config.num_epochs == 0) plan.warnings.emplace_back("num_epochs is 0, so nothing is trained");
 }
 
 }  // namespace
@@ -215,13 +264,22 @@ Plan make_plan(JobConfig config) {
   plan.model = plan_model(config, schema);
   plan.evaluate_layerwise = !config.use_mini_batch_infer.value_or(on_nodes);
   plan.train_fanouts = plan_fanouts(config.fanout, config.num_layers, schema, "fanout");
-  if (on_nodes && plan.evaluate_layerwise) config.eval_fanout.clear();
+  if (on_nodes && plan.evaluate_layerwise) {
+    const Fanouts asked = plan_fanouts(std::exchange(config.eval_fanout, {}), config.num_layers,
+                                       schema, "eval_fanout");
+    if (asked != plan_fanouts({}, config.num_layers, schema, "")) {
+      plan.warnings.emplace_back(
+          "eval_fanout has no effect: without use_mini_batch_infer, nodes are classified from all "
+          "their neighbours");
+    }
+  }
   plan.eval_fanouts = plan_fanouts(config.eval_fanout, config.num_layers, schema, "eval_fanout");
   plan.metrics = parse_metrics(config.eval_metric, config.task);
   plan.global_batch_size = config.global_batch_size.value_or(
       config.batch_size.value_or(0) * config.num_trainers * config.simulate_hosts);
   on_nodes ? plan_nodes(plan) : plan_links(plan);
   plan_paths(plan);
+  if (config.command == Command::kTrain) check_training(plan);
   return plan;
 }
 

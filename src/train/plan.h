@@ -24,6 +24,9 @@ struct Plan {
   /// The folder of the checkpoint to start from, or empty.
   std::filesystem::path checkpoint;
 
+  /// What the user should be told before the job starts.
+  std::vector<std::string> warnings;
+
   /// For node classification.
   int target_type = 0;
   std::optional<int> label_column;

@@ -27,6 +27,7 @@ std::string table_extension(const JobConfig& config) {
 
 ResultFiles::ResultFiles(ResultKind kind, const JobConfig& config, Group& group)
     : kind_(std::move(kind)), config_(config), group_(group) {
+  kind_.folder = fs::weakly_canonical(kind_.folder);
   const fs::path own = fs::path(kind_.folder).concat("." + kind_.prefix);
   staged_ = staging_path(own);
   if (group_.rank() == 0) begin_folder(own);

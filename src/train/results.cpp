@@ -44,10 +44,14 @@ void write_nodes(Job& job, const Embedder& embedder, int type, const ItemSet& it
   if (predictions) predictions->publish();
 }
 
+fs::path relation_rows_file(const JobConfig& config) {
+  return config.save_embed_path / ("rel_emb." + table_extension(config));
+}
+
 void write_relation_rows(Job& job) {
   Texts names;
   for (const Relation& relation : job.graph.schema().relations) names.push_back(relation.name);
-  const fs::path file = job.config.save_embed_path / ("rel_emb." + table_extension(job.config));
+  const fs::path file = relation_rows_file(job.config);
   TableWriter writer(staging_path(file), table_format(job.config));
   writer.write(
       {{"emb", Vectors{job.model.slice(job.model.values, kRelationRows), job.plan.model.out_size}},
@@ -64,7 +68,11 @@ void describe_embeddings(Job& job, const std::vector<bool>& types) {
     info["emb_name"].push_back(name);
     info["emb_dim"][name] = job.plan.model.out_size;
   }
-  if (job.plan.model.decoder == Decoder::kDistMult) write_relation_rows(job);
+  if (job.plan.model.decoder == Decoder::kDistMult) {
+    write_relation_rows(job);
+  } else {
+    fs::remove(relation_rows_file(job.config));
+  }
   write_json_file(job.config.save_embed_path / "emb_info.json", info);
   log_info("Embeddings are in {}", job.config.save_embed_path.string());
 }
@@ -89,7 +97,7 @@ void write_results(Job& job, std::optional<Embedder> earlier) {
   const bool test_only = on_nodes && !config.infer_all_target_nodes &&
                          job.graph.schema().node_types[target].split_count(kTestSplit) > 0;
   // Node inference embeds just the nodes that it predicts. Otherwise whole types are embedded.
-  const bool whole_types = wish.embeddings && !(on_nodes && config.command == Command::kInfer);
+  const bool whole_types = wish.embeddings && (!on_nodes || config.command != Command::kInfer);
   std::vector<bool> types(job.graph.schema().num_node_types(),
                           whole_types && (!on_nodes || config.command == Command::kTrain));
   types[target] = true;

@@ -100,7 +100,7 @@ class Trainer {
       return;
     }
     if (!best_rows_)
-      best_rows_.emplace(job_.graph, job_.plan.model.row_widths, job_.scratch_folder());
+      best_rows_.emplace(job_.graph, job_.plan.model.row_widths, config_.scratch_folder());
     best_rows_->copy_from(job_.rows.values);
     best_values_ = job_.model.values;
   }

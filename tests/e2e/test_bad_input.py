@@ -114,3 +114,42 @@ def test_a_dry_run_checks_and_writes_nothing(node_job, tmp_path):
     assert list(tmp_path.iterdir()) == []
     assert_rejected(attempt("train", dry_run=True, label_field="x", **node_job), "'x'")
     assert_rejected(attempt("train", dry_run=True, cf=node_job["cf"], fanout=1), "fanout")
+
+
+def test_training_does_not_overwrite_the_checkpoint_it_starts_from(node_job, tmp_path):
+    Run("train", save_model_path=tmp_path, max_steps=1, **node_job)
+    result = attempt("train", save_model_path=tmp_path, restore_model_path=tmp_path, **node_job)
+    assert_rejected_at_once(result, "overwrite")
+
+
+def test_a_missing_temporary_folder(node_job, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "/no/such")
+    assert_rejected_at_once(attempt("train", **node_job), "TMPDIR", "'/no/such'")
+
+
+def test_splits_under_other_names_are_not_trained_on(link_job, shop, tmp_path):
+    spec = json.loads((shop / "graph.json").read_text())
+    spec["edges"][0]["labels"][0]["mask_field_names"] = ["a", "b", "c"]
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    graph = construct(tmp_path / "spec.json", tmp_path, cwd=shop)
+    assert_rejected_at_once(attempt("train", **link_job | {"part_config": graph}), "a, b, c")
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "warning"),
+    [
+        (
+            "node_job",
+            {"use_mini_batch_infer": "false", "eval_fanout": "1,1"},
+            "eval_fanout has no effect",
+        ),
+        ("node_job", {"num_epochs": 0}, "nothing is trained"),
+        ("link_job", {"eval_etype": "user,knows,user"}, "nothing is evaluated"),
+        ("link_job", {"save_prediction_path": "unused"}, "save_prediction_path has no effect"),
+        ("link_job", {"use_dot_product": "true"}, "old spelling"),
+    ],
+)
+def test_what_may_surprise_gets_a_warning(task, options, warning, request):
+    assert (
+        warning in squall("train", dry_run=True, **options, **request.getfixturevalue(task)).stderr
+    )

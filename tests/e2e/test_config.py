@@ -20,7 +20,7 @@ def unindent(text):
     "save",
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
+        lambda text: text.replace(" ", "\xa0").replace("\n", "\r").encode("utf-16"),
         lambda text: ("# Größe\n" + text).encode("cp1252"),
         lambda text: unindent(text).encode(),
         lambda text: text.replace("0.01", "1e-2").replace("4,3", "[4, 3]").encode(),
@@ -29,7 +29,15 @@ def unindent(text):
             text + "    save_model_path: null\n    use_self_loop: Yes\nudf: {a: [b]}\n"
         ).encode(),
     ],
-    ids=["bom-crlf", "utf-16", "cp1252", "unindented", "other-forms", "old-spelling", "null-udf"],
+    ids=[
+        "bom-crlf",
+        "utf-16-cr-nbsp",
+        "cp1252",
+        "unindented",
+        "other-forms",
+        "old-spelling",
+        "null-udf",
+    ],
 )
 def test_a_config_saved_another_way_trains_the_same(save, node_job, expected, tmp_path):
     config = tmp_path / "job.yaml"
@@ -93,3 +101,23 @@ def test_the_reference_page_is_current():
 def test_help_lists_a_commands_flags(name, flag):
     assert name in squall("--help").stdout
     assert flag in squall(name, "--help").stdout
+
+
+def test_paths_in_a_config_start_from_its_workspace_or_the_home_folder(
+    node_job, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "work").mkdir()
+    config = tmp_path / "job.yaml"
+    config.write_text(
+        node_job["cf"].read_text() + "    workspace: ~/work\n    save_model_path: model\n"
+    )
+    squall("train", num_epochs=1, cwd=tmp_path, **node_job | {"cf": config})
+    assert (tmp_path / "work" / "model" / "epoch-0").is_dir()
+
+
+def test_the_last_of_a_repeated_list_flag_wins(node_job):
+    assert (
+        "valid"
+        in squall("train", "--fanout", "1,1,1", fanout="2,2", dry_run=True, **node_job).stdout
+    )

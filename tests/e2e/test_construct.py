@@ -261,3 +261,15 @@ def test_partitions_are_balanced_and_metis_cuts_fewer_edges_than_chance(tmp_path
         assert summary["num_edges"] == {name: len(edges) for name, edges in graph.edges.items()}
         cuts[method] = summary["edge_cut"]
     assert cuts["metis"] < 0.85 * cuts["random"]
+
+
+def test_a_file_named_twice_and_ids_with_a_point_change_nothing(tables):
+    expected = tables.build().content()
+    tables.write("visits.csv", VISITS.replace("7,10,", "7,10.0,"))
+    tables.visits["files"] = ["visits.csv", "./visit*.csv"]
+    assert tables.build().content() == expected
+
+
+def test_a_node_type_that_no_relation_has_gets_a_warning(tables):
+    tables.visits["relation"][0] = "persons"
+    assert "node type 'person'. Is 'persons' meant" in tables.attempt().stderr

@@ -64,3 +64,21 @@ def test_a_later_version_is_refused(file, tmp_path):
     )
     job = {"part_config": tmp_path / "graph" / "g.json", "restore_model_path": tmp_path / "model"}
     assert_rejected(attempt("infer", cf=SAMPLES / "job.yaml", **job), "version 99", "Upgrade")
+
+
+def test_new_tables_need_the_transforms_that_the_checkpoint_was_trained_with(tmp_path):
+    shutil.copytree(SAMPLES / "tables", tmp_path, dirs_exist_ok=True)
+    with (tmp_path / "people.csv").open("a") as people:
+        people.write("p-new,99,red,1\n")
+    job = {"cf": SAMPLES / "job.yaml", "restore_model_path": SAMPLES / "v1" / "model"}
+    job["part_config"] = construct(tmp_path / "graph.json", tmp_path, add_reverse_edges=True)
+    assert_rejected(attempt("infer", **job), "'person:age'", "checkpoint.json")
+
+    fitted = json.loads((job["restore_model_path"] / "checkpoint.json").read_text())["transforms"]
+    spec = json.loads((tmp_path / "graph.json").read_text()) | {"add_reverse_edges": True}
+    for feature in spec["nodes"][0]["features"]:
+        feature["transform"] = fitted[f"person:{feature['feature_col']}"]
+    (tmp_path / "graph.json").write_text(json.dumps(spec))
+    construct(tmp_path / "graph.json", tmp_path)
+    Run("infer", save_prediction_path=tmp_path, infer_all_target_nodes=True, **job)
+    assert "p-new" in read_results(tmp_path / "person", "pred")

@@ -159,3 +159,10 @@ def test_new_results_replace_their_own_kind_and_nothing_else(classifier, tmp_pat
     assert len(list((tmp_path / "user").glob("pred.*"))) == 1
     assert_same_results(read_results(tmp_path / "user", "emb"), embeddings, tolerance=0)
     assert (tmp_path / "user" / "notes" / "mine.txt").read_text() == "keep"
+
+
+def test_results_follow_a_linked_folder(classifier, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "user").symlink_to(tmp_path / "elsewhere")
+    Run("infer", save_prediction_path=tmp_path, **classifier)
+    assert len(read_results(tmp_path / "elsewhere", "pred")) == 60

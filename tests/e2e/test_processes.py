@@ -86,3 +86,12 @@ def test_an_error_on_one_rank_is_reported_rather_than_its_echoes(node_job):
     assert result.returncode == 1
     assert result.stderr.count("error:") == 1
     assert "rank 0: cannot write /dev/full" in result.stderr
+
+
+@pytest.mark.parametrize("sampled", ["true", "false"])
+def test_results_that_are_not_numbers_are_not_written(sampled, node_job, tmp_path):
+    options = {"lr": 1e30, "max_steps": 1, "no_validation": True, "use_mini_batch_infer": sampled}
+    result = attempt("train", save_prediction_path=tmp_path, **options, **node_job)
+    assert result.returncode == 1
+    assert "NaN or infinity for the" in result.stderr
+    assert not (tmp_path / "user").exists()

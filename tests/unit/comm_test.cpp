@@ -10,7 +10,7 @@ namespace {
 class Ranks : public testing::TestWithParam<int> {};
 
 std::vector<int> letter(int from, int to) {
-  std::vector<int> values((from + 2 * to) % 3 * 700);
+  std::vector<int> values((from + 2 * to) % 3 * size_t{700});
   std::iota(values.begin(), values.end(), 10000 * from + 1000 * to);
   return values;
 }

@@ -105,14 +105,11 @@ class LinkSampling : public testing::TestWithParam<std::tuple<bool, std::pair<in
   Layout shape{std::get<1>(GetParam()).first, std::get<1>(GetParam()).second};
   TestGraph graph{homogeneous, 5};
   JobConfig config = graph.link_config();
-
-  void train_only_on_split_relations() {
-    if (!homogeneous) config.train_etype = {"user,follows,user", "user,buys,item"};
-  }
 };
 
 TEST_P(LinkSampling, NoBlockOrBatchHoldsAHeldOutEdgeOrItsReverse) {
   config.exclude_training_targets = false;
+  config.train_etype = names_of(make_plan(config).manifest.schema.relations);
   for (const char* fanout : {"-1,-1", "3,2"}) {
     config.fanout = {fanout};
     const std::vector<Seen> steps = sample_epoch(config, shape);
@@ -126,7 +123,6 @@ TEST_P(LinkSampling, NoBlockOrBatchHoldsAHeldOutEdgeOrItsReverse) {
 }
 
 TEST_P(LinkSampling, ExclusionRemovesTheWholeBatchsTargetsAndTheirReverses) {
-  train_only_on_split_relations();
   for (const Seen& seen : sample_epoch(config, shape)) {
     for (const auto& layer : seen.layers) {
       EXPECT_THAT(layer, Not(IsEmpty()));
@@ -136,7 +132,6 @@ TEST_P(LinkSampling, ExclusionRemovesTheWholeBatchsTargetsAndTheirReverses) {
 }
 
 TEST_P(LinkSampling, WithoutExclusionEveryTargetAndItsReverseIsSampled) {
-  train_only_on_split_relations();
   config.exclude_training_targets = false;
   std::set<NamedEdge> trained;
   for (const Seen& seen : sample_epoch(config, shape)) {
