@@ -9,11 +9,17 @@ import rattler
 import yaml
 
 
+def strict_spec(spec: str) -> str:
+    """rattler takes `name ==version build` for conda's `name=version=build`."""
+    parts = spec.split("=")
+    return "{} =={} {}".format(*parts) if len(parts) == 3 else spec
+
+
 async def install(file: Path, prefix: Path) -> None:
     environment = yaml.safe_load(file.read_text())
     records = await rattler.solve(
         [channel for channel in environment["channels"] if channel != "nodefaults"],
-        environment["dependencies"],
+        [strict_spec(spec) for spec in environment["dependencies"]],
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
