@@ -32,6 +32,7 @@ dependencies:
   - python=3.13.16=hf47f18c_102_cp313
   - pytest=9.1.1=pyhc364b38_2
   - pytest-xdist=3.8.0=pyhd8ed1ab_0
+  - pytorch=2.10.0=cpu_mkl_py313_h86e55c7_103
   - pyarrow=24.0.0=py313h78bf25f_0
   - numpy=2.5.4=py313hb5f73ae_0
   - pyyaml=6.0.3=py313h3dea7bd_1

@@ -73,15 +73,13 @@ def time_peer(command: Command, trial: Trial, env: Mapping[str, str]) -> list[fl
 
 
 def squall(trial: Trial) -> list[float]:
-    graph = trial.folder / "squall"
     quiet = ["--logging-level", "warning"]
-    subprocess.run([SQUALL, "construct", *trial.construct_flags(graph), *quiet], check=True)
     metrics = trial.folder / f"{trial.workload.name}.jsonl"
     # The last steps would have nothing left to sample ahead, so they are not timed.
     steps = trial.warm_up + trial.steps + 3
     # One core also for the thread that samples ahead.
     pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
-    files: Command = ["--cf", trial.config, "--part-config", graph / "graph.json"]
+    files: Command = ["--cf", trial.config, "--part-config", squall_graph(trial, 1)]
     limits = ["--max-steps", str(steps), "--num-epochs", "1000", "--no-validation", *quiet]
     subprocess.run(
         [*pinned, SQUALL, "train", *files, *limits, "--metrics-file", metrics],
@@ -96,17 +94,34 @@ def squall(trial: Trial) -> list[float]:
     return [event["seconds"] for event in timed]
 
 
-def graphstorm(trial: Trial, env: Mapping[str, str]) -> list[float]:
-    python = peer_python("graphstorm")
-    graph = trial.folder / "graphstorm"
+def graphstorm_graph(trial: Trial, parts: int) -> Path:
+    graph = trial.folder / f"graphstorm-{parts}"
     built = graph / "built"
     if not built.exists():
-        construct: Command = [python, "-m", "graphstorm.gconstruct.construct_graph"]
+        construct: Command = [
+            peer_python("graphstorm"),
+            "-m",
+            "graphstorm.gconstruct.construct_graph",
+        ]
         then_mark: Command = ["sh", "-c", '"$@" && touch "$0"', built]
-        run_isolated([*then_mark, *construct, *trial.construct_flags(graph)], trial, built, {})
+        run_isolated(
+            [*then_mark, *construct, *trial.construct_flags(graph, parts)], trial, built, {}
+        )
+    return graph / "graph.json"
+
+
+def squall_graph(trial: Trial, parts: int) -> Path:
+    graph = trial.folder / f"squall-{parts}"
+    flags = trial.construct_flags(graph, parts)
+    subprocess.run([SQUALL, "construct", *flags, "--logging-level", "warning"], check=True)
+    return graph / "graph.json"
+
+
+def graphstorm(trial: Trial, env: Mapping[str, str]) -> list[float]:
+    python = peer_python("graphstorm")
     links = trial.workload.predicts_links
     command: Command = [
-        *(python, "-m", "graphstorm.run.launch", "--part-config", graph / "graph.json"),
+        *(python, "-m", "graphstorm.run.launch", "--part-config", graphstorm_graph(trial, 1)),
         *("--num-trainers", "1", "--num-omp-threads", "1", "--num-server-threads", "1"),
         *("--graph-format", "csc,coo" if links else "csc", "--do-nid-remap", "false"),
         *(PROGRAMS / "run_graphstorm.py", "--cf", trial.config),

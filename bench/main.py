@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import mean
 
 from engines import PEERS, squall
+from start_up import compare_start_up
 from workloads import ROOT, WORKLOADS, prepare
 
 
@@ -18,11 +19,19 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build" / "bench", help="for tables and graphs"
     )
+    parser.add_argument(
+        "--start-up", action="store_true", help="time launch to first step on two hosts instead"
+    )
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
+    if arguments.start_up:
+        compare_start_up(
+            prepare(WORKLOADS["mag_nc"], arguments.folder.resolve(), arguments.shrink, 0, 1)
+        )
+        return
     rows = ["| Workload | Engine | ms a step | Times Squall's |", "|---|---|---|---|"]
     for name in arguments.workloads:
         workload = WORKLOADS[name]

@@ -28,6 +28,13 @@ class PeerError : public RunError {
   using RunError::RunError;
 };
 
+/// The job stopped in good order for a signal. The program exits with 128 plus its number.
+class Interrupted : public RunError {
+ public:
+  Interrupted(int signal, const std::string& message) : RunError(message), signal(signal) {}
+  int signal;
+};
+
 template <typename... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) {
   throw InputError(fmt::format(format, std::forward<Args>(args)...));

@@ -16,14 +16,14 @@ namespace {
 
 fs::path folder_of(const fs::path& path) { return fs::absolute(path).parent_path(); }
 
+}  // namespace
+
 void flush_to_disk(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file || (fsync(file.get()) != 0 && errno != EINVAL)) {
     fail("cannot write {}: {}", path.string(), system_message());
   }
 }
-
-}  // namespace
 
 Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
 
@@ -36,9 +36,10 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-OutputFile::OutputFile(fs::path path)
+OutputFile::OutputFile(fs::path path, bool append)
     : path_(std::move(path)),
-      descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+      descriptor_(open(path_.c_str(),
+                       O_WRONLY | O_CREAT | (append ? O_APPEND : O_TRUNC) | O_CLOEXEC, 0666)) {
   if (!descriptor_) fail("cannot write {}: {}", path_.string(), system_message());
 }
 
@@ -115,7 +116,8 @@ void publish_folder(const fs::path& staged, const fs::path& target) {
     fs::rename(staged, target);
   } else if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0) {
     // NFS cannot swap two folders. The old one stays whole beside the target until the new is in.
-    old = fs::path(target).concat(".old");
+    old.concat(".old");
+    fs::remove_all(old);
     fs::rename(target, old);
     fs::rename(staged, target);
   }

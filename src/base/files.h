@@ -26,7 +26,7 @@ class Descriptor {
 /// A file that is written from start to end. Failures name the file and the reason.
 class OutputFile {
  public:
-  explicit OutputFile(std::filesystem::path path);
+  explicit OutputFile(std::filesystem::path path, bool append = false);
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
 
@@ -48,6 +48,9 @@ std::filesystem::path staging_path(const std::filesystem::path& target);
 
 /// Makes an empty staging folder for `target`, discarding what an interrupted run left there.
 void begin_folder(const std::filesystem::path& target);
+
+/// A network file system may report a full disk only now, and only to the host that wrote.
+void flush_to_disk(const std::filesystem::path& path);
 
 /// Flushes the files in `staged` to disk and puts the folder in the place of `target`.
 void publish_folder(const std::filesystem::path& staged, const std::filesystem::path& target);

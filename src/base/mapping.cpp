@@ -49,10 +49,15 @@ Mapping Mapping::zeroed(size_t bytes) {
 
 Mapping Mapping::spilled(const std::filesystem::path& folder, size_t bytes) {
   if (bytes == 0) return {};
-  std::string name = folder / "squall-XXXXXX";
-  const Descriptor descriptor(mkostemp(name.data(), O_CLOEXEC));
-  if (!descriptor) fail("cannot make a scratch file in {}: {}", folder.string(), system_message());
-  unlink(name.c_str());
+  Descriptor descriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+  if (!descriptor) {
+    // NFS has no files that are nameless from the start.
+    std::string name = folder / "squall-XXXXXX";
+    descriptor = Descriptor(mkostemp(name.data(), O_CLOEXEC));
+    if (!descriptor)
+      fail("cannot make a scratch file in {}: {}", folder.string(), system_message());
+    unlink(name.c_str());
+  }
   // Reserving the blocks turns a full disk into this error instead of a SIGBUS later.
   errno = posix_fallocate(descriptor.get(), 0, static_cast<off_t>(bytes));
   if (errno != 0) {

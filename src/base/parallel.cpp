@@ -6,6 +6,9 @@ namespace squall {
 
 int available_cores() { return omp_get_num_procs(); }
 
-void run_loops_serially() { omp_set_num_threads(1); }
+int& loop_threads() {
+  thread_local int threads = available_cores();
+  return threads;
+}
 
 }  // namespace squall

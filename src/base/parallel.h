@@ -11,13 +11,16 @@ constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size 
 /// The cores that this process may run on.
 int available_cores();
 
+/// How many threads the calling thread's parallel loops use. At first, one for each core.
+int& loop_threads();
+
 /// Calls `body(begin, end)` for each run of `grain` indices in [0, count), on OpenMP's threads. The
 /// runs do not depend on the number of threads. If some throw, one of the exceptions is rethrown.
 template <typename Body>
 void parallel_for(int64_t count, int64_t grain, const Body& body) {
   const int64_t runs = divide_up(count, grain);
   std::exception_ptr error;
-#pragma omp parallel for schedule(dynamic) if (runs > 1)
+#pragma omp parallel for schedule(dynamic) if (runs > 1) num_threads(loop_threads())
   for (int64_t run = 0; run < runs; ++run) {
     try {
       body(run * grain, std::min(count, (run + 1) * grain));
@@ -28,8 +31,5 @@ void parallel_for(int64_t count, int64_t grain, const Body& body) {
   }
   if (error) std::rethrow_exception(error);
 }
-
-/// Keeps the calling thread's parallel loops on that thread.
-void run_loops_serially();
 
 }  // namespace squall

@@ -1,7 +1,5 @@
 #include "base/progress.h"
 
-#include <unistd.h>
-
 #include <indicators/progress_bar.hpp>
 #include <iostream>
 
@@ -9,8 +7,9 @@
 
 namespace squall {
 
-Progress::Progress(std::string label, int64_t total) : label_(std::move(label)), total_(total) {
-  if (isatty(STDERR_FILENO) == 0) return;
+Progress::Progress(std::string label, int64_t first, int64_t total, bool on_terminal)
+    : label_(std::move(label)), first_(first), total_(total) {
+  if (!on_terminal) return;
   namespace option = indicators::option;
   // The library ends the line when a bar fills, so the bar is given one step more than the work.
   bar_ = std::make_unique<indicators::ProgressBar>(
@@ -22,9 +21,10 @@ Progress::~Progress() { clear(); }
 
 void Progress::update(int64_t done, const std::string& detail) {
   const bool due = bar_ ? !drawn_ || since_shown_.seconds() >= 0.1 : since_shown_.seconds() >= 10;
-  if (!due || done == 0) return;
+  if (!due || done == first_) return;
   since_shown_ = {};
-  const double seconds_left = since_start_.seconds() * double(total_ - done) / double(done);
+  const double seconds_left =
+      since_start_.seconds() * double(total_ - done) / double(done - first_);
   const std::string text =
       fmt::format("{}/{}, {}, {:.0f} s left", done, total_, detail, seconds_left);
   if (!bar_) {
@@ -37,7 +37,7 @@ void Progress::update(int64_t done, const std::string& detail) {
 }
 
 void Progress::clear() {
-  if (drawn_) std::cerr << "\r\033[K" << std::flush;
+  if (drawn_) std::cerr << "\r\033[K\r" << std::flush;
   drawn_ = false;
 }
 

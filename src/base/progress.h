@@ -15,7 +15,8 @@ namespace squall {
 /// A bar on a terminal. Elsewhere, such as in a batch log, a plain line every ten seconds.
 class Progress {
  public:
-  Progress(std::string label, int64_t total);
+  /// The work runs from `first` to `total`.
+  Progress(std::string label, int64_t first, int64_t total, bool on_terminal);
   ~Progress();
 
   void update(int64_t done, const std::string& detail);
@@ -25,6 +26,7 @@ class Progress {
 
  private:
   std::string label_;
+  int64_t first_;
   int64_t total_;
   std::unique_ptr<indicators::ProgressBar> bar_;
   Stopwatch since_start_;

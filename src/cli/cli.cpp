@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "config/flags.h"
 #include "config/reference.h"
-#include "launch/failure.h"
+#include "launch/agent.h"
+#include "launch/host_check.h"
+#include "launch/launcher.h"
 
 namespace squall {
 namespace {
@@ -19,7 +22,8 @@ struct Entry {
   std::function<Invocation()> make;
 };
 
-std::vector<Entry> commands() {
+/// `launched` is what follows `launch ... --`.
+std::vector<Entry> commands(const Words& launched = {}) {
   const auto job = [](Command command, const std::string& task = {}) {
     return [=] { return job_command(command, task); };
   };
@@ -27,6 +31,9 @@ std::vector<Entry> commands() {
       {"generate", "Write a synthetic graph's tables and training configs", generate_command},
       {"construct", "Turn tables into a partitioned graph", construct_command},
       {"info", "Show a partitioned graph's schema and balance", info_command},
+      {"launch", "Run any program on a cluster: launch [OPTIONS] -- COMMAND",
+       [launched] { return launch_command(launched); }},
+      {"doctor", "Check a cluster before a job", doctor_command},
       {"train", "Train a model", job(Command::kTrain)},
       {"infer", "Evaluate a checkpoint and write its predictions", job(Command::kInfer)},
       {"embed", "Write a checkpoint's node embeddings", job(Command::kEmbed)},
@@ -60,24 +67,60 @@ std::string reference_page() {
   for (const Entry& entry : commands()) {
     const bool is_job = entry.name == "train";
     text += fmt::format("\n## {}\n{}", is_job ? "train, infer and embed" : entry.name,
-                        reference_text(entry.make().options));
+                        reference_text(entry.make().options, is_job ? "" : "Cluster"));
     if (is_job) break;
   }
   return text;
 }
 
-void run_command(const std::string& name, std::span<const std::string> arguments) {
-  if (name == "--help" || name == "-h" || name == "help") return fmt::print("{}", usage());
-  if (name == "--version") return fmt::println("squall {}", SQUALL_VERSION);
-  if (name == "options") return fmt::print("{}", reference_page());
-  const std::vector<Entry> entries = commands();
+/// Only task 0 reads the config, and it alone says what is wrong with the command line.
+int follow_task_zero(const TaskPlace& task, Invocation& invocation,
+                     std::span<const std::string> flags) {
+  try {
+    invocation.options.apply(parse_flags(invocation.options, flags));
+  } catch (const InputError& error) {
+    log_debug("{}", error.what());
+  }
+  return follow(task, *invocation.cluster);
+}
+
+/// Sets `waiting` if other tasks are waiting to hear from this one.
+int run_command(const std::string& name, std::span<const std::string> arguments,
+                std::optional<TaskPlace>& waiting) {
+  const auto flags_end = name == "launch" ? std::ranges::find(arguments, "--") : arguments.end();
+  const std::span flags(arguments.begin(), flags_end);
+  const std::vector<Entry> entries =
+      commands({flags_end + int{flags_end != arguments.end()}, arguments.end()});
   const auto index = find_named(entries, name);
   if (!index) reject("unknown command {}. {}", quote(name), offer_names(name, names_of(entries)));
   Invocation invocation = entries[*index].make();
-  if (std::ranges::count(arguments, "--help") + std::ranges::count(arguments, "-h") > 0) {
-    return fmt::print("{}", help_text(invocation.options, name, entries[*index].summary));
+  if (std::ranges::count(flags, "--help") + std::ranges::count(flags, "-h") > 0) {
+    fmt::print("{}", help_text(invocation.options, name, entries[*index].summary));
+    return 0;
   }
-  invocation.run(invocation.options, parse_flags(invocation.options, arguments));
+  const std::optional<TaskPlace> task =
+      invocation.cluster != nullptr ? read_task_place() : std::nullopt;
+  if (task && task->index > 0) return follow_task_zero(*task, invocation, flags);
+  waiting = task;
+  invocation.run(invocation.options, parse_flags(invocation.options, flags));
+  return 0;
+}
+
+int dispatch(const Words& arguments, std::optional<TaskPlace>& waiting) {
+  const std::string& name = arguments.front();
+  if (name == kAgentCommand) return run_agent(AgentSetup::parse(arguments));
+  if (name == kCheckCommand) {
+    answer_doctor(HostQuestion::parse(arguments));
+  } else if (name == "--help" || name == "-h" || name == "help") {
+    fmt::print("{}", usage());
+  } else if (name == "--version") {
+    fmt::println("squall {}", SQUALL_VERSION);
+  } else if (name == "options") {
+    fmt::print("{}", reference_page());
+  } else {
+    return run_command(name, std::span(arguments).subspan(1), waiting);
+  }
+  return 0;
 }
 
 }  // namespace
@@ -87,20 +130,21 @@ int run_cli(const std::vector<std::string>& arguments) {
     fmt::print(stderr, "{}", usage());
     return 2;
   }
-  const auto rest = std::span(arguments).subspan(1);
   if (arguments.front() == kRankCommand) {
-    run_rank(rest);
+    run_rank(std::span(arguments).subspan(1));
     return 0;
   }
+  std::optional<TaskPlace> waiting;
   try {
     exit_on_signals();
     start_logging(LogLevel::kInfo);
-    run_command(arguments.front(), rest);
-    return 0;
-  } catch (const std::exception&) {
+    return dispatch(arguments, waiting);
+  } catch (const std::exception& error) {
     const Failure failure = describe_failure(std::current_exception());
     log_text(LogLevel::kError, "error: " + failure.message);
-    return failure.exit_status();
+    if (waiting && dynamic_cast<const InputError*>(&error) != nullptr)
+      dismiss_tasks(*waiting, failure.exit_status);
+    return failure.exit_status;
   }
 }
 

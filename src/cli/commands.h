@@ -13,6 +13,8 @@ namespace squall {
 struct Invocation {
   Options options;
   std::function<void(Options&, std::vector<Setting>)> run;
+  /// For a command that the tasks of srun, mpirun or torchrun run together.
+  const ClusterConfig* cluster = nullptr;
 };
 
 /// For a command whose options all come from flags.
@@ -33,6 +35,8 @@ Invocation simple_command(void (*declare)(Options&, Values&), void (*act)(const 
 Invocation generate_command();
 Invocation construct_command();
 Invocation info_command();
+Invocation doctor_command();
+Invocation launch_command(const Words& command);
 
 /// `task` is what the command's name promises, if anything.
 Invocation job_command(Command command, const std::string& task = {});

@@ -1,59 +1,37 @@
 // `train`, `infer` and `embed`. The launcher checks everything, then hands each rank the settings
 // as arguments, so a rank reads neither the YAML file nor the environment.
-#include <cstdlib>
+#include <unistd.h>
 
 #include "base/parallel.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "config/yaml_file.h"
-#include "launch/failure.h"
-#include "launch/listener.h"
-#include "launch/local_ranks.h"
+#include "launch/child.h"
+#include "launch/launcher.h"
 #include "train/run_job.h"
 
 namespace squall {
 namespace {
 
-Layout layout_of(const JobConfig& config, int rank) {
-  return {static_cast<int>(config.simulate_hosts), static_cast<int>(config.num_trainers), rank};
-}
-
-int threads_of_rank(const JobConfig& config) {
-  const char* variable = std::getenv("OMP_NUM_THREADS");
-  const int64_t exported = parse_integer(variable != nullptr ? variable : "").value_or(0);
-  const int share = std::max(1, available_cores() / layout_of(config, 0).world_size());
-  return static_cast<int>(exported > 0 ? exported : config.num_omp_threads.value_or(share));
-}
-
-void start_job_logging(JobConfig& config) {
-  if (config.verbose) config.logging_level = LogLevel::kDebug;
-  start_logging(config.logging_level, config.logging_file);
-}
-
-bool enter_workspace(const JobConfig& config) {
-  if (config.workspace.empty()) return false;
-  std::error_code error;
-  std::filesystem::current_path(config.workspace, error);
-  if (error)
-    reject("workspace {} cannot be entered: {}", quote(config.workspace.string()), error.message());
-  return true;
-}
-
 /// The YAML file's settings, then the flags, applied in that order.
 std::vector<Setting> load_settings(Options& options, JobConfig& config,
                                    std::vector<Setting> flags) {
   options.apply(flags);
-  const bool entered = enter_workspace(config);
+  const bool entered = enter_workspace(config.cluster);
   if (config.cf.empty()) return flags;
   std::vector<Setting> settings = read_yaml_config(options, config.cf);
-  // A flag of one kind of batch size replaces the file's key of the other kind too.
-  if (find_named(flags, "batch_size")) {
-    std::erase_if(settings,
-                  [](const Setting& setting) { return setting.name == "global_batch_size"; });
-  }
+  // A flag replaces the file's keys that say the same thing in another way.
+  const auto replace = [&](std::string_view flag, std::string_view key) {
+    if (!find_named(flags, flag)) return;
+    std::erase_if(settings, [&](const Setting& setting) { return setting.name == key; });
+  };
+  replace("batch_size", "global_batch_size");
+  replace("hosts", "ip_config");
+  replace("simulate_hosts", "ip_config");
   std::ranges::move(flags, std::back_inserter(settings));
   options.apply(settings);
-  if (!entered) enter_workspace(config);
+  if (!entered) enter_workspace(config.cluster);
   return settings;
 }
 
@@ -65,13 +43,22 @@ void check_task(const std::string& promised, const JobConfig& config) {
          configured, configured);
 }
 
-Words rank_arguments(Command command, int threads, const RankSetup& setup,
+bool saves_on_signal(const JobConfig& config) {
+  return config.command == Command::kTrain &&
+         (!config.save_model_path.empty() || !config.save_embed_path.empty());
+}
+
+Words rank_arguments(const Plan& plan, const RankPlace& place,
                      const std::vector<Setting>& settings) {
   Words words = {std::string(kRankCommand)};
+  const Layout& layout = place.layout;
   for (const int number :
-       {setup.rank, setup.port, setup.listener, setup.report, threads, static_cast<int>(command)}) {
+       {layout.rank, layout.hosts, layout.ranks_per_host, place.port, place.attempt, place.cores,
+        isatty(STDERR_FILENO), static_cast<int>(plan.config.command)}) {
     words.push_back(std::to_string(number));
   }
+  words.insert(words.end(),
+               {place.first_address, place.address, place.token, plan.manifest.identity});
   for (const Setting& setting : settings) {
     words.push_back(setting.name);
     words.push_back(std::to_string(setting.values.size()));
@@ -80,8 +67,23 @@ Words rank_arguments(Command command, int threads, const RankSetup& setup,
   return words;
 }
 
-void launch(Options& options, JobConfig& config, const std::string& task,
-            std::vector<Setting> flags) {
+void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Setting>& settings) {
+  const ClusterConfig& config = cluster.config;
+  // Libraries read their variables when they load, which for this process has already happened.
+  const bool in_process = cluster.is_here() && cluster.size() == 1 && cluster.ranks_per_host == 1 &&
+                          config.extra_envs.empty() && config.max_restarts == 0;
+  if (!in_process) {
+    const auto command = [&](const RankPlace& place) {
+      return rank_arguments(plan, place, settings);
+    };
+    return launch(cluster, {true, saves_on_signal(plan.config), command});
+  }
+  if (saves_on_signal(plan.config)) note_warning_signals(config.stop_timeout);
+  run_job(plan, {.threads = thread_count(config, available_cores()),
+                 .on_terminal = isatty(STDERR_FILENO) != 0});
+}
+
+void run(Options& options, JobConfig& config, const std::string& task, std::vector<Setting> flags) {
   const std::vector<Setting> settings = load_settings(options, config, std::move(flags));
   if (config.cf.empty() && !find_named(settings, "task")) {
     reject("--cf is required: the YAML config that describes the model and the task");
@@ -90,56 +92,47 @@ void launch(Options& options, JobConfig& config, const std::string& task,
   check_task(task, config);
   if (config.inference && config.command == Command::kTrain) config.command = Command::kInfer;
   check_job_config(config);
-  start_job_logging(config);
-  const std::optional<Plan> plan =
-      config.part_config.empty() ? std::nullopt : std::optional(make_plan(config));
+  start_logging(config.log_level(), config.logging_file);
+  const Cluster cluster = find_cluster(config.cluster, read_task_place());
+  std::optional<Plan> plan;
+  if (!config.part_config.empty()) check_files(plan.emplace(make_plan(config)), cluster.is_here());
   options.log_remarks();
   for (const std::string& warning : plan ? plan->warnings : Words()) log_warning("{}", warning);
-  if (config.dry_run || !plan) {
-    return fmt::println("The config is valid{}.",
-                        plan ? " for this graph" : "; no graph was named");
-  }
-
-  for (const std::string& pair : config.extra_envs) {
-    setenv(pair.substr(0, pair.find('=')).c_str(), pair.substr(pair.find('=') + 1).c_str(), 1);
-  }
-  const Layout layout = layout_of(config, 0);
-  const int threads = threads_of_rank(config);
-  log_info("Hosts: {}, ranks on each: {}, threads in each rank: {}", layout.hosts,
-           layout.ranks_per_host, threads);
-  if (plan->manifest.num_parts < layout.hosts) {
-    log_warning("the graph has fewer partitions ({}) than hosts, so some hosts hold nothing",
-                plan->manifest.num_parts);
-  }
-  // Libraries read their variables when they load, which for this process has already happened.
-  if (layout.world_size() == 1 && config.extra_envs.empty())
-    return run_job(*plan, layout, {}, threads);
-  run_local_ranks(layout.world_size(), [&](const RankSetup& setup) {
-    return rank_arguments(config.command, threads, setup, settings);
-  });
+  if (plan && !config.dry_run) return start_ranks(*plan, cluster, settings);
+  fmt::println("The config is valid{}.", plan ? " for this graph" : "; no graph was named");
+  if (cluster.kind == Cluster::Kind::kTasks) dismiss_tasks(cluster.task, 0);
 }
 
 }  // namespace
 
 Invocation job_command(Command command, const std::string& task) {
   const auto config = std::make_shared<JobConfig>(command);
-  Invocation invocation{{}, [config, task](Options& options, std::vector<Setting> flags) {
-                          launch(options, *config, task, std::move(flags));
-                        }};
+  const auto act = [config, task](Options& options, std::vector<Setting> flags) {
+    run(options, *config, task, std::move(flags));
+  };
+  Invocation invocation{{}, act, &config->cluster};
   declare_job_options(invocation.options, *config);
   return invocation;
 }
 
 void run_rank(std::span<const std::string> arguments) {
+  report_uncaught_errors();
   const auto word = [&]() -> const std::string& {
     ensure(!arguments.empty(), "a rank is started by its launcher");
     return std::exchange(arguments, arguments.subspan(1)).front();
   };
   const auto number = [&] { return std::stoi(word()); };
-  const RankSetup setup{number(), number(), number(), number()};
-  report_uncaught_to(setup.report);
-  const int threads = number();
+  RankSetup setup;
+  Meeting& meeting = setup.meeting;
+  int cores = 0, on_terminal = 0;
+  for (int* field : {&setup.layout.rank, &setup.layout.hosts, &setup.layout.ranks_per_host,
+                     &meeting.port, &setup.attempt, &cores, &on_terminal}) {
+    *field = number();
+  }
   JobConfig config{static_cast<Command>(number())};
+  for (std::string* field : {&meeting.address, &meeting.own_address, &meeting.token})
+    *field = word();
+  const std::string& identity = word();
   std::vector<Setting> settings;
   while (!arguments.empty()) {
     Setting& setting = settings.emplace_back(word());
@@ -148,11 +141,21 @@ void run_rank(std::span<const std::string> arguments) {
   Options options;
   declare_job_options(options, config);
   options.apply(settings);
+  if (saves_on_signal(config)) note_warning_signals(0);
+  start_logging(setup.layout.rank == 0 ? config.log_level() : LogLevel::kError);
 
-  setup.rank == 0 ? start_job_logging(config) : start_logging(LogLevel::kError);
-  const Layout layout = layout_of(config, setup.rank);
-  run_job(make_plan(config), layout,
-          {setup.rank, layout.world_size(), kLoopback, setup.port, setup.listener}, threads);
+  const Plan plan = make_plan(config);
+  if (plan.manifest.identity != identity) {
+    reject("{} is another graph here ({}) than on the launcher's machine ({}). Copy it again.",
+           config.part_config.string(), plan.manifest.identity, identity);
+  }
+  meeting.rank = setup.layout.rank;
+  meeting.world_size = setup.layout.world_size();
+  meeting.seconds = static_cast<int>(config.cluster.start_timeout);
+  meeting.listener = kListenerDescriptor;
+  setup.threads = thread_count(config.cluster, cores);
+  setup.on_terminal = on_terminal != 0;
+  run_job(plan, setup);
 }
 
 }  // namespace squall

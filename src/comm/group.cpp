@@ -14,20 +14,6 @@ struct Header {
   std::array<char, 32> operation{};
 };
 
-/// Takes up to `bytes` from the front of each span.
-Spans next_chunks(Spans& spans, size_t bytes) {
-  Spans chunks;
-  for (std::span<std::byte>& span : spans) {
-    chunks.push_back(span.first(std::min(bytes, span.size())));
-    span = span.subspan(chunks.back().size());
-  }
-  return chunks;
-}
-
-bool all_empty(const Spans& spans) {
-  return std::ranges::all_of(spans, [](auto span) { return span.empty(); });
-}
-
 }  // namespace
 
 Group::Group(const Meeting& meeting, std::unique_ptr<Transport> transport, size_t chunk_bytes)
@@ -63,28 +49,54 @@ std::vector<uint64_t> Group::exchange_sizes(std::string_view operation,
   return told;
 }
 
-std::vector<Message> Group::exchange(std::string_view operation, std::vector<Message> outgoing) {
-  ensure(std::ssize(outgoing) == size_, "there is one message for each rank");
-  if (size_ == 1) return outgoing;
-  std::vector<uint64_t> sizes;
-  sizes.reserve(size_);
-  for (Message& message : outgoing) sizes.push_back(message.bytes().size());
+std::vector<Buffer<std::byte>> Group::transfer(std::string_view operation,
+                                               std::span<const uint64_t> sizes,
+                                               const NextChunk& next) {
+  std::vector<Buffer<std::byte>> incoming(size_);
+  if (size_ == 1) return incoming;
   const std::vector<uint64_t> expected = exchange_sizes(operation, sizes);
-
-  std::vector<Message> incoming(size_);
-  incoming[rank_] = std::move(outgoing[rank_]);
-  Spans to_send(size_), to_receive(size_);
+  size_t longest = 0;
   for (int peer = 0; peer < size_; ++peer) {
     if (peer == rank_) continue;
-    incoming[peer].bytes().resize(expected[peer]);
-    to_send[peer] = outgoing[peer].bytes();
-    to_receive[peer] = incoming[peer].bytes();
+    incoming[peer].resize(expected[peer]);
+    longest = std::max({longest, expected[peer], sizes[peer]});
     bytes_sent_ += static_cast<int64_t>(sizes[peer]);
   }
-  while (!all_empty(to_send) || !all_empty(to_receive)) {
-    transport_->transfer(next_chunks(to_send, chunk_bytes_), next_chunks(to_receive, chunk_bytes_));
+  for (size_t offset = 0; offset < longest; offset += chunk_bytes_) {
+    const auto length = [&](size_t total) { return std::min(chunk_bytes_, total - offset); };
+    Spans to_send(size_), to_receive(size_);
+    for (int peer = 0; peer < size_; ++peer) {
+      if (peer == rank_) continue;
+      if (offset < sizes[peer]) to_send[peer] = next(peer, offset, length(sizes[peer]));
+      if (offset < expected[peer])
+        to_receive[peer] = std::span(incoming[peer]).subspan(offset, length(expected[peer]));
+    }
+    transport_->transfer(to_send, to_receive);
   }
   return incoming;
+}
+
+std::vector<Message> Group::exchange(std::string_view operation, std::vector<Message> outgoing) {
+  ensure(std::ssize(outgoing) == size_, "there is one message for each rank");
+  std::vector<uint64_t> sizes;
+  for (Message& message : outgoing) sizes.push_back(message.bytes().size());
+  auto incoming = transfer(operation, sizes, [&](int peer, size_t offset, size_t bytes) {
+    return std::span(outgoing[peer].bytes()).subspan(offset, bytes);
+  });
+  for (int peer = 0; peer < size_; ++peer) {
+    if (peer != rank_) outgoing[peer].bytes() = std::move(incoming[peer]);
+  }
+  return outgoing;
+}
+
+std::vector<Buffer<std::byte>> Group::stream(std::string_view operation,
+                                             std::span<const uint64_t> sizes, const Fill& fill) {
+  std::vector<Buffer<std::byte>> chunks(size_);
+  return transfer(operation, sizes, [&](int peer, size_t offset, size_t bytes) {
+    chunks[peer].resize(bytes);
+    fill(peer, offset, chunks[peer]);
+    return std::span(chunks[peer]);
+  });
 }
 
 std::vector<double> Group::sum(std::string_view operation, const std::vector<double>& values) {

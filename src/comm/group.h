@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -34,6 +35,21 @@ class Group {
   /// Gives `outgoing[p]` to rank p, and returns what each rank gave to this one.
   std::vector<Message> exchange(std::string_view operation, std::vector<Message> outgoing);
 
+  /// Fills `chunk` with what goes to `rank`, from byte `offset` on.
+  using Fill = std::function<void(int rank, size_t offset, std::span<std::byte> chunk)>;
+
+  /// An exchange whose outgoing bytes are made a chunk at a time, and never held whole. `sizes` are
+  /// by rank; nothing goes to this rank itself.
+  std::vector<Buffer<std::byte>> stream(std::string_view operation, std::span<const uint64_t> sizes,
+                                        const Fill& fill);
+
+  /// Rank 0's text.
+  std::string broadcast(std::string_view operation, const std::string& text) {
+    const auto all =
+        gather(operation, rank_ == 0 ? std::vector(text.begin(), text.end()) : std::vector<char>());
+    return {all.begin(), all.end()};
+  }
+
   /// Every rank's values, joined in rank order.
   template <typename T>
   std::vector<T> gather(std::string_view operation, const std::vector<T>& values) {
@@ -61,6 +77,11 @@ class Group {
  private:
   /// Tells each rank a size, and returns the size that each told this one.
   std::vector<uint64_t> exchange_sizes(std::string_view operation, std::span<const uint64_t> sizes);
+
+  /// Moves everything in chunks. `next(rank, offset, bytes)` gives each outgoing one.
+  using NextChunk = std::function<std::span<std::byte>(int, size_t, size_t)>;
+  std::vector<Buffer<std::byte>> transfer(std::string_view operation,
+                                          std::span<const uint64_t> sizes, const NextChunk& next);
 
   int rank_ = 0;
   int size_ = 1;

@@ -1,9 +1,12 @@
 #include "comm/transport.h"
 
 #include <ATen/ops/from_blob.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 
 #include <chrono>
+#include <filesystem>
 #include <iostream>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
@@ -14,7 +17,6 @@
 namespace squall {
 namespace {
 
-constexpr std::chrono::minutes kMeetingDeadline{5};
 // A live rank may be slow, as when it writes a large checkpoint. The launcher notices dead ones.
 constexpr std::chrono::hours kTransferDeadline{6};
 
@@ -57,6 +59,20 @@ class PoliteThreads {
   }
 };
 
+/// A link between two hosts can fail while both still reach the launcher. Gloo does not offer its
+/// sockets, so every TCP socket of the process is told to give up on a peer whose kernel is silent.
+void give_up_on_dead_links() {
+  constexpr int kYes = 1, kSecondsBetweenProbes = 5, kSilentMilliseconds = 20000;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int socket = std::stoi(entry.path().filename());
+    if (setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &kSilentMilliseconds, sizeof(int)) != 0)
+      continue;
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &kSecondsBetweenProbes, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &kSecondsBetweenProbes, sizeof(int));
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &kYes, sizeof(int));
+  }
+}
+
 }  // namespace
 
 struct Rendezvous::State {
@@ -69,7 +85,7 @@ Rendezvous::Rendezvous(const Meeting& meeting) : state_(std::make_unique<State>(
   options.port = meeting.port;
   options.isServer = meeting.rank == 0;
   options.waitWorkers = false;
-  options.timeout = kMeetingDeadline;
+  options.timeout = std::chrono::seconds(meeting.seconds);
   if (options.isServer) options.masterListenFd = meeting.listener;
   talk_to("rank 0",
           [&] { state_->store = c10::make_intrusive<c10d::TCPStore>(meeting.address, options); });
@@ -87,13 +103,15 @@ Transport::Transport(const Rendezvous& rendezvous, const std::string& name)
   const QuietOutput quiet;
   const PoliteThreads polite;
   talk_to("the other ranks", [&] {
-    auto options = c10d::ProcessGroupGloo::Options::create(kTransferDeadline);
-    options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(meeting.address));
+    auto options = c10d::ProcessGroupGloo::Options::create(std::chrono::seconds(meeting.seconds));
+    options->devices.push_back(
+        c10d::ProcessGroupGloo::createDeviceForHostname(meeting.own_address));
     options->threads = 1;
     state_->backend = c10::make_intrusive<c10d::ProcessGroupGloo>(
-        c10::make_intrusive<c10d::PrefixStore>(name, store), meeting.rank, meeting.world_size,
-        options);
+        c10::make_intrusive<c10d::PrefixStore>(meeting.token + name, store), meeting.rank,
+        meeting.world_size, options);
   });
+  if (!meeting.own_address.starts_with("127.")) give_up_on_dead_links();
 }
 
 Transport::~Transport() = default;
@@ -115,13 +133,15 @@ void Transport::transfer(std::span<const std::span<std::byte>> outgoing,
     });
   }
   for (const auto& [peer, work] : pending) {
-    talk_to(fmt::format("rank {}", peer), [&] { work->wait(); });
+    talk_to(fmt::format("rank {}", peer), [&] { work->wait(kTransferDeadline); });
   }
 }
 
 void Transport::sum(std::span<float> values) {
   auto tensors = as_tensors(values, at::kFloat);
-  talk_to("another rank", [&] { state_->backend->allreduce(tensors)->wait(); });
+  c10d::AllreduceOptions options;
+  options.timeout = kTransferDeadline;
+  talk_to("another rank", [&] { state_->backend->allreduce(tensors, options)->wait(); });
 }
 
 }  // namespace squall

@@ -16,6 +16,12 @@ struct Meeting {
   int port = 0;
   /// For rank 0: a socket that already listens on the port. The rendezvous takes it over.
   int listener = -1;
+  /// Where this rank listens for the others.
+  std::string own_address;
+  /// Keeps apart the keys of ranks that belong to different jobs.
+  std::string token;
+  /// How long the ranks have to connect to one another.
+  int seconds = 60;
 };
 
 /// The key-value store through which ranks find one another.

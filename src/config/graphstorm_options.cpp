@@ -16,9 +16,7 @@ void declare_unneeded(Options& options) {
       "GraphStorm ignores them too.");
   options.unneeded({"profile_path", "save_perf_results_path"},
                    "Timings and metrics go to metrics_file.");
-  options.unneeded({"ssh_port",
-                    "ssh_username",
-                    "num_heads",
+  options.unneeded({"num_heads",
                     "edge_feat_mp_op",
                     "construct_feat_encoder",
                     "construct_feat_fanout",
@@ -50,11 +48,11 @@ void declare_unneeded(Options& options) {
 
 void declare_later(Options& options) {
   for (const char* name :
-       {"ip_config", "edge_feat_name", "gnn_norm", "construct_feat_ntype", "max_grad_norm",
-        "topk_model_to_save", "restore_model_layers", "multilabel_weights",
-        "imbalance_class_weights", "adversarial_temperature", "lp_embed_normalizer",
-        "lp_edge_weight_for_loss", "train_etypes_negative_dstnode", "eval_etypes_negative_dstnode",
-        "num_train_hard_negatives", "fixed_test_size", "lm_model", "training_method"}) {
+       {"edge_feat_name", "gnn_norm", "construct_feat_ntype", "max_grad_norm", "topk_model_to_save",
+        "restore_model_layers", "multilabel_weights", "imbalance_class_weights",
+        "adversarial_temperature", "lp_embed_normalizer", "lp_edge_weight_for_loss",
+        "train_etypes_negative_dstnode", "eval_etypes_negative_dstnode", "num_train_hard_negatives",
+        "fixed_test_size", "lm_model", "training_method"}) {
     options.later(name);
   }
   for (const char* name : {"num_ffn_layers_in_input", "num_ffn_layers_in_gnn",

@@ -11,7 +11,6 @@
 namespace squall {
 namespace {
 
-constexpr Range kRanks{.least = 1, .most = 1024};
 constexpr Range kCount{.least = 1, .most = 1e12};
 
 void declare_job(Options& options, JobConfig& config) {
@@ -19,7 +18,6 @@ void declare_job(Options& options, JobConfig& config) {
   options.add("cf", config.cf, "The YAML config. Flags override its keys.");
   options.alias("yaml_config_file", "cf");
   options.add("part_config", config.part_config, "The graph's JSON file, from `squall construct`.");
-  options.add("workspace", config.workspace, "The folder from which relative paths start.");
   const Words tasks = task_names();
   options
       .choice("task", config.task, {tasks.begin(), tasks.begin() + 2},
@@ -29,16 +27,6 @@ void declare_job(Options& options, JobConfig& config) {
   options.add("inference", config.inference, "Run `infer` instead of `train`.");
   options.add("dry_run", config.dry_run, "Check the config, and the graph if named, then stop.");
   options.add("seed", config.seed, {}, "Decides all initial weights, samples and dropout.");
-
-  options.section("Processes");
-  options.add("num_trainers", config.num_trainers, kRanks, "Ranks on each host.");
-  options.add("simulate_hosts", config.simulate_hosts, kRanks,
-              "Hosts to simulate on loopback. Each opens only its own partitions.");
-  options
-      .add("num_omp_threads", config.num_omp_threads, kRanks,
-           "Threads of each rank. `OMP_NUM_THREADS` wins.")
-      .by_default("cores / ranks");
-  options.add("extra_envs", config.extra_envs, "`NAME=VALUE` pairs for each rank's environment.");
   options.choice("kernels", config.kernels, {"fused", "reference"},
                  "The fast kernels, or the plain ones that they are tested against.");
   options.add("scratch_path", config.scratch_path, "Where layer-by-layer inference spills.")
@@ -153,6 +141,8 @@ void declare_files(Options& options, JobConfig& config) {
   options.section("Files");
   options.add("restore_model_path", config.restore_model_path,
               "A checkpoint to start from, or a `save_model_path`, whose best one is taken.");
+  options.add("resume", config.resume,
+              "Go on from the newest checkpoint in `save_model_path`, if there is one.");
   options.add("save_model_path", config.save_model_path, "Where each epoch's checkpoint goes.")
       .by_default("`model` in `save_embed_path`");
   options.add("save_model_frequency", config.save_model_frequency, kCount,
@@ -206,6 +196,7 @@ Words task_names() {
 
 void declare_job_options(Options& options, JobConfig& config) {
   declare_job(options, config);
+  declare_cluster_options(options, config.cluster);
   declare_model(options, config);
   declare_training(options, config);
   declare_tasks(options, config);
@@ -221,9 +212,9 @@ void check_job_config(const JobConfig& config) {
     require(config.batch_size || config.global_batch_size, "batch_size or global_batch_size",
             "for training");
     require(config.num_epochs || config.max_steps, "num_epochs or max_steps", "for training");
-    require(!config.save_model_frequency || !config.save_model_path.empty() ||
-                !config.save_embed_path.empty(),
-            "save_model_path", "with save_model_frequency");
+    const bool saves = !config.save_model_path.empty() || !config.save_embed_path.empty();
+    require(saves || !config.save_model_frequency, "save_model_path", "with save_model_frequency");
+    require(saves || !config.resume, "save_model_path", "with resume");
   } else {
     require(!config.restore_model_path.empty(), "restore_model_path", "for inference");
   }
@@ -234,11 +225,6 @@ void check_job_config(const JobConfig& config) {
     require(config.num_classes.has_value(), "num_classes", "for node classification");
     require(config.command != Command::kTrain || !config.label_field.empty(), "label_field",
             "to train a classifier");
-  }
-  for (const std::string& pair : config.extra_envs) {
-    if (pair.find('=') == std::string::npos || pair.starts_with('=')) {
-      reject("extra_envs: {} is not of the form NAME=VALUE", quote(pair));
-    }
   }
   parse_fanout(config.fanout, config.num_layers, "fanout");
   parse_fanout(config.eval_fanout, config.num_layers, "eval_fanout");

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/log.h"
-#include "config/options.h"
+#include "config/cluster_config.h"
 
 namespace squall {
 
@@ -25,16 +25,12 @@ struct JobConfig {
   Command command = Command::kTrain;
   Path cf;
   Path part_config;
-  Path workspace;
   TaskKind task = TaskKind::kNodeClassification;
   bool inference = false;
   bool dry_run = false;
   int64_t seed = 0;
 
-  int64_t num_trainers = 1;
-  int64_t simulate_hosts = 1;
-  std::optional<int64_t> num_omp_threads;
-  Words extra_envs;
+  ClusterConfig cluster;
   KernelChoice kernels = KernelChoice::kFused;
   Path scratch_path;
 
@@ -84,6 +80,7 @@ struct JobConfig {
   Words reverse_edge_types_map;
 
   Path restore_model_path;
+  bool resume = false;
   Path save_model_path;
   std::optional<int64_t> save_model_frequency;
   Path save_embed_path;
@@ -96,6 +93,7 @@ struct JobConfig {
   bool verbose = false;
 
   Path scratch_folder() const;
+  LogLevel log_level() const { return verbose ? LogLevel::kDebug : logging_level; }
 };
 
 /// Every task that GraphStorm has. The first ones are TaskKind's.

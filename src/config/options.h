@@ -39,6 +39,8 @@ struct Option {
   Form form = Form::kValue;
   Support support = Support::kWorks;
   bool is_required = false;
+  /// Not read from YAML.
+  bool flag_only = false;
   bool given = false;
   /// Values that GraphStorm takes and Squall does not yet.
   Words later_values;

@@ -11,11 +11,14 @@ namespace {
 
 std::string code(const std::string& text) { return "`" + text + "`"; }
 
-std::string working_options(const Options& options) {
+std::string working_options(const Options& options, const std::string& elsewhere) {
   std::string text;
   const Option* previous = nullptr;
   for (const Option& option : options.all()) {
     if (option.support != Option::Support::kWorks) continue;
+    if (option.section == elsewhere)
+      return text + fmt::format("\nIt takes the options under [{}](#{}).\n", elsewhere,
+                                lower_case(elsewhere));
     if (previous == nullptr || previous->section != option.section) {
       text += fmt::format("\n### {}\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n",
                           option.section);
@@ -34,7 +37,7 @@ std::string list_section(const std::string& title, const Words& items) {
 
 }  // namespace
 
-std::string reference_text(const Options& options) {
+std::string reference_text(const Options& options, const std::string& elsewhere) {
   std::map<std::string, Words> by_reason;
   Words unneeded, later, old;
   for (const Option& option : options.all()) {
@@ -53,7 +56,7 @@ std::string reference_text(const Options& options) {
   for (const auto& [spelling, name] : options.old_spellings()) {
     old.push_back(code(spelling) + " is read as " + code(name));
   }
-  return working_options(options) + list_section("Accepted and ignored", unneeded) +
+  return working_options(options, elsewhere) + list_section("Accepted and ignored", unneeded) +
          list_section("Not supported yet", later) + list_section("Old spellings", old);
 }
 

@@ -54,6 +54,7 @@ class YamlReader {
 
   void read_key(const YAML::Node& key, const YAML::Node& value) {
     const Option& option = options_.resolve(key.Scalar(), false, place(key));
+    if (option.flag_only) reject("{}give {} as a flag", place(key), option.flag());
     Setting setting{option.name, {}, place(key) + key.Scalar()};
     const auto add = [&](const YAML::Node& item) {
       if (!item.IsScalar() && option.support == Option::Support::kWorks) {

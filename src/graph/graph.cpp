@@ -1,15 +1,23 @@
 #include "graph/graph.h"
 
 #include "base/parallel.h"
+#include "base/text.h"
 
 namespace squall {
 
 Graph::Graph(Manifest manifest, Layout layout) : manifest_(std::move(manifest)), layout_(layout) {
-  const auto first_part = [&](int64_t host) {
-    return static_cast<int>(divide_up(host * manifest_.num_parts, layout_.hosts));
-  };
+  const auto first_part = [&](int host) { return manifest_.first_part(host, layout_.hosts); };
+  std::vector<std::string> missing;
   for (int part = first_part(layout_.host()); part < first_part(layout_.host() + 1); ++part) {
-    partitions_.emplace_back(manifest_, part);
+    if (std::filesystem::exists(manifest_.part_file(part))) {
+      partitions_.emplace_back(manifest_, part);
+    } else {
+      missing.push_back(part_file_name(part));
+    }
+  }
+  if (!missing.empty()) {
+    reject("this host lacks {} in {}. Copy its partitions there.", join(missing, ", "),
+           manifest_.data_folder().string());
   }
   for (const NodeType& type : schema().node_types) {
     std::vector<int64_t>& starts = host_starts_.emplace_back();

@@ -24,6 +24,9 @@ struct Manifest {
   std::vector<int64_t> train_items;
   Schema schema;
 
+  /// A host has the partitions from its first up to the next host's.
+  int first_part(int host, int hosts) const { return (host * num_parts + hosts - 1) / hosts; }
+
   std::filesystem::path data_folder() const;
   std::filesystem::path part_file(int part) const;
 };

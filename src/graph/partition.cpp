@@ -5,15 +5,6 @@
 namespace squall {
 namespace {
 
-ArrayFile open_part(const Manifest& manifest, int part) {
-  const std::filesystem::path file = manifest.part_file(part);
-  if (!std::filesystem::exists(file)) {
-    reject("partition {} of {} is missing: there is no {}", part, manifest.path.string(),
-           file.string());
-  }
-  return ArrayFile(file);
-}
-
 ItemPart read_items(const ArrayFile& file, const std::string& prefix, const ItemType& type,
                     int part) {
   const int64_t count = type.count_in(part);
@@ -39,7 +30,7 @@ int64_t EdgePart::dest_row(int64_t edge) const {
   return std::ranges::upper_bound(offsets, edge) - offsets.begin() - 1;
 }
 
-Partition::Partition(const Manifest& manifest, int part) : file(open_part(manifest, part)) {
+Partition::Partition(const Manifest& manifest, int part) : file(manifest.part_file(part)) {
   if (file.get("part", DType::kInt64, 1).as<int64_t>()[0] != part) {
     file.reject_as_damaged("it holds another partition");
   }

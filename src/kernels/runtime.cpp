@@ -4,6 +4,7 @@
 #include <c10/core/CPUAllocator.h>
 
 #include "base/buffer.h"
+#include "base/parallel.h"
 
 namespace squall {
 namespace {
@@ -26,7 +27,9 @@ void start_kernels(int threads) {
   static TensorAllocator allocator;
   c10::SetCPUAllocator(&allocator, /*priority=*/1);
   keep_freed_pages();
-  at::set_num_threads(threads);
+  loop_threads() = threads;
+  // ATen's sums depend on how many threads share them. It is given little of the work.
+  at::set_num_threads(1);
 }
 
 }  // namespace squall

@@ -5,27 +5,34 @@
 #include <exception>
 #include <string>
 
+#include "base/error.h"
+
 namespace squall {
 
 struct Failure {
   /// Ordered from the likeliest to be a job's first cause.
-  enum class Kind : uint8_t { kKilled, kInput, kRun, kPeer };
+  enum class Kind : uint8_t { kInterrupted, kKilled, kInput, kRun, kPeer };
   Kind kind;
   std::string message;
+  int exit_status = 1;
+};
 
-  int exit_status() const { return kind == Kind::kInput ? 2 : 1; }
+/// A job that had started has ended in this way.
+class JobFailed : public RunError {
+ public:
+  explicit JobFailed(const Failure& failure)
+      : RunError(failure.message), kind(failure.kind), exit_status(failure.exit_status) {}
+  Failure::Kind kind;
+  int exit_status;
 };
 
 Failure describe_failure(const std::exception_ptr& error);
 
-/// From now on, an exception that nothing catches is written to `descriptor` and ends the process
-/// at once. Unwinding would wait for threads that are waiting for other ranks.
-void report_uncaught_to(int descriptor);
+/// From now on, an exception that nothing catches is reported to the agent and ends the process at
+/// once. Unwinding would wait for threads that are waiting for other ranks.
+void report_uncaught_errors();
 
-/// What a rank that ended with this wait `status` meant, given what it reported.
-Failure read_failure(int rank, int status, const std::string& report);
-
-/// Makes SIGINT, SIGTERM and SIGHUP end the process with 128 plus the signal's number.
-void exit_on_signals();
+/// What the end of the process `name` with this wait `status` means, given what it reported.
+Failure read_failure(const std::string& name, int status, const std::string& report);
 
 }  // namespace squall

@@ -41,8 +41,9 @@ std::vector<RowView> fetch_features(const Graph& graph, Group& group, const Feat
     if (!columns[type].empty()) featured[type] = nodes[type];
   }
   const Route route = make_route(graph, group, featured, mapped_holder(graph));
-  return pull_rows(group, route, [&](int rank, int type) {
-    return read_features(graph, type, columns[type], route.asked[rank][type]);
+  return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
+    return read_features(graph, type, columns[type],
+                         std::span(route.asked[rank][type]).subspan(first, count));
   });
 }
 

@@ -29,9 +29,9 @@ Route OwnedRows::route_to(Group& group, const NodeSet& nodes) const {
 }
 
 std::vector<RowView> OwnedRows::pull(Group& group, const Route& route) const {
-  return pull_rows(group, route, [&](int rank, int type) {
+  return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
     const Matrix table = of(type);
-    const Buffer<GlobalId>& nodes = route.asked[rank][type];
+    const auto nodes = std::span(route.asked[rank][type]).subspan(first, count);
     RowView view{Buffer<const float*>(nodes.size()), table.width};
     std::ranges::transform(nodes, view.rows.begin(), [&](GlobalId node) {
       return table.row(graph_->owned_index(type, node));

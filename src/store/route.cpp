@@ -15,9 +15,59 @@ int holder_of(const Graph& graph, Holder holder, int type, GlobalId node) {
 
 /// What the rows of a view point into.
 struct Backing {
-  std::vector<Message> messages;
+  /// By rank: its rows, type after type.
+  std::vector<Buffer<std::byte>> received;
+  std::vector<size_t> taken = std::vector<size_t>(received.size());
   std::vector<std::shared_ptr<const void>> local;
+
+  float* take(int rank, size_t floats) {
+    const size_t start = std::exchange(taken[rank], taken[rank] + floats);
+    ensure(taken[rank] * sizeof(float) <= received[rank].size(),
+           "a rank sends the rows that are due");
+    return reinterpret_cast<float*>(received[rank].data()) + start;
+  }
 };
+
+/// Sends every other rank a row for each of `lists[rank][type]`, straight from where `read` has it.
+template <typename Lists>
+std::shared_ptr<Backing> send_rows(Group& group, const Route& route, std::string_view operation,
+                                   const Lists& lists, const std::vector<int64_t>& widths,
+                                   const RowReader& read) {
+  if (route.holder == Holder::kSelf)
+    return std::make_shared<Backing>(std::vector<Buffer<std::byte>>(group.size()));
+  std::vector<uint64_t> sizes(group.size());
+  for (int rank = 0; rank < group.size(); ++rank) {
+    for (size_t type = 0; type < widths.size(); ++type)
+      sizes[rank] += lists[rank][type].size() * widths[type] * sizeof(float);
+  }
+  const auto fill = [&](int rank, size_t offset, std::span<std::byte> chunk) {
+    for (int type = 0; !chunk.empty(); ++type) {
+      const size_t row_bytes = widths[type] * sizeof(float),
+                   bytes = lists[rank][type].size() * row_bytes;
+      if (offset >= bytes) {
+        offset -= bytes;
+        continue;
+      }
+      const size_t first = offset / row_bytes,
+                   last = (std::min(bytes, offset + chunk.size()) - 1) / row_bytes;
+      offset %= row_bytes;
+      const RowView rows = read(rank, type, first, last + 1 - first);
+      for (const float* row : rows.rows) {
+        const size_t length = std::min(row_bytes - offset, chunk.size());
+        std::memcpy(chunk.data(),
+                    reinterpret_cast<const std::byte*>(row) + std::exchange(offset, 0), length);
+        chunk = chunk.subspan(length);
+      }
+    }
+  };
+  return std::make_shared<Backing>(group.stream(operation, sizes, fill));
+}
+
+RowView rows_at(const Matrix& matrix, std::span<const LocalId> places) {
+  RowView view{{}, matrix.width, matrix.owner};
+  for (const LocalId place : places) view.rows.push_back(matrix.row(place));
+  return view;
+}
 
 }  // namespace
 
@@ -69,29 +119,25 @@ Wanted merge_asked(const Route& route) {
 }
 
 std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader& read) {
-  const int types = static_cast<int>(route.counts.size());
-  std::vector<Message> outgoing(group.size());
-  for (int rank = 0; rank < group.size(); ++rank) {
-    for (int type = 0; type < types && rank != group.rank(); ++type) {
-      const RowView rows = read(rank, type);
-      rows.copy_to(outgoing[rank].add<float>(rows.size() * rows.width).data());
-    }
+  std::vector<RowView> local, views;
+  std::vector<int64_t> widths;
+  for (int type = 0; type < std::ssize(route.counts); ++type) {
+    widths.push_back(
+        local.emplace_back(read(group.rank(), type, 0, route.asked[group.rank()][type].size()))
+            .width);
   }
-  const auto backing =
-      std::make_shared<Backing>(send_along(group, route, "pull rows", std::move(outgoing)));
-
-  std::vector<RowView> views;
-  for (int type = 0; type < types; ++type) {
-    const RowView own = read(group.rank(), type);
+  const auto backing = send_rows(group, route, "pull rows", route.asked, widths, read);
+  for (size_t type = 0; type < local.size(); ++type) {
+    const RowView& own = local[type];
     backing->local.push_back(own.owner);
     RowView& view =
         views.emplace_back(Buffer<const float*>(route.counts[type]), own.width, backing);
     for (int rank = 0; rank < group.size(); ++rank) {
       const Buffer<LocalId>& places = route.places[rank][type];
       const float* sent =
-          rank == group.rank() ? nullptr : backing->messages[rank].take<float>().data();
+          rank == group.rank() ? nullptr : backing->take(rank, places.size() * own.width);
       for (size_t i = 0; i < places.size(); ++i) {
-        view.rows[places[i]] = sent == nullptr ? own.rows[i] : sent + i * own.width;
+        view.rows[places[i]] = rank == group.rank() ? own.rows[i] : sent + i * own.width;
       }
     }
   }
@@ -100,27 +146,19 @@ std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader
 
 std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted& wanted,
                                  const std::vector<Matrix>& rows) {
-  return pull_rows(group, route, [&](int rank, int type) {
-    RowView view{{}, rows[type].width, rows[type].owner};
-    for (const LocalId slot : wanted.slots[rank][type]) view.rows.push_back(rows[type].row(slot));
-    return view;
+  return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
+    return rows_at(rows[type], std::span(wanted.slots[rank][type]).subspan(first, count));
   });
 }
 
 std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
                                const std::vector<Matrix>& gradients) {
-  std::vector<Message> outgoing(group.size());
-  for (int rank = 0; rank < group.size(); ++rank) {
-    for (size_t type = 0; type < gradients.size() && rank != group.rank(); ++type) {
-      const Matrix& gradient = gradients[type];
-      const Buffer<LocalId>& places = route.places[rank][type];
-      float* out = outgoing[rank].add<float>(places.size() * gradient.width).data();
-      for (const LocalId place : places)
-        out = std::copy_n(gradient.row(place), gradient.width, out);
-    }
-  }
-  const auto backing =
-      std::make_shared<Backing>(send_along(group, route, "push rows", std::move(outgoing)));
+  std::vector<int64_t> widths;
+  for (const Matrix& gradient : gradients) widths.push_back(gradient.width);
+  const auto read = [&](int rank, int type, size_t first, size_t count) {
+    return rows_at(gradients[type], std::span(route.places[rank][type]).subspan(first, count));
+  };
+  const auto backing = send_rows(group, route, "push rows", route.places, widths, read);
 
   std::vector<RowView> sums;
   for (size_t type = 0; type < gradients.size(); ++type) {
@@ -130,9 +168,10 @@ std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& w
     Buffer<float*> rows(wanted.nodes[type].size(), nullptr);
     for (int rank = 0; rank < group.size(); ++rank) {
       const Buffer<LocalId>& slots = wanted.slots[rank][type];
-      float* sent = rank == group.rank() ? nullptr : backing->messages[rank].take<float>().data();
+      float* sent = rank == group.rank() ? nullptr : backing->take(rank, slots.size() * own.width);
       for (size_t i = 0; i < slots.size(); ++i) {
-        float* row = sent == nullptr ? own.row(route.places[rank][type][i]) : sent + i * own.width;
+        float* row =
+            rank == group.rank() ? own.row(route.places[rank][type][i]) : sent + i * own.width;
         if (rows[slots[i]] == nullptr) {
           rows[slots[i]] = row;
         } else {

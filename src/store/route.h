@@ -60,8 +60,9 @@ Buffer<T> take_in_place_order(const Route& route, int type, std::vector<Message>
   return values;
 }
 
-/// Gives the rows of `route.asked[rank][type]`, at one width for each type on every rank.
-using RowReader = std::function<RowView(int rank, int type)>;
+/// Gives `count` rows of `route.asked[rank][type]`, from `first` on, at one width for each type on
+/// every rank.
+using RowReader = std::function<RowView(int rank, int type, size_t first, size_t count)>;
 
 /// Collective. By type, the rows of the nodes that the route was made for. Those that this rank
 /// answers for are not copied.

@@ -4,6 +4,7 @@
 
 #include "base/array_file.h"
 #include "store/id_index.h"
+#include "train/shared_files.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -94,17 +95,15 @@ int64_t load_rows(const ArrayFile& file, const std::string& name, const IdIndex<
 }  // namespace
 
 void save_checkpoint(const fs::path& folder, const Graph& graph, Group& group, Learned learned,
-                     TrainingPosition position) {
-  const fs::path staged = staging_path(folder);
-  if (group.rank() == 0) begin_folder(folder);
-  group.barrier("begin checkpoint");
-  save_rows(staged, graph, learned.rows);
+                     const RunState& state) {
+  StagedFolder staged(group, folder);
+  save_rows(staged.path(), graph, learned.rows);
   if (group.rank() == 0) {
-    save_dense(staged, learned.model);
-    write_checkpoint_info(staged, graph.schema(), learned.model.spec(), position, group.size());
+    save_dense(staged.path(), learned.model);
+    write_checkpoint_info(staged.path(), graph.schema(), learned.model.spec(), state, group.size());
   }
-  group.barrier("end checkpoint");
-  if (group.rank() == 0) publish_folder(staged, folder);
+  staged.collect(std::array{rows_file(staged.path(), group.rank())});
+  if (group.rank() == 0) publish_folder(staged.path(), folder);
 }
 
 void load_checkpoint(const fs::path& folder, const Graph& graph, Learned learned,

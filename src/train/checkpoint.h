@@ -13,7 +13,7 @@ struct Learned {
 
 /// Collective. The folder appears, or is replaced, only once it is whole.
 void save_checkpoint(const std::filesystem::path& folder, const Graph& graph, Group& group,
-                     Learned learned, TrainingPosition position);
+                     Learned learned, const RunState& state);
 
 /// Works on any layout and any partitioning of the same tables.
 void load_checkpoint(const std::filesystem::path& folder, const Graph& graph, Learned learned,

@@ -10,8 +10,19 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::string_view kFormat = "squall-checkpoint";
-constexpr std::string_view kInfoFile = "checkpoint.json";
 constexpr std::string_view kBestFile = "best_checkpoint.txt";
+
+Json to_json(const Scores& scores) {
+  Json json = Json::object();
+  for (const auto& [name, value] : scores) json[name] = value;
+  return json;
+}
+
+Scores to_scores(const Json& json) {
+  Scores scores;
+  for (const auto& item : json.items()) scores.push_back({item.key(), item.value()});
+  return scores;
+}
 
 Json describe_model(const Schema& schema, const ModelSpec& spec) {
   Json json = {{"relations", names_of(schema.relations)},
@@ -44,7 +55,7 @@ void compare_models(const Json& stored, const Json& wanted, const std::string& f
         "the feature {} was transformed otherwise for the checkpoint {}, so its numbers would mean "
         "something else. Copy its transform from {} there into the tables' JSON, and construct the "
         "graph again.",
-        quote(item.key()), folder, kInfoFile);
+        quote(item.key()), folder, kCheckpointInfoFile);
   }
   Json either = stored.at("parameters");
   either.update(wanted.at("parameters"));
@@ -77,14 +88,58 @@ fs::path rows_file(const fs::path& folder, int index) {
 }
 
 void write_checkpoint_info(const fs::path& folder, const Schema& schema, const ModelSpec& spec,
-                           TrainingPosition position, int row_files) {
+                           const RunState& state, int row_files) {
   Json json = {{"format", kFormat},
                {"version", kCheckpointFormatVersion},
-               {"epoch", position.epoch},
-               {"step", position.step},
+               {"epoch", state.epoch},
+               {"step", state.step},
                {"row_files", row_files}};
+  const Json best = {{"checkpoint", state.best_checkpoint},
+                     {"epoch", state.best.epoch},
+                     {"step", state.best.step},
+                     {"val", to_json(state.best.validation)},
+                     {"test", to_json(state.best.test)}};
+  json["run"] = {{"seed", state.seed},
+                 {"global_batch_size", state.global_batch_size},
+                 {"token", state.token},
+                 {"generation", state.generation},
+                 {"best", best}};
   json.update(describe_model(schema, spec));
-  write_json_file(folder / kInfoFile, json);
+  write_json_file(folder / kCheckpointInfoFile, json);
+}
+
+std::optional<RunState> read_run_state(const fs::path& folder) {
+  const fs::path file = folder / kCheckpointInfoFile;
+  if (!fs::exists(file)) return std::nullopt;
+  const Json json = read_json_file(file, "the checkpoint's description");
+  check_format(json, kFormat, kCheckpointFormatVersion, file);
+  if (!json.contains("run")) return std::nullopt;
+  try {
+    const Json &run = json.at("run"), &best = run.at("best");
+    return RunState{
+        json.at("epoch"),
+        json.at("step"),
+        run.at("seed"),
+        run.at("global_batch_size"),
+        run.at("token"),
+        run.at("generation"),
+        {best.at("epoch"), best.at("step"), to_scores(best.at("val")), to_scores(best.at("test"))},
+        best.at("checkpoint")};
+  } catch (const Json::exception& error) {
+    reject("{} is damaged: {}", file.string(), json_message(error));
+  }
+}
+
+fs::path newest_checkpoint(const fs::path& folder, const std::string& token) {
+  std::tuple<int64_t, int64_t, fs::path> newest;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (!entry.path().filename().string().starts_with("epoch-") || !entry.is_directory()) continue;
+    const std::optional<RunState> state = read_run_state(entry.path());
+    if (state && (token.empty() || state->token == token))
+      newest = std::max(newest, {state->generation, state->step, entry.path()});
+  }
+  return std::get<fs::path>(newest);
 }
 
 void mark_best_checkpoint(const fs::path& folder) {
@@ -92,7 +147,7 @@ void mark_best_checkpoint(const fs::path& folder) {
 }
 
 fs::path find_checkpoint(const fs::path& path) {
-  if (fs::exists(path / kInfoFile)) return path;
+  if (fs::exists(path / kCheckpointInfoFile)) return path;
   if (fs::exists(path / kBestFile)) {
     return path / trim(read_text_file(path / kBestFile, "the name of the best checkpoint"));
   }
@@ -104,7 +159,7 @@ fs::path find_checkpoint(const fs::path& path) {
   std::error_code error;
   for (const fs::path& folder : {path, fs::absolute(path).parent_path()}) {
     for (const auto& entry : fs::directory_iterator(folder, error)) {
-      if (fs::exists(entry.path() / kInfoFile, error)) found.push_back(entry.path());
+      if (fs::exists(entry.path() / kCheckpointInfoFile, error)) found.push_back(entry.path());
     }
   }
   reject("restore_model_path {} {}. {}", quote(path.string()),
@@ -115,7 +170,7 @@ fs::path find_checkpoint(const fs::path& path) {
 }
 
 int check_checkpoint(const fs::path& folder, const Schema& schema, const ModelSpec& spec) {
-  const fs::path file = folder / kInfoFile;
+  const fs::path file = folder / kCheckpointInfoFile;
   const Json stored = read_json_file(file, "the checkpoint's description");
   check_format(stored, kFormat, kCheckpointFormatVersion, file);
   try {

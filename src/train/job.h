@@ -2,16 +2,26 @@
 
 #include "models/model.h"
 #include "store/learnable_rows.h"
-#include "train/metrics_file.h"
+#include "train/checkpoint_info.h"
 #include "train/plan.h"
 
 namespace squall {
 
+/// What the launcher decides for a rank.
+struct RankSetup {
+  Layout layout;
+  Meeting meeting;
+  int threads = 1;
+  /// How many times the job has been restarted.
+  int attempt = 0;
+  bool on_terminal = false;
+};
+
 /// What one rank holds for the length of a job. The prefetch thread reads only `plan`, `graph`,
-/// `key` and `hidden`, which do not change.
+/// `key`, `hidden` and `global_batch_size`, which do not change.
 struct Job {
-  /// Collective. The model is the checkpoint's if the plan has one, and new otherwise.
-  Job(const Plan& plan, const Layout& layout, const World& world);
+  /// Collective. The model is resumed, restored or new, in that order of preference.
+  Job(const Plan& plan, const RankSetup& setup, const World& world);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -19,6 +29,10 @@ struct Job {
   Group& group() const { return world.training(); }
   bool leads() const { return graph.layout().rank == 0; }
 
+  /// Collective. Only rank 0's `folder` counts. Gives the state that was saved with the model.
+  std::optional<RunState> load(const std::filesystem::path& folder);
+
+  const RankSetup setup;
   const Plan& plan;
   const JobConfig& config;
   const World& world;
@@ -28,6 +42,12 @@ struct Job {
   Model model;
   LearnableRows rows;
   MetricsFile metrics;
+  int64_t global_batch_size;
+  /// Where training starts.
+  RunState start;
+
+ private:
+  bool resume();
 };
 
 }  // namespace squall

@@ -27,10 +27,10 @@ std::string describe(const Evaluation& evaluation) {
   return join(parts, ", ");
 }
 
-MetricsFile::MetricsFile(const std::filesystem::path& path) {
+MetricsFile::MetricsFile(const std::filesystem::path& path, bool append) {
   if (path.empty()) return;
   std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
-  file_.emplace(path);
+  file_.emplace(path, append);
 }
 
 void MetricsFile::write(const std::string& line) {

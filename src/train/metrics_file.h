@@ -38,12 +38,14 @@ struct StepRecord {
   int64_t learnable_inputs = 0;
   /// By all ranks, since the job began.
   int64_t bytes_sent = 0;
+  /// A signal that any rank has had since the step before, or zero.
+  int signal = 0;
 };
 
 /// Events as JSON Lines, each written at once. With an empty path it writes nothing.
 class MetricsFile {
  public:
-  explicit MetricsFile(const std::filesystem::path& path);
+  explicit MetricsFile(const std::filesystem::path& path = {}, bool append = false);
 
   void step(const StepRecord& record);
   void evaluation(const Evaluation& evaluation);

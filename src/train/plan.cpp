@@ -202,9 +202,6 @@ void plan_links(Plan& plan) {
 
 void plan_paths(Plan& plan) {
   JobConfig& config = plan.config;
-  for (int part = 0; part < plan.manifest.num_parts; ++part) {
-    require_file(plan.manifest.part_file(part), fmt::format("partition {}", part));
-  }
   if (config.command == Command::kTrain && config.save_model_path.empty() &&
       !config.save_embed_path.empty()) {
     config.save_model_path = config.save_embed_path / "model";
@@ -224,22 +221,10 @@ void plan_paths(Plan& plan) {
     reject("infer has nothing to evaluate and nothing to write. Give {}.",
            config.task == TaskKind::kLinkPrediction ? "save_embed_path" : "save_prediction_path");
   }
-  if (!config.restore_model_path.empty()) {
-    plan.checkpoint = find_checkpoint(config.restore_model_path);
-    check_checkpoint(plan.checkpoint, plan.manifest.schema, plan.model);
-  }
 }
 
 void check_training(Plan& plan) {
   const JobConfig& config = plan.config;
-  std::error_code error;
-  if (!plan.checkpoint.empty() &&
-      std::filesystem::equivalent(plan.checkpoint / "..", config.save_model_path, error)) {
-    reject(
-        "training would overwrite the checkpoint {} that it starts from. Give another "
-        "save_model_path.",
-        plan.checkpoint.string());
-  }
   if (!config.no_validation && plan.eval_count(kValidationSplit) == 0) {
     plan.warnings.emplace_back(
         "the targets have no validation split, so the last model counts as the best");
@@ -275,12 +260,28 @@ Plan make_plan(JobConfig config) {
   }
   plan.eval_fanouts = plan_fanouts(config.eval_fanout, config.num_layers, schema, "eval_fanout");
   plan.metrics = parse_metrics(config.eval_metric, config.task);
-  plan.global_batch_size = config.global_batch_size.value_or(
-      config.batch_size.value_or(0) * config.num_trainers * config.simulate_hosts);
   on_nodes ? plan_nodes(plan) : plan_links(plan);
   plan_paths(plan);
   if (config.command == Command::kTrain) check_training(plan);
   return plan;
+}
+
+void check_files(const Plan& plan, bool partitions_here) {
+  const JobConfig& config = plan.config;
+  for (int part = 0; partitions_here && part < plan.manifest.num_parts; ++part) {
+    require_file(plan.manifest.part_file(part), fmt::format("partition {}", part));
+  }
+  if (config.restore_model_path.empty()) return;
+  const std::filesystem::path checkpoint = find_checkpoint(config.restore_model_path);
+  check_checkpoint(checkpoint, plan.manifest.schema, plan.model);
+  std::error_code error;
+  if (config.command == Command::kTrain &&
+      std::filesystem::equivalent(checkpoint / "..", config.save_model_path, error)) {
+    reject(
+        "training would overwrite the checkpoint {} that it starts from. Give another "
+        "save_model_path, or go on with --resume instead.",
+        checkpoint.string());
+  }
 }
 
 }  // namespace squall

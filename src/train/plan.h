@@ -20,9 +20,6 @@ struct Plan {
   Fanouts eval_fanouts;
   bool evaluate_layerwise = false;
   std::vector<Metric> metrics;
-  int64_t global_batch_size = 0;
-  /// The folder of the checkpoint to start from, or empty.
-  std::filesystem::path checkpoint;
 
   /// What the user should be told before the job starts.
   std::vector<std::string> warnings;
@@ -40,8 +37,11 @@ struct Plan {
   int64_t eval_count(std::string_view split) const;
 };
 
-/// Reads only the manifest and the checkpoint's description, so it is quick. Whatever can be known
-/// to be wrong before the ranks start is rejected here.
+/// Reads only the manifest, so it is quick.
 Plan make_plan(JobConfig config);
+
+/// With `make_plan`, this rejects whatever can be known to be wrong before the ranks start.
+/// `partitions_here` is false if the ranks may see other files than this process.
+void check_files(const Plan& plan, bool partitions_here);
 
 }  // namespace squall

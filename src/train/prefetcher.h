@@ -10,13 +10,13 @@
 
 namespace squall {
 
-/// Calls `make(0)` to `make(count - 1)` on a thread of its own, a few items ahead of their use.
+/// Calls `make(first)` to `make(end - 1)` on a thread of its own, a few items ahead of their use.
 template <typename Item>
 class Prefetcher {
  public:
-  Prefetcher(int64_t count, std::function<Item(int64_t)> make)
+  Prefetcher(int64_t first, int64_t end, std::function<Item(int64_t)> make)
       : make_(std::move(make)),
-        thread_([this, count](const std::stop_token& stop) { run(count, stop); }) {}
+        thread_([this, first, end](const std::stop_token& stop) { run(first, end, stop); }) {}
 
   /// Rethrows what making the item threw.
   Item next() {
@@ -32,10 +32,10 @@ class Prefetcher {
  private:
   static constexpr size_t kAhead = 2;
 
-  void run(int64_t count, const std::stop_token& stop) {
-    run_loops_serially();
+  void run(int64_t first, int64_t end, const std::stop_token& stop) {
+    loop_threads() = 1;
     try {
-      for (int64_t index = 0; index < count && !stop.stop_requested(); ++index) {
+      for (int64_t index = first; index < end && !stop.stop_requested(); ++index) {
         Item item = make_(index);
         std::unique_lock lock(mutex_);
         ready_.push_back(std::move(item));

@@ -26,13 +26,10 @@ std::string table_extension(const JobConfig& config) {
 }
 
 ResultFiles::ResultFiles(ResultKind kind, const JobConfig& config, Group& group)
-    : kind_(std::move(kind)), config_(config), group_(group) {
-  kind_.folder = fs::weakly_canonical(kind_.folder);
-  const fs::path own = fs::path(kind_.folder).concat("." + kind_.prefix);
-  staged_ = staging_path(own);
-  if (group_.rank() == 0) begin_folder(own);
-  group_.barrier("begin results");
-}
+    : kind_{fs::weakly_canonical(kind.folder), std::move(kind.prefix), std::move(kind.column)},
+      config_(config),
+      group_(group),
+      staged_(group, fs::path(kind_.folder).concat("." + kind_.prefix)) {}
 
 void ResultFiles::add(const RawIds& ids, const RowView& vectors) {
   for (int64_t row = 0; row < ids.size(); ++row) {
@@ -61,9 +58,9 @@ void ResultFiles::add_id(const RawIds& ids, int64_t row) {
 void ResultFiles::flush() {
   if (ids_.size() == 0) return;
   if (!writer_) {
-    writer_.emplace(staged_ / fmt::format("{}-{:05}_{:05}.{}", kind_.prefix, group_.rank(),
-                                          chunks_++, table_extension(config_)),
-                    table_format(config_));
+    files_.push_back(staged_.path() / fmt::format("{}-{:05}_{:05}.{}", kind_.prefix, group_.rank(),
+                                                  files_.size(), table_extension(config_)));
+    writer_.emplace(files_.back(), table_format(config_));
   }
   using Values = OutputColumn::Values;
   const Values values = numbers_.empty()
@@ -82,17 +79,17 @@ void ResultFiles::flush() {
 void ResultFiles::publish() {
   flush();
   if (writer_) writer_->finish();
-  group_.barrier("end results");
+  staged_.collect(files_);
   if (group_.rank() != 0) return;
   if (fs::exists(kind_.folder)) {
     for (const auto& entry : fs::directory_iterator(kind_.folder)) {
       const std::string name = entry.path().filename();
       const bool is_ours = name.starts_with(kind_.prefix + "-") &&
                            (name.ends_with(".parquet") || name.ends_with(".csv"));
-      if (!is_ours) carry_over(entry.path(), staged_ / name);
+      if (!is_ours) carry_over(entry.path(), staged_.path() / name);
     }
   }
-  publish_folder(staged_, kind_.folder);
+  publish_folder(staged_.path(), kind_.folder);
 }
 
 }  // namespace squall

@@ -7,6 +7,7 @@
 #include "config/job_config.h"
 #include "kernels/rows.h"
 #include "tables/writer.h"
+#include "train/shared_files.h"
 
 namespace squall {
 
@@ -42,9 +43,9 @@ class ResultFiles {
   ResultKind kind_;
   const JobConfig& config_;
   Group& group_;
-  std::filesystem::path staged_;
+  StagedFolder staged_;
   std::optional<TableWriter> writer_;
-  int chunks_ = 0;
+  std::vector<std::filesystem::path> files_;
   int64_t rows_in_chunk_ = 0;
 
   RawIds ids_;

@@ -8,10 +8,17 @@
 
 namespace squall {
 
-void run_job(const Plan& plan, const Layout& layout, const Meeting& meeting, int threads) {
-  start_kernels(threads);
-  const World world(meeting);
-  Job job(plan, layout, world);
+void run_job(const Plan& plan, const RankSetup& setup) {
+  const Layout& layout = setup.layout;
+  log_info("Hosts: {}, ranks on each: {}, threads in each rank: {}", layout.hosts,
+           layout.ranks_per_host, setup.threads);
+  if (plan.manifest.num_parts < layout.hosts) {
+    log_warning("the graph has fewer partitions ({}) than hosts, so some hosts hold nothing",
+                plan.manifest.num_parts);
+  }
+  start_kernels(setup.threads);
+  const World world(setup.meeting);
+  Job job(plan, setup, world);
   const bool training = plan.config.command == Command::kTrain;
   const std::unique_ptr<Task> task =
       plan.config.task == TaskKind::kNodeClassification ? make_node_task(job) : make_link_task(job);

@@ -1,9 +1,11 @@
 #include "train/step.h"
 
 #include <cmath>
+#include <csignal>
 #include <numeric>
 
 #include "base/parallel.h"
+#include "base/signals.h"
 #include "models/encoder.h"
 
 namespace squall {
@@ -13,36 +15,39 @@ double count_nodes(const std::vector<int64_t>& counts) {
   return static_cast<double>(std::reduce(counts.begin(), counts.end()));
 }
 
-/// Collective. Sums the loss and the sizes over the ranks.
+/// Collective. Sums the loss and the sizes over the ranks, and has them agree on any signal.
 StepRecord total_up(const Job& job, const Batch& batch, double loss) {
+  const int signal = take_signal();
   double edges = 0, inputs = 0;
   for (const Block& block : batch.sample.blocks) edges += static_cast<double>(block.num_edges());
   for (const auto& nodes : batch.sample.inputs) inputs += static_cast<double>(nodes.size());
   const std::vector<double> sums = job.group().sum(
       "loss", {loss, static_cast<double>(batch.sample.blocks.front().num_dests()), edges, inputs,
                count_nodes(batch.row_route.counts),
-               static_cast<double>(job.group().bytes_sent() + job.world.prefetch().bytes_sent())});
+               static_cast<double>(job.group().bytes_sent() + job.world.prefetch().bytes_sent()),
+               double(signal == SIGTERM), double(signal == SIGUSR1)});
   return {.loss = sums[0],
           .first_layer_dests = std::llround(sums[1]),
           .edges = std::llround(sums[2]),
           .inputs = std::llround(sums[3]),
           .learnable_inputs = std::llround(sums[4]),
-          .bytes_sent = std::llround(sums[5])};
+          .bytes_sent = std::llround(sums[5]),
+          .signal = sums[6] > 0 ? SIGTERM : SIGUSR1 * int{sums[7] > 0}};
 }
 
 }  // namespace
 
 int64_t steps_in_epoch(const Job& job, const Task& task) {
-  return divide_up(task.train_count(), job.plan.global_batch_size);
+  return divide_up(task.train_count(), job.global_batch_size);
 }
 
 Batch prepare_batch(const Job& job, const Task& task, int64_t index) {
   Group& group = job.world.prefetch();
   const Plan& plan = job.plan;
   const int64_t epoch = index / steps_in_epoch(job, task);
-  const int64_t first = index % steps_in_epoch(job, task) * plan.global_batch_size;
+  const int64_t first = index % steps_in_epoch(job, task) * job.global_batch_size;
   const Permutation order(job.key.with("order").with(epoch), task.train_count());
-  std::vector<int64_t> ordinals(std::min(plan.global_batch_size, task.train_count() - first));
+  std::vector<int64_t> ordinals(std::min(job.global_batch_size, task.train_count() - first));
   for (int64_t i = 0; i < std::ssize(ordinals); ++i) ordinals[i] = order(first + i);
 
   Batch batch{task.targets(group, ordinals, job.key.with("negatives").with(index))};

@@ -1,4 +1,5 @@
 import pytest
+from cluster import Bed, why_no_bed
 from program import ROOT, construct
 from shop import TASKS, write_shop
 
@@ -41,3 +42,17 @@ def shared():
     if not (folder / "datasets").is_dir():
         pytest.skip("needs the public data sets in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def bed(tmp_path_factory):
+    """Three nodes and a head, each node with a running container `box`."""
+    if reason := why_no_bed():
+        pytest.skip(reason)
+    bed = Bed(tmp_path_factory.mktemp("bed") / "state")
+    bed.control("up")
+    try:
+        bed.start_containers([ROOT, tmp_path_factory.getbasetemp()])
+        yield bed
+    finally:
+        bed.control("down")

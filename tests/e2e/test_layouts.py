@@ -80,3 +80,19 @@ def test_threads_kernels_and_partitioner_do_not_matter(either_task, shop, one_pa
 def test_batch_size_counts_for_each_rank(node_job):
     job = node_job | {"max_steps": 20}
     assert_same_losses(Run("train", batch_size=8, **job, **SPREAD), Run("train", **job))
+
+
+def test_one_and_eight_threads_agree_bit_for_bit(either_task, one_part):
+    job = {"cf": either_task, "part_config": one_part, "hidden_size": 96, "num_negative_edges": 200}
+    assert (
+        Run("train", num_omp_threads=8, **job).losses
+        == Run("train", num_omp_threads=1, **job).losses
+    )
+
+
+def test_one_target_past_a_whole_number_of_batches_is_used_once(node_job):
+    """With no neighbours, a step's inputs are its targets."""
+    run = Run(
+        "train", num_trainers=4, global_batch_size=179, num_epochs=2, fanout="0,0", **node_job
+    )
+    assert [step["inputs"] for step in run.steps] == [179, 1, 179, 1]

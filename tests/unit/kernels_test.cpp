@@ -1,4 +1,3 @@
-#include <ATen/Parallel.h>
 #include <ATen/ops/zeros.h>
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
@@ -6,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/parallel.h"
 #include "kernels/adam.h"
 #include "kernels/dropout.h"
 #include "kernels/mean_project.h"
@@ -179,12 +179,12 @@ INSTANTIATE_TEST_SUITE_P(Widths, Kernel,
                                           testing::Values(1, 3, 8, 17, 64, 95, 128)));
 
 TEST(MeanProject, IsTheSameBitForBitOnAnyNumberOfThreads) {
-  const int threads = at::get_num_threads();
-  at::set_num_threads(1);
+  const int threads = loop_threads();
+  loop_threads() = 1;
   const Tensors alone = run_layer(40, 24, 5000, true);
-  at::set_num_threads(3);
+  loop_threads() = 3;
   const Tensors together = run_layer(40, 24, 5000, true);
-  at::set_num_threads(threads);
+  loop_threads() = threads;
   for (size_t i = 0; i < alone.size(); ++i)
     EXPECT_TRUE(alone[i].equal(together[i])) << "result " << i;
 }

@@ -4,19 +4,20 @@
 
 #include <future>
 
-#include "launch/listener.h"
+#include "launch/network.h"
 
 namespace squall {
 
 void on_ranks(Layout shape, const std::function<void(const Layout&, const World&)>& body,
               size_t chunk_bytes) {
-  const Listener listener = listen_on_loopback();
+  const Listener listener = listen_on(kLoopback);
   std::vector<std::future<void>> ranks;
   for (shape.rank = 0; shape.rank < shape.world_size(); ++shape.rank) {
     ranks.push_back(std::async(std::launch::async, [&, shape] {
       const int socket = shape.rank == 0 ? dup(listener.socket.get()) : -1;
-      const World world({shape.rank, shape.world_size(), kLoopback, listener.port, socket},
-                        chunk_bytes);
+      const World world(
+          {shape.rank, shape.world_size(), kLoopback, listener.port, socket, kLoopback},
+          chunk_bytes);
       body(shape, world);
     }));
   }

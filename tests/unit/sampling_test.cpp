@@ -68,7 +68,7 @@ std::vector<Seen> sample_epoch(const JobConfig& config, Layout shape) {
   std::vector<Seen> steps;
   std::mutex mutex;
   on_ranks(shape, [&](const Layout& layout, const World& world) {
-    Job job(plan, layout, world);
+    Job job(plan, {layout}, world);
     const auto task = make_link_task(job);
     for (int64_t step = 0; step < steps_in_epoch(job, *task); ++step) {
       const Batch batch = prepare_batch(job, *task, step);

@@ -1,0 +1,10 @@
+# Packages what ./dev build has made:
+#
+#   ./dev build && podman build --tag squall .
+#   podman run --detach --name squall --network host --volume /data:/data squall
+ARG BASE=debian:12-slim
+FROM ${BASE}
+COPY .env/lib/*.so* /opt/squall/lib/
+COPY build/bin/squall /opt/squall/bin/
+ENV PATH=/opt/squall/bin:/usr/local/bin:/usr/bin:/bin LD_LIBRARY_PATH=/opt/squall/lib
+CMD ["sleep", "infinity"]

@@ -1,0 +1,51 @@
+#include "base/signals.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <initializer_list>
+
+namespace squall {
+namespace {
+
+// A handler can reach nothing but globals.
+std::atomic<int> noted = 0;
+std::atomic<unsigned> seconds_after_term = 0;
+
+void handle(std::initializer_list<int> numbers, void (*handler)(int)) {
+  for (const int number : numbers) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    if (action.sa_handler == SIG_IGN) continue;
+    action.sa_handler = handler;
+    action.sa_flags = SA_RESTART;
+    sigaction(number, &action, nullptr);
+  }
+}
+
+}  // namespace
+
+void exit_on_signals() {
+  handle({SIGINT, SIGHUP, SIGTERM, SIGUSR1}, [](int number) { _exit(128 + number); });
+}
+
+void note_signals() {
+  handle({SIGINT, SIGHUP, SIGTERM, SIGUSR1}, [](int number) { noted = number; });
+}
+
+void note_warning_signals(double seconds) {
+  seconds_after_term = static_cast<unsigned>(std::ceil(seconds));
+  handle({SIGALRM}, [](int /*number*/) { _exit(128 + SIGTERM); });
+  handle({SIGTERM, SIGUSR1}, [](int number) {
+    noted = number;
+    if (number == SIGTERM && seconds_after_term > 0) alarm(seconds_after_term.exchange(0));
+  });
+}
+
+int take_signal() { return noted.exchange(0); }
+
+bool is_warning_signal(int number) { return number == SIGTERM || number == SIGUSR1; }
+
+}  // namespace squall

@@ -1,0 +1,50 @@
+// The connection between the launcher and an agent. Each side first sends the job's token, so a
+// stranger is dropped before anything of its is parsed. Then come MessagePack objects, each after
+// its length. agent.h lists them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "base/stopwatch.h"
+
+namespace squall {
+
+class Channel {
+ public:
+  Channel(Descriptor socket, const std::string& token);
+
+  /// Negative once the connection has ended.
+  int descriptor() const { return socket_.get(); }
+  bool open() const { return static_cast<bool>(socket_); }
+  const Descriptor& socket() const { return socket_; }
+
+  void send(const Json& message);
+
+  /// The messages that have arrived. It does not wait.
+  std::vector<Json> receive();
+
+ private:
+  void write(std::string_view bytes);
+
+  Descriptor socket_;
+  /// The token, until the other side has sent it.
+  std::string expected_;
+  std::string received_;
+};
+
+/// Paces a loop that watches descriptors, and keeps its time.
+class Ticker {
+ public:
+  /// Returns when one of the descriptors can be read, a signal comes, or 50 ms have passed.
+  /// Negative ones are passed over. It gives the seconds since the tick before, less any for which
+  /// the process was suspended.
+  double tick(const std::vector<int>& descriptors);
+
+ private:
+  Stopwatch since_tick_;
+};
+
+}  // namespace squall

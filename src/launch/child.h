@@ -1,0 +1,83 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace squall {
+
+/// The descriptors that a child may have besides the usual three.
+inline constexpr int kReportDescriptor = 3;
+inline constexpr int kListenerDescriptor = 4;
+
+struct ChildSetup {
+  std::vector<std::string> command;
+  /// NAME=VALUE, over this process's environment.
+  std::vector<std::string> variables;
+  bool reports = false;
+  int listener = -1;
+  /// What the kernel sends the child if this process dies.
+  int orphan_signal = SIGKILL;
+};
+
+/// A process in a session of its own, with no input and its output in pipes. When it ends, or this
+/// is destroyed, its process group is killed.
+class Child {
+ public:
+  explicit Child(const ChildSetup& setup);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  struct Output {
+    bool is_error;
+    /// A line with its end, or a piece that ends in a carriage return.
+    std::string text;
+  };
+
+  /// Takes in what has happened, without waiting.
+  std::vector<Output> update();
+
+  void add_descriptors(std::vector<int>& descriptors) const;
+
+  /// To its whole process group.
+  void signal(int number) const;
+
+  /// As waitpid gives it, once the process has ended.
+  const std::optional<int>& status() const { return status_; }
+  bool stopped() const { return stopped_; }
+  const std::string& report() const { return pipes_[2].text; }
+
+ private:
+  struct Pipe {
+    Descriptor end;
+    std::string text;
+  };
+  void check_state();
+
+  pid_t pid_ = -1;
+  std::array<Pipe, 3> pipes_;
+  std::optional<int> status_;
+  bool stopped_ = false;
+};
+
+/// What a command printed, and its exit status. Unset if it was ended at the deadline.
+struct Captured {
+  std::optional<int> exit_code;
+  std::string output, errors;
+};
+
+Captured capture(const std::vector<std::string>& command, double seconds);
+
+/// As a shell would give it: 128 + N for signal N.
+int exit_code_of(int wait_status);
+
+std::string own_program();
+
+}  // namespace squall

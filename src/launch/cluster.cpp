@@ -1,0 +1,167 @@
+#include "launch/cluster.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "launch/child.h"
+#include "launch/hostlist.h"
+#include "launch/network.h"
+
+namespace squall {
+namespace {
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::string shell_line(Words words) {
+  for (std::string& word : words) word = "'" + replace_all(word, "'", R"('\'')") + "'";
+  return join(words, " ");
+}
+
+/// As shell words.
+std::string container_prefix(const std::string& container) {
+  if (container.empty()) return {};
+  const size_t colon = std::min(container.find(':'), container.size() - 1);
+  const std::string engine = container.substr(0, colon), name = container.substr(colon + 1);
+  if (!name.empty() && !name.starts_with('-')) {
+    if (engine == "docker" || engine == "podman") return shell_line({engine, "exec", name});
+    if (engine == "apptainer") {
+      return "apptainer exec --no-privs $([ -e /dev/nvidiactl ] && echo --nv) " +
+             shell_line({name});
+    }
+  }
+  reject(
+      "--container {} is not docker:NAME, podman:NAME or apptainer:IMAGE. For another wrapper, use "
+      "--exec-prefix.",
+      quote(container));
+}
+
+Words ssh_options(const ClusterConfig& config) {
+  Words ssh = {"ssh", "-T", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR"};
+  if (config.ssh_port) ssh = ssh + Words{"-p", std::to_string(*config.ssh_port)};
+  if (!config.ssh_username.empty()) ssh = ssh + Words{"-l", config.ssh_username};
+  return ssh;
+}
+
+/// What the user's ssh config makes of a name.
+std::string behind_alias(const ClusterConfig& config, const std::string& host) {
+  for (const std::string& line :
+       split(capture(ssh_options(config) + Words{"-G", host}, 10).output, "\n")) {
+    if (line.starts_with("hostname ")) return line.substr(line.find(' ') + 1);
+  }
+  return host;
+}
+
+/// One task a node, with all that the job has there, whatever was asked for each task.
+Words srun(int nodes) {
+  Words command = {"env"};
+  for (const char* name : {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK",
+                           "SLURM_TRES_PER_TASK"}) {
+    command = command + Words{"-u", name};
+  }
+  return command + Words{"srun",
+                         fmt::format("--nodes={}", nodes),
+                         fmt::format("--ntasks={}", nodes),
+                         "--ntasks-per-node=1",
+                         "--overlap",
+                         "--cpu-bind=none",
+                         "--kill-on-bad-exit=0",
+                         "--quiet"};
+}
+
+void check(const ClusterConfig& config, bool is_task) {
+  const int ways = int{!config.ip_config.empty()} + int{!config.hosts.empty()} +
+                   int{config.simulate_hosts.has_value()};
+  if (ways > 1)
+    reject("give only one of ip_config, hosts and simulate_hosts; 'none' unsets a file");
+  if (ways > 0 && is_task) {
+    reject(
+        "srun, mpirun or torchrun has already chosen the hosts. Leave out hosts and "
+        "simulate_hosts, and set ip_config to 'none'.");
+  }
+  for (const std::string& pair : config.extra_envs) {
+    if (pair.find('=') == std::string::npos || pair.starts_with('=')) {
+      reject("extra_envs: {} is not of the form NAME=VALUE", quote(pair));
+    }
+  }
+  container_prefix(config.container);
+}
+
+}  // namespace
+
+std::string Cluster::own_address() const {
+  if (kind == Kind::kLocal) return kLoopback;
+  if (kind == Kind::kTasks) {
+    // Where the name stands for loopback here, there is no telling which address the others know.
+    const std::string named = resolve(task.first_host).value_or(kLoopback);
+    return task.first_host != kLoopback && is_loopback(named) ? "0.0.0.0" : named;
+  }
+  Words names = hosts;
+  if (kind == Kind::kSsh) names.front() = behind_alias(config, names.front());
+  return address_towards(names);
+}
+
+Cluster find_cluster(const ClusterConfig& config, const std::optional<TaskPlace>& task) {
+  using enum Cluster::Kind;
+  check(config, task.has_value());
+  if (task) {
+    Cluster cluster{config, kTasks, {}, config.num_trainers, *task};
+    for (int i = 0; i < task->count; ++i) cluster.hosts.push_back(fmt::format("task {}", i));
+    return cluster;
+  }
+  const int ranks = static_cast<int>(config.num_trainers.value_or(1));
+  if (!config.ip_config.empty() || !config.hosts.empty()) {
+    const Words hosts =
+        config.hosts.empty() ? read_host_file(config.ip_config) : expand_hostlist(config.hosts);
+    const auto is_this_machine = [](const std::string& host) {
+      return host == "localhost" || host == kLoopback;
+    };
+    const bool here = config.ssh_username.empty() && std::ranges::all_of(hosts, is_this_machine);
+    return {config, here ? kLocal : kSsh, hosts, ranks};
+  }
+  if (const auto allocation = config.simulate_hosts ? std::nullopt : read_allocation()) {
+    const bool here = allocation->hosts == Words{variable("SLURMD_NODENAME")};
+    return {config, here ? kLocal : kSlurm, allocation->hosts,
+            config.num_trainers.value_or(allocation->tasks_per_host)};
+  }
+  Cluster cluster{config, kLocal, {host_name()}, ranks};
+  if (config.simulate_hosts) cluster.hosts.clear();
+  for (int i = 0; i < config.simulate_hosts.value_or(0); ++i)
+    cluster.hosts.push_back(fmt::format("simulated host {}", i));
+  return cluster;
+}
+
+Words squall_command(const ClusterConfig& config, const Words& arguments) {
+  // The program is looked for at the launcher's path, and then on the PATH.
+  Words command =
+      Words{"/bin/sh", "-c", R"(if [ -x "$0" ]; then exec "$0" "$@"; fi; exec squall "$@")",
+            own_program()} +
+      arguments;
+  if (config.exec_prefix.empty() && config.container.empty()) return command;
+  // The GPUs that a scheduler gave are known only on the host, outside the container.
+  const std::string gpus =
+      R"(${CUDA_VISIBLE_DEVICES+env "CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"})";
+  const std::string line = fmt::format(R"(exec {} {} {} "$@")", config.exec_prefix,
+                                       container_prefix(config.container), gpus);
+  return Words{"/bin/sh", "-c", line, "sh"} + command;
+}
+
+Words command_on_host(const Cluster& cluster, int host, const Words& arguments) {
+  Words command = squall_command(cluster.config, arguments);
+  if (cluster.kind == Cluster::Kind::kSlurm)
+    return srun(1) + Words{"--nodelist=" + cluster.hosts[host]} + command;
+  if (cluster.kind != Cluster::Kind::kSsh) return command;
+  return ssh_options(cluster.config) +
+         Words{"--", cluster.hosts[host], "exec " + shell_line(command)};
+}
+
+Words command_on_allocation(const Cluster& cluster, const Words& arguments) {
+  // The index is read before the container, which may drop the environment.
+  return srun(cluster.size()) + Words{"/bin/sh", "-c", R"(exec "$@" "$SLURM_NODEID")", "sh"} +
+         squall_command(cluster.config, arguments);
+}
+
+}  // namespace squall

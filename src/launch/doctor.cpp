@@ -1,0 +1,111 @@
+#include "launch/doctor.h"
+
+#include <sys/socket.h>
+
+#include <future>
+#include <thread>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "launch/child.h"
+#include "launch/host_check.h"
+#include "launch/network.h"
+
+namespace squall {
+namespace {
+
+using Findings = std::vector<Finding>;
+
+/// Takes one host's probe after another, until the listener is shut down.
+void serve_probes(const Listener& listener) {
+  std::string bytes(kProbeBytes, 0);
+  while (const Descriptor socket{accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    const timeval patience{20, 0};
+    setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    send(socket.get(), "g", 1, MSG_NOSIGNAL);
+    if (recv(socket.get(), bytes.data(), bytes.size(), MSG_WAITALL) == std::ssize(bytes))
+      send(socket.get(), "k", 1, MSG_NOSIGNAL);
+  }
+}
+
+Findings interpret(const Cluster& cluster, const Captured& answer) {
+  constexpr int kSshFailed = 255;
+  const std::string reason = answer.exit_code
+                                 ? split(trim(answer.errors), "\n").back()
+                                 : fmt::format("no answer in {} s", cluster.config.start_timeout);
+  if (!answer.exit_code ||
+      (answer.exit_code == kSshFailed && cluster.kind == Cluster::Kind::kSsh)) {
+    return {{"login", reason,
+             "Make ssh to the host work without a prompt: check its name, --ssh-port, "
+             "--ssh-username, your key and known_hosts."}};
+  }
+  Findings findings = read_findings(answer.output);
+  if (findings.empty()) {
+    findings.push_back({"version", reason,
+                        fmt::format("Start any container, and install Squall at {} or on the PATH.",
+                                    own_program())});
+  } else if (findings.front().result != SQUALL_VERSION) {
+    findings.front().remedy = fmt::format("Install Squall {}, as on this machine.", SQUALL_VERSION);
+  }
+  findings.push_back({"login", "ok"});
+  return findings;
+}
+
+int print_report(const Words& hosts, const std::vector<Findings>& all) {
+  std::vector<Words> rows = {{"host", "login", "names", "version", "files", "interface", "ports",
+                              "memory", "GPUs", "bandwidth"}};
+  Words faults;
+  for (size_t host = 0; host < hosts.size(); ++host) {
+    Words row(rows[0].size(), "-");
+    row[0] = hosts[host];
+    for (const auto& [check, result, remedy] : all[host]) {
+      const auto column = std::ranges::find(rows[0], check);
+      if (column != rows[0].end())
+        row[column - rows[0].begin()] = remedy.empty() ? result : "FAULT";
+      if (!remedy.empty())
+        faults.push_back(fmt::format("{}, {}: {}\n  {}", hosts[host], check, result, remedy));
+    }
+    rows.push_back(row);
+  }
+  for (const Words& row : rows) {
+    std::string line;
+    for (size_t column = 0; column < row.size(); ++column) {
+      size_t width = 0;
+      for (const Words& other : rows) width = std::max(width, other[column].size());
+      line += fmt::format("{:<{}}", row[column], width + 2);
+    }
+    fmt::println("{}", trim(line));
+  }
+  fmt::println("\n{}", faults.empty() ? "No faults." : join(faults, "\n"));
+  return static_cast<int>(faults.size());
+}
+
+}  // namespace
+
+int examine_cluster(const Cluster& cluster, const std::function<Words(int host)>& files_of) {
+  const Listener listener = listen_on(cluster.own_address());
+  std::vector<Words> commands;
+  for (int host = 0; host < cluster.size(); ++host) {
+    const HostQuestion question{std::filesystem::current_path(),
+                                cluster.config.interface,
+                                listener.address,
+                                listener.port,
+                                cluster.kind == Cluster::Kind::kLocal ? Words() : cluster.hosts,
+                                files_of(host)};
+    commands.push_back(command_on_host(cluster, host, question.to_arguments()));
+  }
+  const std::jthread server(serve_probes, std::cref(listener));
+  std::vector<std::future<Captured>> answers;
+  for (const Words& command : commands) {
+    answers.push_back(
+        std::async(std::launch::async, capture, command, cluster.config.start_timeout));
+  }
+  for (const std::future<Captured>& answer : answers) answer.wait();
+  shutdown(listener.socket.get(), SHUT_RDWR);
+  std::vector<Findings> findings;
+  for (std::future<Captured>& answer : answers)
+    findings.push_back(interpret(cluster, answer.get()));
+  return print_report(cluster.hosts, findings);
+}
+
+}  // namespace squall

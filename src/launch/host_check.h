@@ -1,0 +1,41 @@
+// The half of `squall doctor` that runs on each host, inside any container.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace squall {
+
+/// What a host sends to the doctor to measure bandwidth.
+inline constexpr size_t kProbeBytes = size_t{16} << 20;
+
+/// How a host stands on one check. A fault has a remedy.
+struct Finding {
+  std::string check;
+  std::string result;
+  std::string remedy;
+};
+
+struct HostQuestion {
+  std::string folder;
+  std::string interface;
+  /// The doctor's own listener.
+  std::string address;
+  int port = 0;
+  std::vector<std::string> hosts;
+  /// The manifest, then this host's partitions.
+  std::vector<std::string> files;
+
+  std::vector<std::string> to_arguments() const;
+  static HostQuestion parse(const std::vector<std::string>& arguments);
+};
+
+inline constexpr const char* kCheckCommand = "__check";
+
+/// Prints this host's findings, one a line.
+void answer_doctor(const HostQuestion& question);
+
+/// The findings in what a host printed, where a login script may have added lines of its own.
+std::vector<Finding> read_findings(const std::string& output);
+
+}  // namespace squall

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "launch/session.h"
+
+namespace squall {
+
+/// Runs the program as every rank, with restarts, and throws JobFailed if it does not succeed.
+/// Among the tasks of srun, mpirun or torchrun, task 0 calls this.
+void launch(const Cluster& cluster, const Program& program);
+
+/// The part of the other tasks. Returns the job's exit status.
+int follow(const TaskPlace& task, const ClusterConfig& config);
+
+/// Has the other tasks exit with `status`, when task 0 is not going to launch anything.
+void dismiss_tasks(const TaskPlace& task, int status);
+
+}  // namespace squall

@@ -1,0 +1,254 @@
+#include "launch/session.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <list>
+
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "launch/agent.h"
+#include "launch/channel.h"
+#include "launch/merged_log.h"
+#include "launch/starters.h"
+
+namespace squall {
+namespace {
+
+using enum Failure::Kind;
+
+constexpr double kSecondsOfSilence = 15;
+/// A rank that has only lost a peer waits this long for that peer's own story.
+constexpr double kSecondsToFindCause = 2;
+constexpr double kSecondsToLeave = 3;
+
+class Session {
+ public:
+  Session(const Launch& launch, int attempt)
+      : launch_(launch),
+        cluster_(launch.cluster),
+        attempt_(attempt),
+        names_(cluster_.hosts),
+        infos_(names_.size()),
+        joined_(names_.size()),
+        starters_(cluster_, {cluster_.kind == Cluster::Kind::kTasks ? cluster_.task.first_host
+                                                                    : launch.listener.address,
+                             {launch.listener.port},
+                             launch.token}) {}
+
+  std::optional<Failure> run() {
+    while (now_ < end_ && (places_.empty() || done_ < places_.size())) {
+      tick();
+      if (places_.empty() && now_ > cluster_.config.start_timeout) note(absence());
+    }
+    if (signal_ != 0 && (cause_ || done_ < std::max<size_t>(places_.size(), 1))) {
+      // What a rank had to say, such as why it could not save, is worth more than the signal's
+      // name.
+      const bool has_story = cause_ && cause_->kind != kKilled && cause_->kind != kPeer;
+      cause_ = {kInterrupted,
+                has_story ? cause_->message
+                          : fmt::format("ended by signal {} ({})", signal_, strsignal(signal_)),
+                128 + signal_};
+    }
+    leave();
+    return cause_;
+  }
+
+ private:
+  struct Peer {
+    Channel channel;
+    double last_heard;
+    /// Negative for a caller that has not yet said which agent it is.
+    int agent = -1;
+  };
+
+  void tick() {
+    std::vector<int> descriptors = {leaving_ ? -1 : launch_.listener.socket.get()};
+    for (const Peer& peer : peers_) descriptors.push_back(peer.channel.descriptor());
+    starters_.add_descriptors(descriptors);
+    now_ += ticker_.tick(descriptors);
+    if (!leaving_) accept_callers();
+    for (Peer& peer : peers_) {
+      for (const Json& message : peer.channel.receive()) hear(peer, message);
+    }
+    std::erase_if(peers_, [&](const Peer& peer) { return is_lost(peer); });
+    if (const auto failure = starters_.update(joined_, leaving_ || cause_)) note(*failure);
+    if (const int number = take_signal()) interrupt(number);
+  }
+
+  void accept_callers() {
+    while (
+        Descriptor socket{accept4(launch_.listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+      peers_.push_back({Channel(std::move(socket), launch_.token), now_});
+    }
+  }
+
+  bool is_lost(const Peer& peer) {
+    const bool silent = now_ - peer.last_heard > kSecondsOfSilence;
+    if (peer.agent >= 0 && (silent || !peer.channel.open())) {
+      note({kKilled,
+            silent ? fmt::format(
+                         "{} has not been heard from for {} s. Check the host and the network.",
+                         names_[peer.agent], kSecondsOfSilence)
+                   : fmt::format("lost the connection to {}", names_[peer.agent])});
+    }
+    return silent || !peer.channel.open();
+  }
+
+  void note(const Failure& failure) {
+    if (leaving_) return;
+    if (!cause_ || failure.kind < cause_->kind) cause_ = failure;
+    end_ = std::min(end_, now_ + (failure.kind == kPeer ? kSecondsToFindCause : 0));
+  }
+
+  void interrupt(int number) {
+    const bool waits =
+        is_warning_signal(number) && launch_.program.saves_on_signal && !places_.empty();
+    // Slurm signals every agent, and each passes it on.
+    if (waits && (number != forwarded_ || now_ > forwarded_at_ + 1)) {
+      broadcast({{"type", "signal"}, {"number", number}});
+      std::tie(forwarded_, forwarded_at_) = std::pair(number, now_);
+    }
+    // After SIGUSR1, it is for the program to end or to go on.
+    if (waits && number == SIGUSR1) return;
+    end_ = std::min(end_, now_ + (waits ? cluster_.config.stop_timeout : 0));
+    signal_ = number;
+  }
+
+  Failure absence() const {
+    Words absent;
+    for (size_t agent = 0; agent < names_.size(); ++agent) {
+      if (infos_[agent].address.empty()) absent.push_back(names_[agent]);
+    }
+    return {kRun, fmt::format("{} did not report to the launcher within {} s of the start. Run "
+                              "'squall doctor', or raise --start-timeout.",
+                              join(absent, ", "), cluster_.config.start_timeout)};
+  }
+
+  void broadcast(const Json& message, int only_agent = -1) {
+    for (Peer& peer : peers_) {
+      if (peer.agent >= 0 && (only_agent < 0 || peer.agent == only_agent))
+        peer.channel.send(message);
+    }
+  }
+
+  void hear(Peer& peer, const Json& message) {
+    const std::string type = message.at("type");
+    if (type == "hello" && !leaving_) welcome(peer, message);
+    if (peer.agent < 0) return;
+    peer.last_heard = now_;
+    if (type == "output" && !leaving_) {
+      show_output(message.at("rank"), message.at("is_error"), message.at("text"),
+                  launch_.program.ours);
+    }
+    if (type == "failure") note({message.at("kind"), message.at("message"), message.at("status")});
+    if (type == "signal") interrupt(message.at("number"));
+    if (type == "done") ++done_;
+    if (type == "port" && !cause_) start_ranks(message.at("port"));
+    if (type != "ready") return;
+    infos_[peer.agent].interface = message.at("interface");
+    message.at("gpus").get_to(infos_[peer.agent].gpus);
+    infos_[peer.agent].address = message.at("address");
+    if (++ready_ == names_.size()) broadcast({{"type", "listen"}}, 0);
+  }
+
+  void welcome(Peer& peer, const Json& hello) {
+    const int agent = hello.at("index");
+    if (agent < 0 || agent >= cluster_.size() || joined_[agent]) return;
+    peer.agent = agent;
+    joined_[agent] = true;
+    const bool is_task = cluster_.kind == Cluster::Kind::kTasks;
+    if (is_task) names_[agent] = hello.at("host");
+    if (hello.at("version") != SQUALL_VERSION) {
+      note({kInput,
+            fmt::format("{} has Squall {}, and the launcher has {}. Install the same everywhere.",
+                        names_[agent], hello.at("version").get<std::string>(), SQUALL_VERSION),
+            2});
+    }
+    infos_[agent] = {is_task ? names_[agent] : std::to_string(agent), hello.at("host"),
+                     hello.at("cores")};
+    peer.channel.send({{"type", "welcome"},
+                       {"name", names_[agent]},
+                       {"interface", cluster_.config.interface},
+                       {"variables", cluster_.config.extra_envs},
+                       {"folder", std::filesystem::current_path().string()}});
+  }
+
+  void start_ranks(int port) {
+    try {
+      places_ = place_ranks(infos_, cluster_.ranks_per_host);
+    } catch (const InputError&) {
+      return note(describe_failure(std::current_exception()));
+    }
+    const Words& extra = cluster_.config.extra_envs;
+    std::vector<Json> ranks(names_.size(), Json::array());
+    for (RankPlace& place : places_) {
+      std::tie(place.port, place.token, place.attempt) = std::tuple(port, launch_.id, attempt_);
+      Words variables = rank_variables(place);
+      variables.push_back(
+          fmt::format("OMP_NUM_THREADS={}", thread_count(cluster_.config, place.cores)));
+      variables.insert(variables.end(), extra.begin(), extra.end());
+      ranks[place.agent].push_back({{"rank", place.layout.rank},
+                                    {"command", launch_.program.command(place)},
+                                    {"variables", variables}});
+    }
+    for (int agent = 0; agent < cluster_.size(); ++agent) {
+      broadcast({{"type", "start"}, {"ours", launch_.program.ours}, {"ranks", ranks[agent]}},
+                agent);
+    }
+  }
+
+  /// An agent closes its connection once its ranks are gone.
+  void leave() {
+    leaving_ = true;
+    std::erase_if(peers_, [](const Peer& peer) { return peer.agent < 0; });
+    const int status = !cause_                                     ? 0
+                       : will_restart(cluster_, *cause_, attempt_) ? kAgainStatus
+                                                                   : cause_->exit_status;
+    broadcast({{"type", "bye"}, {"status", status}});
+    starters_.end_absent(joined_);
+    for (const double end = now_ + kSecondsToLeave;
+         now_ < end && (!peers_.empty() || starters_.running());)
+      tick();
+  }
+
+  const Launch& launch_;
+  const Cluster& cluster_;
+  int attempt_;
+  /// By agent.
+  Words names_;
+  std::vector<AgentInfo> infos_;
+  std::vector<bool> joined_;
+  Starters starters_;
+  std::list<Peer> peers_;
+  std::vector<RankPlace> places_;
+  size_t ready_ = 0;
+  size_t done_ = 0;
+
+  /// Seconds spent watching, so a job that is suspended as a whole loses nobody.
+  double now_ = 0;
+  Ticker ticker_;
+  double end_ = std::numeric_limits<double>::infinity();
+  /// The one that is ending the job.
+  int signal_ = 0;
+  int forwarded_ = 0;
+  double forwarded_at_ = 0;
+  bool leaving_ = false;
+  std::optional<Failure> cause_;
+};
+
+}  // namespace
+
+std::optional<Failure> run_session(const Launch& launch, int attempt) {
+  return Session(launch, attempt).run();
+}
+
+bool will_restart(const Cluster& cluster, const Failure& failure, int attempt) {
+  return attempt < cluster.config.max_restarts && failure.kind != kInterrupted &&
+         failure.kind != kInput;
+}
+
+}  // namespace squall

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <list>
+
+#include "launch/agent.h"
+#include "launch/child.h"
+#include "launch/cluster.h"
+#include "launch/failure.h"
+
+namespace squall {
+
+/// The processes through which the launcher starts agents: ssh, srun, a wrapper, or the agents
+/// themselves. `joined` says, by agent, which have reported.
+class Starters {
+ public:
+  Starters(const Cluster& cluster, const AgentSetup& setup);
+
+  void add_descriptors(std::vector<int>& descriptors) const;
+  bool running() const;
+
+  /// Logs what they print, unless `quiet`. A failure is one that has ended before its agent joined.
+  std::optional<Failure> update(const std::vector<bool>& joined, bool quiet);
+
+  /// Ends those that have an agent that the launcher cannot tell to leave.
+  void end_absent(const std::vector<bool>& joined);
+
+ private:
+  struct Starter {
+    Starter(const Words& command, int first, int end)
+        : process({.command = command, .orphan_signal = SIGTERM}), first(first), end(end) {}
+    Child process;
+    /// It starts the agents [first, end).
+    int first, end;
+    std::string last_words;
+  };
+  Words absent(const Starter& starter, const std::vector<bool>& joined) const;
+
+  const Cluster& cluster_;
+  std::list<Starter> starters_;
+};
+
+}  // namespace squall

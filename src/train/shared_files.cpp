@@ -1,0 +1,105 @@
+#include "train/shared_files.h"
+
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <random>
+#include <sstream>
+
+#include "base/files.h"
+#include "base/mapping.h"
+
+namespace squall {
+namespace fs = std::filesystem;
+namespace {
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (entry.is_regular_file()) files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+/// Collective. This rank's `files` go to each of its `receivers`, and what it gets goes `into`.
+void ship(Group& group, std::span<const fs::path> files, const std::vector<int>& receivers,
+          const fs::path& into) {
+  std::map<std::string, OutputFile> arriving;
+  size_t offset = 0;
+  while (group.any("more files", !files.empty() && !receivers.empty())) {
+    std::vector<Message> outgoing(group.size());
+    if (!files.empty() && !receivers.empty()) {
+      const Mapping mapping = Mapping::of_file(files.front());
+      const auto rest = mapping.bytes().subspan(offset);
+      const auto piece = rest.first(std::min(rest.size(), Group::kChunkBytes));
+      for (const int rank : receivers) {
+        outgoing[rank].put(files.front().filename().string());
+        outgoing[rank].put(piece);
+      }
+      offset = piece.size() == rest.size() ? 0 : offset + piece.size();
+      if (offset == 0) files = files.subspan(1);
+    }
+    for (Message& message : group.exchange("files", std::move(outgoing))) {
+      if (message.bytes().empty()) continue;
+      const auto letters = message.take<char>();
+      const std::string name(letters.begin(), letters.end());
+      arriving.try_emplace(name, into / name).first->second.write(message.take<std::byte>());
+    }
+  }
+}
+
+std::string fingerprint(const fs::path& folder, const std::string& tell_tale) {
+  std::ostringstream text;
+  for (const fs::path& file : files_in(folder)) text << file.filename() << fs::file_size(file);
+  text << std::ifstream(folder / tell_tale).rdbuf();
+  return text.str();
+}
+
+}  // namespace
+
+StagedFolder::StagedFolder(Group& group, const fs::path& target)
+    : group_(group), path_(staging_path(target)) {
+  const std::string marker = fmt::format(".seen-{:08x}", std::random_device()());
+  if (group.rank() == 0) {
+    begin_folder(target);
+    OutputFile(path_ / marker).write("");
+  }
+  marker_ = path_ / group.broadcast("begin folder", marker);
+  shared_ = fs::exists(marker_);
+  if (shared_) return;
+  const fs::path own = fs::path(target).concat(fmt::format(".rank-{}", group.rank()));
+  begin_folder(own);
+  path_ = staging_path(own);
+}
+
+void StagedFolder::collect(std::span<const fs::path> written) {
+  if (shared_) std::ranges::for_each(written, flush_to_disk);
+  ship(group_, written.first(shared_ ? 0 : written.size()), {0}, path_);
+  if (!shared_) fs::remove_all(path_);
+  if (group_.rank() == 0) fs::remove(marker_);
+}
+
+ReadableFolder::ReadableFolder(Group& group, const fs::path& folder, const std::string& tell_tale,
+                               const fs::path& scratch)
+    : path_(group.broadcast("folder", folder)) {
+  const std::string own = fingerprint(path_, tell_tale);
+  is_copy_ = group.broadcast("fingerprint", own) != own;
+  const std::vector<int> lacking =
+      group.gather("lacking", std::vector<int>(is_copy_ ? 1 : 0, group.rank()));
+  if (is_copy_) {
+    std::string name = scratch / "squall-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr)
+      fail("cannot make a folder in {}: {}", scratch.string(), system_message());
+    path_ = name;
+  }
+  ship(group, group.rank() == 0 ? files_in(path_) : std::vector<fs::path>(), lacking, path_);
+}
+
+ReadableFolder::~ReadableFolder() {
+  std::error_code ignored;
+  if (is_copy_) fs::remove_all(path_, ignored);
+}
+
+}  // namespace squall

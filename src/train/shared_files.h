@@ -1,0 +1,48 @@
+// Checkpoints and results are stored where rank 0 sees them. Ranks that see the same disk use it
+// directly, and the others' files travel through the group, a piece at a time.
+#pragma once
+
+#include <filesystem>
+
+#include "comm/group.h"
+
+namespace squall {
+
+/// A new folder to which every rank adds files.
+class StagedFolder {
+ public:
+  /// Collective. It is staged beside `target`.
+  StagedFolder(Group& group, const std::filesystem::path& target);
+
+  /// Where this rank writes.
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Collective. Afterwards rank 0's path also holds the files that each other rank has `written`.
+  void collect(std::span<const std::filesystem::path> written);
+
+ private:
+  Group& group_;
+  std::filesystem::path path_;
+  std::filesystem::path marker_;
+  bool shared_;
+};
+
+/// One of rank 0's folders, as this rank can read it.
+class ReadableFolder {
+ public:
+  /// Collective. Only rank 0's `folder` counts. A rank that does not see the same files, going by
+  /// their sizes and the content of `tell_tale`, gets a copy in `scratch`.
+  ReadableFolder(Group& group, const std::filesystem::path& folder, const std::string& tell_tale,
+                 const std::filesystem::path& scratch);
+  ReadableFolder(const ReadableFolder&) = delete;
+  ReadableFolder& operator=(const ReadableFolder&) = delete;
+  ~ReadableFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  bool is_copy_ = false;
+};
+
+}  // namespace squall
