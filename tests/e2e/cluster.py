@@ -115,6 +115,8 @@ def background(folder, bed=None, **options):
     line = command(
         "train", metrics_file=metrics, extra_envs=f"MARK={mark}", **{"num_epochs": 10**6} | options
     )
+    # A shell that runs the tests in the background has them ignore SIGINT, and Squall honours that.
+    line = ["env", "--default-signal", *line]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen(
         bed.line(line) if bed else line, text=True, cwd=folder, **pipes
