@@ -9,6 +9,10 @@ dependencies:
   - llvm-openmp=23.1.3=h7148c6a_1
   - libarrow=24.0.0=h3e48024_9_cpu
   - libparquet=24.0.0=h7376487_9_cpu
+  - hdf5=1.14.6=nompi_h19486de_110
+  - libzip=1.12.1=h6008cf6_0
+  - libcurl=8.23.0=ha042cf0_0
+  - libutf8proc=2.11.3=hfe17d71_0
   - metis=5.2.1=h2516c04_1
   - libhwy=1.4.0=h57c4cff_2
   - mimalloc=3.4.1=h54a6638_0
@@ -35,6 +39,10 @@ dependencies:
   - pytorch=2.10.0=cpu_mkl_py313_h86e55c7_103
   - pyarrow=24.0.0=py313h78bf25f_0
   - numpy=2.5.4=py313hb5f73ae_0
+  - scipy=1.18.1=py313he2a5f1a_1
+  - h5py=3.16.0=nompi_py313hf402d47_105
+  - ogb=1.3.6=pyhd8ed1ab_1
+  - compiler-rt22=22.1.5=hb700be7_1
   - pyyaml=6.0.3=py313h3dea7bd_1
   - psutil=7.2.2=py313hd42f317_3
   # Linters

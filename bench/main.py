@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from statistics import mean
 
+from construction import compare_construction, compare_partitioners, show_scaling
 from engines import PEERS, squall
 from start_up import compare_start_up
 from workloads import ROOT, WORKLOADS, prepare
@@ -22,20 +23,23 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--start-up", action="store_true", help="time launch to first step on two hosts instead"
     )
+    parser.add_argument("--construct", action="store_true", help="time construction instead")
+    parser.add_argument(
+        "--scaling", action="store_true", help="time construction of larger graphs instead"
+    )
+    parser.add_argument(
+        "--partitioners",
+        type=Path,
+        metavar="EDGES",
+        help="instead, compare stream with METIS on a folder of Parquet files of src and dst",
+    )
     return parser.parse_args()
 
 
-def main() -> None:
-    arguments = parse_arguments()
-    if arguments.start_up:
-        compare_start_up(
-            prepare(WORKLOADS["mag_nc"], arguments.folder.resolve(), arguments.shrink, 0, 1)
-        )
-        return
+def compare_steps(arguments: argparse.Namespace, folder: Path) -> None:
     rows = ["| Workload | Engine | ms a step | Times Squall's |", "|---|---|---|---|"]
     for name in arguments.workloads:
         workload = WORKLOADS[name]
-        folder = arguments.folder.resolve()
         trial = prepare(workload, folder, arguments.shrink, arguments.warm_up, arguments.steps)
         print(f"{name}: Squall", flush=True)
         ours = mean(squall(trial))
@@ -47,6 +51,21 @@ def main() -> None:
             theirs = mean(peer.run(trial))
             rows.append(f"| `{name}` | {peer.title} | {1000 * theirs:.0f} | {theirs / ours:.1f} |")
     print("", *rows, sep="\n")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    folder = arguments.folder.resolve()
+    if arguments.start_up:
+        compare_start_up(prepare(WORKLOADS["mag_nc"], folder, arguments.shrink, 0, 1))
+    elif arguments.construct:
+        compare_construction(folder, arguments.shrink)
+    elif arguments.scaling:
+        show_scaling(folder, arguments.shrink)
+    elif arguments.partitioners:
+        compare_partitioners(arguments.partitioners.resolve(), folder / "shuffled")
+    else:
+        compare_steps(arguments, folder)
 
 
 if __name__ == "__main__":

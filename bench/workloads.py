@@ -43,13 +43,12 @@ class Trial:
     def config(self) -> Path:
         return self.tables / f"{self.workload.name}.yaml"
 
-    def construct_flags(self, output: Path, parts: int) -> list[str | Path]:
+    def construct_flags(self, output: Path, parts: int, method: str = "random") -> list[str | Path]:
         """The flags that both Squall and GraphStorm build the graph with."""
         return [
             *("--conf-file", self.tables / "graph.json", "--output-dir", output),
             *("--graph-name", "graph", "--num-parts", str(parts), "--add-reverse-edges"),
-            # The METIS call in conda-forge's DGL does not work.
-            *("--part-method", "random"),
+            *("--part-method", method),
         ]
 
 

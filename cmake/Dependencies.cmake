@@ -6,11 +6,16 @@ foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy 
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 
-find_library(METIS_LIBRARY metis REQUIRED)
-find_path(METIS_INCLUDE_DIR metis.h REQUIRED)
-add_library(squall_metis INTERFACE)
-target_link_libraries(squall_metis INTERFACE ${METIS_LIBRARY})
-target_include_directories(squall_metis SYSTEM INTERFACE ${METIS_INCLUDE_DIR})
+find_package(CURL REQUIRED)
+
+# These C libraries have no CMake package, or one that asks for a C compiler or for their tools.
+foreach(name metis hdf5 zip utf8proc)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)
+  add_library(squall_${name} INTERFACE)
+  target_link_libraries(squall_${name} INTERFACE ${${name}_LIBRARY})
+  target_include_directories(squall_${name} SYSTEM INTERFACE ${${name}_INCLUDE_DIR})
+endforeach()
 
 # Torch's own CMake package also looks for protobuf, MKL and CUDA, none of which this build needs.
 find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)

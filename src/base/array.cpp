@@ -48,6 +48,12 @@ void to_floats(DType dtype, const std::byte* from, int64_t count, float* to) {
   });
 }
 
+void to_doubles(DType dtype, const std::byte* from, int64_t count, double* to) {
+  with_type(dtype, [&]<typename T>(T /*zero*/) {
+    std::copy_n(reinterpret_cast<const T*>(from), count, to);
+  });
+}
+
 void from_doubles(std::span<const double> from, DType dtype, std::byte* to) {
   with_type(dtype, [&]<typename T>(T /*zero*/) {
     std::ranges::transform(from, reinterpret_cast<T*>(to), [](double x) { return T(x); });

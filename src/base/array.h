@@ -18,11 +18,14 @@ constexpr int64_t size_of(DType dtype) {
   return kBytes[static_cast<size_t>(dtype)];
 }
 
+constexpr bool is_integer(DType dtype) { return dtype <= DType::kInt64; }
+
 std::string_view name_of(DType dtype);
 std::optional<DType> find_dtype(std::string_view name);
 
 /// Converts `count` numbers of type `dtype` to floats.
 void to_floats(DType dtype, const std::byte* from, int64_t count, float* to);
+void to_doubles(DType dtype, const std::byte* from, int64_t count, double* to);
 
 /// Stores numbers as `dtype`. Integer types round towards zero; the caller checks their range.
 void from_doubles(std::span<const double> from, DType dtype, std::byte* to);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace squall {
 namespace {
@@ -23,7 +24,11 @@ int character_length(std::string_view text) {
     if (i == text.size()) return -1;
     if ((static_cast<unsigned char>(text[i]) & 0xc0) != 0x80) return 0;
   }
-  return static_cast<int>(length);
+  // Too long a spelling, a surrogate, or a number past Unicode's last.
+  const auto second = static_cast<unsigned char>(text[1]);
+  const bool is_wrong = (lead == 0xe0 && second < 0xa0) || (lead == 0xed && second > 0x9f) ||
+                        (lead == 0xf0 && second < 0x90) || (lead == 0xf4 && second > 0x8f);
+  return is_wrong ? 0 : static_cast<int>(length);
 }
 
 size_t valid_utf8_prefix(std::string_view text) {
@@ -37,6 +42,8 @@ size_t valid_utf8_prefix(std::string_view text) {
 }
 
 }  // namespace
+
+bool is_utf8(std::string_view text) { return valid_utf8_prefix(text) == text.size(); }
 
 TextDecoder::~TextDecoder() {
   if (converter_ != nullptr) iconv_close(converter_);
@@ -93,6 +100,10 @@ std::string TextDecoder::decode(std::string_view bytes) {
   if (at_end && !rest.empty()) reject("{} ends in the middle of a character", file_.string());
   pending_ = std::string(rest);
   return out;
+}
+
+std::string with_plain_spaces(std::string_view text) {
+  return replace_all(replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"), "\u00a0", " ");
 }
 
 std::string read_text_file(const std::filesystem::path& file, std::string_view role) {

@@ -31,6 +31,11 @@ class TextDecoder {
   bool utf16_ = false;
 };
 
+bool is_utf8(std::string_view text);
+
+/// With every line end as \n and no-break spaces as spaces, as text pasted from a web page has.
+std::string with_plain_spaces(std::string_view text);
+
 /// A whole configuration file as UTF-8. `role` says what the file is for, in errors.
 std::string read_text_file(const std::filesystem::path& file, std::string_view role);
 

@@ -16,6 +16,20 @@ namespace {
 
 fs::path folder_of(const fs::path& path) { return fs::absolute(path).parent_path(); }
 
+/// Repeats pread or pwrite until all is done. On failure, errno says why.
+template <typename Byte>
+bool transfer(const auto& call, int descriptor, int64_t offset, std::span<Byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t done = call(descriptor, bytes.data(), bytes.size(), offset);
+    if (done < 0 && errno == EINTR) continue;
+    if (done == 0) errno = EIO;
+    if (done <= 0) return false;
+    bytes = bytes.subspan(done);
+    offset += done;
+  }
+  return true;
+}
+
 }  // namespace
 
 void flush_to_disk(const fs::path& path) {
@@ -52,6 +66,54 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   }
 }
 
+void OutputFile::write_at(int64_t offset, std::span<const std::byte> bytes) const {
+  if (!transfer(pwrite, descriptor_.get(), offset, bytes)) {
+    fail("cannot write {}: {}", path_.string(), system_message());
+  }
+  constexpr int64_t kWorthStartingBytes = 1 << 20;
+  if (std::ssize(bytes) >= kWorthStartingBytes) {
+    sync_file_range(descriptor_.get(), offset, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
+  }
+}
+
+ScratchFile::ScratchFile(fs::path folder)
+    : folder_(std::move(folder)),
+      descriptor_(open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
+  if (descriptor_) return;
+  // NFS has no files that are nameless from the start.
+  std::string name = folder_ / "squall-XXXXXX";
+  descriptor_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (!descriptor_) fail_to("make");
+  unlink(name.c_str());
+}
+
+void ScratchFile::fail_to(std::string_view action) const {
+  fail("cannot {} a scratch file in {}: {}. Name another folder with --scratch-path.", action,
+       folder_.string(), system_message());
+}
+
+void ScratchFile::write_at(int64_t offset, std::span<const std::byte> bytes) const {
+  if (!transfer(pwrite, descriptor(), offset, bytes)) fail_to("write");
+}
+
+void ScratchFile::read_at(int64_t offset, std::span<std::byte> bytes) const {
+  if (!transfer(pread, descriptor(), offset, bytes)) fail_to("read");
+}
+
+void ScratchFile::reserve(int64_t bytes) const {
+  errno = posix_fallocate(descriptor(), 0, bytes);
+  if (errno != 0) fail_to(fmt::format("reserve {} for", format_bytes(bytes)));
+}
+
+fs::path existing_ancestor(const fs::path& path) {
+  std::error_code error;
+  fs::path existing = path.empty() ? fs::current_path() : fs::absolute(path);
+  while (!fs::exists(existing, error) && existing.has_relative_path()) {
+    existing = existing.parent_path();
+  }
+  return existing;
+}
+
 void require_file(const fs::path& file, std::string_view role) {
   std::error_code error;
   if (fs::is_directory(file, error)) {
@@ -76,10 +138,7 @@ void require_file(const fs::path& file, std::string_view role) {
 
 void require_writable_folder(const fs::path& folder, std::string_view role) {
   std::error_code error;
-  fs::path existing = folder.empty() ? fs::current_path() : fs::absolute(folder);
-  while (!fs::exists(existing, error) && existing.has_relative_path()) {
-    existing = existing.parent_path();
-  }
+  const fs::path existing = existing_ancestor(folder);
   if (!fs::is_directory(existing, error)) {
     reject("{} {} must be a folder, but {} is a file", role, quote(folder.string()),
            existing.string());
@@ -93,6 +152,15 @@ fs::path staging_path(const fs::path& target) {
   return target.parent_path() / ("." + target.filename().string() + ".partial");
 }
 
+void require_free_space(const fs::path& folder, int64_t bytes, std::string_view purpose,
+                        std::string_view advice) {
+  std::error_code error;
+  const auto free = static_cast<int64_t>(fs::space(folder, error).available);
+  if (error || bytes <= free) return;
+  reject("{} has {} of disk space free, and needs about {} for {}. Make room, or {}.",
+         folder.string(), format_bytes(free), format_bytes(bytes), purpose, advice);
+}
+
 void replace_file(const fs::path& file, std::string_view content) {
   const fs::path staged = staging_path(file);
   OutputFile(staged).write(content);
@@ -104,6 +172,15 @@ void replace_file(const fs::path& file, std::string_view content) {
 void begin_folder(const fs::path& target) {
   fs::remove_all(staging_path(target));
   fs::create_directories(staging_path(target));
+}
+
+StagingFolder::StagingFolder(const fs::path& target) : path_(staging_path(target)) {
+  begin_folder(target);
+}
+
+StagingFolder::~StagingFolder() {
+  std::error_code error;
+  fs::remove_all(path_, error);
 }
 
 void publish_folder(const fs::path& staged, const fs::path& target) {

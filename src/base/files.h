@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string_view>
@@ -23,23 +24,52 @@ class Descriptor {
   int number_;
 };
 
-/// A file that is written from start to end. Failures name the file and the reason.
+/// A file that is being written. Failures name the file and the reason.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path, bool append = false);
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
 
+  /// Also has the kernel start on storing the bytes. Threads may call it together.
+  void write_at(int64_t offset, std::span<const std::byte> bytes) const;
+
  private:
   std::filesystem::path path_;
   Descriptor descriptor_;
 };
+
+/// A file without a name, so that it is gone however the process ends. Threads may share it.
+class ScratchFile {
+ public:
+  explicit ScratchFile(std::filesystem::path folder);
+
+  int descriptor() const { return descriptor_.get(); }
+  void write_at(int64_t offset, std::span<const std::byte> bytes) const;
+  void read_at(int64_t offset, std::span<std::byte> bytes) const;
+
+  /// Takes the disk space now, which turns a full disk into an error instead of a later SIGBUS.
+  void reserve(int64_t bytes) const;
+
+ private:
+  [[noreturn]] void fail_to(std::string_view action) const;
+
+  std::filesystem::path folder_;
+  Descriptor descriptor_;
+};
+
+/// `path`, or the nearest folder above it that exists.
+std::filesystem::path existing_ancestor(const std::filesystem::path& path);
 
 /// Rejects a missing file, naming its `role` and the nearest name in its folder.
 void require_file(const std::filesystem::path& file, std::string_view role);
 
 /// Rejects a folder that could not be made or written to. Makes nothing.
 void require_writable_folder(const std::filesystem::path& folder, std::string_view role);
+
+/// Rejects a disk without room for `bytes`. The message ends "Make room, or `advice`."
+void require_free_space(const std::filesystem::path& folder, int64_t bytes,
+                        std::string_view purpose, std::string_view advice);
 
 void replace_file(const std::filesystem::path& file, std::string_view content);
 
@@ -48,6 +78,20 @@ std::filesystem::path staging_path(const std::filesystem::path& target);
 
 /// Makes an empty staging folder for `target`, discarding what an interrupted run left there.
 void begin_folder(const std::filesystem::path& target);
+
+/// Begins a folder for `target`, and removes it unless it has been moved away by then.
+class StagingFolder {
+ public:
+  explicit StagingFolder(const std::filesystem::path& target);
+  ~StagingFolder();
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
 
 /// A network file system may report a full disk only now, and only to the host that wrote.
 void flush_to_disk(const std::filesystem::path& path);

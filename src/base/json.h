@@ -12,6 +12,9 @@ using Json = nlohmann::ordered_json;
 /// Comments are allowed. `role` says what the file is for, in errors.
 Json read_json_file(const std::filesystem::path& file, std::string_view role);
 
+/// As `read_json_file`, for text that has been read. `source` starts each error.
+Json parse_json(std::string_view text, const std::string& source);
+
 /// Replaces the file atomically.
 void write_json_file(const std::filesystem::path& file, const Json& json);
 

@@ -3,6 +3,7 @@
 #include <spdlog/sinks/basic_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -17,7 +18,8 @@ spdlog::level::level_enum to_spdlog(LogLevel level) {
 
 void start_logging(LogLevel level, const std::string& file) {
   std::vector<spdlog::sink_ptr> sinks = {std::make_shared<spdlog::sinks::stderr_sink_mt>()};
-  sinks.back()->set_pattern("%v");
+  // On a terminal, a message takes the place of any progress bar.
+  sinks.back()->set_pattern(isatty(STDERR_FILENO) != 0 ? "\r\033[K%v" : "%v");
   if (!file.empty()) {
     try {
       sinks.push_back(std::make_shared<spdlog::sinks::basic_file_sink_mt>(file));
@@ -31,6 +33,8 @@ void start_logging(LogLevel level, const std::string& file) {
   logger->flush_on(spdlog::level::debug);
   spdlog::set_default_logger(std::move(logger));
 }
+
+bool is_logged(LogLevel level) { return spdlog::should_log(to_spdlog(level)); }
 
 void log_text(LogLevel level, std::string_view text) { spdlog::log(to_spdlog(level), text); }
 

@@ -14,6 +14,7 @@ enum class LogLevel : uint8_t { kDebug, kInfo, kWarning, kError };
 /// Sends messages of `level` and above to standard error, and appends them to `file` if named.
 void start_logging(LogLevel level, const std::string& file = {});
 
+bool is_logged(LogLevel level);
 void log_text(LogLevel level, std::string_view text);
 
 template <typename... Args>

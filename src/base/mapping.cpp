@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/memory.h"
 
 namespace squall {
 
@@ -36,6 +37,7 @@ Mapping::~Mapping() {
 Mapping Mapping::of_file(const std::filesystem::path& file) {
   const Descriptor descriptor(open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!descriptor) reject("cannot read {}: {}", file.string(), system_message());
+  if (!std::filesystem::is_regular_file(file)) reject("{} is not a file", file.string());
   Mapping mapping(descriptor.get(), std::filesystem::file_size(file), PROT_READ);
   madvise(mapping.bytes_.data(), mapping.bytes_.size(), MADV_HUGEPAGE);
   return mapping;
@@ -49,31 +51,16 @@ Mapping Mapping::zeroed(size_t bytes) {
 
 Mapping Mapping::spilled(const std::filesystem::path& folder, size_t bytes) {
   if (bytes == 0) return {};
-  Descriptor descriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
-  if (!descriptor) {
-    // NFS has no files that are nameless from the start.
-    std::string name = folder / "squall-XXXXXX";
-    descriptor = Descriptor(mkostemp(name.data(), O_CLOEXEC));
-    if (!descriptor)
-      fail("cannot make a scratch file in {}: {}", folder.string(), system_message());
-    unlink(name.c_str());
-  }
-  // Reserving the blocks turns a full disk into this error instead of a SIGBUS later.
-  errno = posix_fallocate(descriptor.get(), 0, static_cast<off_t>(bytes));
-  if (errno != 0) {
-    fail(
-        "cannot reserve {} MiB of scratch space in {}: {}. Name another folder with "
-        "--scratch-path.",
-        bytes >> 20, folder.string(), system_message());
-  }
-  return {descriptor.get(), bytes, PROT_READ | PROT_WRITE};
+  const ScratchFile file(folder);
+  file.reserve(static_cast<int64_t>(bytes));
+  return {file.descriptor(), bytes, PROT_READ | PROT_WRITE};
 }
 
 void prefault(std::span<const std::span<const std::byte>> ranges) {
   const auto page_bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   size_t total = 0;
   for (const auto range : ranges) total += range.size();
-  if (total > page_bytes * sysconf(_SC_PHYS_PAGES) / 2) return;
+  if (std::cmp_greater(total, usable_memory_bytes() / 2)) return;
   for (const auto range : ranges) {
     const volatile std::byte* bytes = range.data();
     for (size_t at = 0; at < range.size(); at += page_bytes) {

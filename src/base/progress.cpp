@@ -25,8 +25,7 @@ void Progress::update(int64_t done, const std::string& detail) {
   since_shown_ = {};
   const double seconds_left =
       since_start_.seconds() * double(total_ - done) / double(done - first_);
-  const std::string text =
-      fmt::format("{}/{}, {}, {:.0f} s left", done, total_, detail, seconds_left);
+  const std::string text = fmt::format("{}, {:.0f} s left", detail, seconds_left);
   if (!bar_) {
     log_info("{}: {}", label_, text);
     return;

@@ -19,6 +19,7 @@ class Progress {
   Progress(std::string label, int64_t first, int64_t total, bool on_terminal);
   ~Progress();
 
+  /// Shows `detail` and the time left.
   void update(int64_t done, const std::string& detail);
 
   /// Erases the bar, so that other output can follow. The next update draws it again.

@@ -35,4 +35,18 @@ int64_t Permutation::operator()(int64_t index) const {
   return index;
 }
 
+int64_t Permutation::inverse(int64_t image) const {
+  ensure(image >= 0 && image < size_, "a permuted index is in range");
+  const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
+  do {
+    uint64_t left = static_cast<uint64_t>(image) >> half_bits_;
+    uint64_t right = image & mask;
+    for (auto round_key = round_keys_.rbegin(); round_key != round_keys_.rend(); ++round_key) {
+      right = std::exchange(left, right ^ (mix(left + *round_key) & mask));
+    }
+    image = static_cast<int64_t>((left << half_bits_) | right);
+  } while (image >= size_);
+  return image;
+}
+
 }  // namespace squall

@@ -56,6 +56,7 @@ class Permutation {
  public:
   Permutation(Key key, int64_t size);
   int64_t operator()(int64_t index) const;
+  int64_t inverse(int64_t image) const;
 
  private:
   std::array<uint64_t, 6> round_keys_{};

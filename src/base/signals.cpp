@@ -5,16 +5,21 @@
 #include <atomic>
 #include <cmath>
 #include <csignal>
-#include <initializer_list>
+#include <cstring>
+#include <span>
+
+#include "base/error.h"
 
 namespace squall {
 namespace {
+
+constexpr std::array kSignals = {SIGINT, SIGHUP, SIGTERM, SIGUSR1};
 
 // A handler can reach nothing but globals.
 std::atomic<int> noted = 0;
 std::atomic<unsigned> seconds_after_term = 0;
 
-void handle(std::initializer_list<int> numbers, void (*handler)(int)) {
+void handle(std::span<const int> numbers, void (*handler)(int)) {
   for (const int number : numbers) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
@@ -28,17 +33,17 @@ void handle(std::initializer_list<int> numbers, void (*handler)(int)) {
 }  // namespace
 
 void exit_on_signals() {
-  handle({SIGINT, SIGHUP, SIGTERM, SIGUSR1}, [](int number) { _exit(128 + number); });
+  handle(kSignals, [](int number) { _exit(128 + number); });
 }
 
 void note_signals() {
-  handle({SIGINT, SIGHUP, SIGTERM, SIGUSR1}, [](int number) { noted = number; });
+  handle(kSignals, [](int number) { noted = number; });
 }
 
 void note_warning_signals(double seconds) {
   seconds_after_term = static_cast<unsigned>(std::ceil(seconds));
-  handle({SIGALRM}, [](int /*number*/) { _exit(128 + SIGTERM); });
-  handle({SIGTERM, SIGUSR1}, [](int number) {
+  handle(std::array{SIGALRM}, [](int /*number*/) { _exit(128 + SIGTERM); });
+  handle(std::array{SIGTERM, SIGUSR1}, [](int number) {
     noted = number;
     if (number == SIGTERM && seconds_after_term > 0) alarm(seconds_after_term.exchange(0));
   });
@@ -47,5 +52,20 @@ void note_warning_signals(double seconds) {
 int take_signal() { return noted.exchange(0); }
 
 bool is_warning_signal(int number) { return number == SIGTERM || number == SIGUSR1; }
+
+DeferredSignals::DeferredSignals() {
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &earlier_[i]);
+  note_signals();
+}
+
+DeferredSignals::~DeferredSignals() {
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &earlier_[i], nullptr);
+}
+
+void stop_if_signalled() {
+  if (const int number = noted) {
+    throw Interrupted(number, fmt::format("stopped by signal {} ({})", number, strsignal(number)));
+  }
+}
 
 }  // namespace squall

@@ -1,6 +1,9 @@
 // SIGINT, SIGHUP, SIGTERM and SIGUSR1. One that the caller ignores, as nohup does, stays ignored.
 #pragma once
 
+#include <array>
+#include <csignal>
+
 namespace squall {
 
 /// Each ends the process at once, with 128 plus its number.
@@ -18,5 +21,20 @@ int take_signal();
 
 /// Whether the signal leaves time to save.
 bool is_warning_signal(int number);
+
+/// While one lives, signals are only noted, so that `stop_if_signalled` can unwind and clean up.
+class DeferredSignals {
+ public:
+  DeferredSignals();
+  ~DeferredSignals();
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+
+ private:
+  std::array<struct sigaction, 4> earlier_{};
+};
+
+/// Throws Interrupted if a signal has been noted. Every thread that asks is told.
+void stop_if_signalled();
 
 }  // namespace squall

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 
 namespace squall {
@@ -84,6 +85,24 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_number<int64_t>(text); }
 
 std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }
+
+std::optional<int64_t> parse_bytes(std::string_view text) {
+  const std::string lower = lower_case(trim(text));
+  const size_t unit_start = std::min(lower.find_first_not_of("0123456789. "), lower.size());
+  const auto number = parse_real(lower.substr(0, unit_start));
+  std::string_view unit = std::string_view(lower).substr(unit_start);
+  const size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit.front()) + 1;
+  if (power > 0) unit.remove_prefix(unit.substr(1).starts_with('i') ? 2 : 1);
+  if (!number || !(unit.empty() || unit == "b")) return std::nullopt;
+  const double bytes = std::ldexp(*number, 10 * static_cast<int>(power));
+  return bytes < 0x1p62 ? std::optional(static_cast<int64_t>(bytes)) : std::nullopt;
+}
+
+std::string format_bytes(int64_t bytes) {
+  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
+  if (mebibytes >= 1024) return fmt::format("{:.1f} GiB", mebibytes / 1024);
+  return fmt::format("{:.{}f} MiB", mebibytes, mebibytes < 10 ? 1 : 0);
+}
 
 std::optional<std::string> nearest_name(std::string_view name,
                                         std::span<const std::string> candidates) {

@@ -21,6 +21,10 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
+/// A size such as 512M, 2G or 1.5GiB, in powers of 1024. A bare number counts bytes.
+std::optional<int64_t> parse_bytes(std::string_view text);
+std::string format_bytes(int64_t bytes);
+
 /// The candidate that `name` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest_name(std::string_view name,
                                         std::span<const std::string> candidates);

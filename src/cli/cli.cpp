@@ -30,6 +30,10 @@ std::vector<Entry> commands(const Words& launched = {}) {
   std::vector<Entry> entries = {
       {"generate", "Write a synthetic graph's tables and training configs", generate_command},
       {"construct", "Turn tables into a partitioned graph", construct_command},
+      {"partition", "Divide a stored graph, or a data set, afresh", partition_command},
+      {"import", "Convert DGL's partitions", import_command},
+      {"export", "Write a graph's tables back", export_command},
+      {"dataset", "Turn one of OGB's data sets into tables", dataset_command},
       {"info", "Show a partitioned graph's schema and balance", info_command},
       {"launch", "Run any program on a cluster: launch [OPTIONS] -- COMMAND",
        [launched] { return launch_command(launched); }},

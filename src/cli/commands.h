@@ -34,6 +34,10 @@ Invocation simple_command(void (*declare)(Options&, Values&), void (*act)(const 
 
 Invocation generate_command();
 Invocation construct_command();
+Invocation partition_command();
+Invocation import_command();
+Invocation export_command();
+Invocation dataset_command();
 Invocation info_command();
 Invocation doctor_command();
 Invocation launch_command(const Words& command);

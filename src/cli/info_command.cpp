@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "graph/manifest.h"
 
@@ -39,9 +40,15 @@ Json summarise(const Manifest& manifest) {
 void print_type(const ItemType& type, std::string_view items) {
   fmt::println("{}: {} {}", type.name, type.count(), items);
   for (const ColumnInfo& column : type.columns) {
-    if (column.role == ColumnRole::kClassLabel) {
+    if (column.role == ColumnRole::kDglId) continue;
+    if (!column.class_names.empty()) {
+      fmt::println("  label {}: {} classes, from {} to {}", column.name, column.class_names.size(),
+                   quote(column.class_names.front()), quote(column.class_names.back()));
+    } else if (column.role == ColumnRole::kClassLabel && column.width == 1) {
       fmt::println("  label {}: classes {} to {}", column.name, column.least_class,
                    column.greatest_class);
+    } else if (column.role == ColumnRole::kHardNegatives) {
+      fmt::println("  negatives {}: up to {}", column.name, column.width);
     } else {
       fmt::println("  {} {}: {} x {}", column.role == ColumnRole::kFeature ? "feature" : "label",
                    column.name, column.width, name_of(column.dtype));

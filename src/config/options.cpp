@@ -157,6 +157,14 @@ Option& Options::add(std::string name, Words& target, std::string help) {
   return option;
 }
 
+Option& Options::add_bytes(std::string name, std::optional<int64_t>& target, std::string help) {
+  return declare(std::move(name), "SIZE", "", std::move(help), [&target](const std::string& text) {
+    target = parse_bytes(text);
+    if (target.value_or(0) < 1 << 20)
+      reject("{} is not a size of at least 1M, such as 512M or 2G", quote(text));
+  });
+}
+
 Option& Options::add_choice(std::string name, const Words& choices, size_t initial,
                             std::string help, const std::function<void(size_t)>& assign) {
   return declare(std::move(name), join(choices, "|"), choices.at(initial), std::move(help),

@@ -82,6 +82,9 @@ class Options {
   Option& add(std::string name, std::filesystem::path& target, std::string help);
   Option& add(std::string name, Words& target, std::string help);
 
+  /// A size such as 512M or 2G.
+  Option& add_bytes(std::string name, std::optional<int64_t>& target, std::string help);
+
   /// `choices` name the enumeration's values in order.
   template <typename Enum>
   Option& choice(std::string name, Enum& target, const Words& choices, std::string help) {

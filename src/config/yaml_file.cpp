@@ -79,9 +79,7 @@ class YamlReader {
 }  // namespace
 
 std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::path& file) {
-  std::string text = replace_all(read_text_file(file, "--cf"), "\r\n", "\n");
-  // Text that was copied from a web page is indented with no-break spaces.
-  text = replace_all(replace_all(text, "\r", "\n"), "\u00a0", " ");
+  const std::string text = with_plain_spaces(read_text_file(file, "--cf"));
   try {
     return YamlReader(options, file.string()).read(YAML::Load(text));
   } catch (const YAML::Exception& error) {

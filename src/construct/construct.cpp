@@ -1,54 +1,94 @@
 #include "construct/construct.h"
 
-#include <algorithm>
-#include <cctype>
+#include <cmath>
 
-#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/reshape.h"
-#include "construct/write_graph.h"
+#include "construct/given_assignment.h"
+#include "construct/records.h"
+#include "whole/write_graph.h"
 
 namespace squall {
+namespace fs = std::filesystem;
 namespace {
 
-void check_destination(const Manifest& manifest) {
-  const auto allowed = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '-' || c >= 0x80;
-  };
-  if (manifest.name.empty() || !std::ranges::all_of(manifest.name, allowed)) {
-    reject("--graph-name {} must consist of letters, digits, '_' and '-'", quote(manifest.name));
+void report_division(const Manifest& manifest) {
+  constexpr double kPromisedBalance = 0.05;
+  constexpr std::array kKinds = {"nodes", "edges", "training items"};
+  std::vector<Load> loads(manifest.num_parts);
+  Load total{};
+  for (int part = 0; part < manifest.num_parts; ++part) {
+    for (const NodeType& type : manifest.schema.node_types) loads[part][0] += type.count_in(part);
+    for (const Relation& type : manifest.schema.relations) loads[part][1] += type.count_in(part);
+    loads[part][2] = manifest.train_items[part];
+    add_load(total, loads[part]);
   }
-  require_writable_folder(manifest.path.parent_path(), "--output-dir");
-  if (!std::filesystem::exists(manifest.path)) return;
-  try {
-    read_manifest(manifest.path);
-  } catch (const InputError&) {
-    reject(
-        "{} exists and is not a graph that this Squall reads, so it is left alone. Choose "
-        "another --graph-name or --output-dir.",
-        manifest.path.string());
+  std::pair<double, int> worst;
+  for (const Load& load : loads) {
+    for (int kind = 0; kind < kLoadKinds; ++kind) {
+      if (total[kind] == 0) continue;
+      worst = std::max(
+          worst,
+          {std::abs(double(load[kind] * manifest.num_parts) / double(total[kind]) - 1), kind});
+    }
   }
+  log_info("{} partitions cut {:.2f}% of the edges, and are within {:.1f}% of the mean load",
+           manifest.num_parts,
+           100 * double(manifest.cut_edges) / double(std::max<int64_t>(1, total[1])),
+           100 * worst.first);
+  if (worst.first <= kPromisedBalance || manifest.part_method == "given") return;
+  log_warning("the {} are not divided evenly: there are few of them, or a few nodes have most",
+              kKinds.at(worst.second));
 }
 
 }  // namespace
 
-Manifest construct_graph(const ConstructOptions& options) {
-  Manifest manifest{.path = options.output_dir / (options.graph_name + ".json"),
-                    .name = options.graph_name,
-                    .part_method = options.part_method == PartMethod::kMetis ? "metis" : "random",
-                    .num_parts = static_cast<int>(options.num_parts)};
-  check_destination(manifest);
-  const GraphSpec spec = read_graph_spec(options.conf_file);
-  WholeGraph graph = read_graph(spec, options.reading);
-  rename_if_homogeneous(graph);
-  if (options.add_reverse_edges || spec.add_reverse_edges) add_reverse_edges(graph);
-  if (manifest.num_parts > 1) {
-    log_info("Dividing into {} partitions ({})", manifest.num_parts, manifest.part_method);
-  }
+void check_build(const BuildOptions& options) {
+  check_destination(options.output_dir, options.graph_name);
+  if (options.assignment.empty()) return;
+  if (options.part_method != PartMethod::kAuto)
+    reject("give --assignment or --part-method, not both");
+  if (!fs::is_directory(options.assignment)) require_file(options.assignment, "--assignment");
+}
+
+Manifest store_graph(Workspace& workspace, WholeGraph graph, const Assignment& assignment,
+                     const BuildOptions& options) {
+  Manifest manifest =
+      write_graph(workspace, std::move(graph), assignment, options.output_dir, options.graph_name);
+  if (manifest.num_parts > 1) report_division(manifest);
+  log_info("The graph is {}", manifest.path.string());
+  return manifest;
+}
+
+Manifest build_graph(Workspace& workspace, WholeGraph graph, const BuildOptions& options) {
+  require_disk_space(workspace, options.output_dir, size_of_graph(graph), Staged::kYes);
   const Assignment assignment =
-      assign_parts(graph, manifest.num_parts, options.part_method, options.reading.seed);
-  write_graph(graph, assignment, manifest);
+      options.assignment.empty()
+          ? assign_parts(workspace, graph, static_cast<int>(options.num_parts.value_or(1)),
+                         options.part_method, options.seed)
+          : read_assignment(workspace, options.assignment, options.num_parts, graph);
+  return store_graph(workspace, std::move(graph), assignment, options);
+}
+
+Manifest construct_graph(const ConstructOptions& options) {
+  const BuildOptions& build = options.build;
+  check_build(build);
+  const fs::path copy_folder = fs::absolute(options.output_conf_file / "..").lexically_normal();
+  if (!options.output_conf_file.empty()) require_writable_folder(copy_folder, "--output-conf-file");
+  const GraphSpec spec = read_graph_spec(options.conf_file);
+  const bool reverses = build.add_reverse_edges || spec.add_reverse_edges;
+  Workspace workspace = open_workspace(build.resources, build.output_dir);
+  require_disk_space(workspace, build.output_dir, estimate_size(spec, reverses), Staged::kNo);
+  WholeGraph graph = read_graph(
+      workspace, spec, {build.seed, options.skip_nonexist_edges, options.no_feature_validate});
+  const Records records = make_records(spec, graph, reverses);
+  if (reverses) add_reverse_edges(graph, spec.reverse_style);
+  Manifest manifest = build_graph(workspace, std::move(graph), build);
+  records.write(build.output_dir);
+  if (!options.output_conf_file.empty()) {
+    fs::create_directories(copy_folder);
+    write_json_file(options.output_conf_file, records.description);
+  }
   return manifest;
 }
 

@@ -3,20 +3,40 @@
 #include <filesystem>
 #include <string>
 
-#include "construct/partitioner.h"
 #include "construct/read_graph.h"
-#include "graph/manifest.h"
+#include "whole/assignment.h"
 
 namespace squall {
 
-struct ConstructOptions {
-  std::filesystem::path conf_file;
+/// How to divide a graph, and where to put it.
+struct BuildOptions {
   std::filesystem::path output_dir;
   std::string graph_name;
-  int64_t num_parts = 1;
-  PartMethod part_method = PartMethod::kMetis;
+  /// By default 1, or what the assignment uses.
+  std::optional<int64_t> num_parts;
+  PartMethod part_method = PartMethod::kAuto;
+  std::filesystem::path assignment;
   bool add_reverse_edges = false;
-  ReadOptions reading;
+  int64_t seed = 0;
+  ResourceOptions resources;
+};
+
+/// Rejects what can be seen to be wrong before anything is read.
+void check_build(const BuildOptions& options);
+
+/// Divides and stores the graph as it is, and reports the balance and the cut.
+Manifest build_graph(Workspace& workspace, WholeGraph graph, const BuildOptions& options);
+
+/// As `build_graph`, with the nodes already divided.
+Manifest store_graph(Workspace& workspace, WholeGraph graph, const Assignment& assignment,
+                     const BuildOptions& options);
+
+struct ConstructOptions {
+  std::filesystem::path conf_file;
+  BuildOptions build;
+  bool skip_nonexist_edges = false;
+  bool no_feature_validate = false;
+  std::filesystem::path output_conf_file;
 };
 
 /// Turns tables into the partitioned graph `output_dir/graph_name.json`.

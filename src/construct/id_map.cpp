@@ -1,7 +1,8 @@
 #include "construct/id_map.h"
 
-#include <algorithm>
-#include <bit>
+#include <utf8proc.h>
+
+#include <numeric>
 
 #include "base/hash.h"
 #include "base/parallel.h"
@@ -11,100 +12,162 @@
 namespace squall {
 namespace {
 
-std::optional<int64_t> plain_integer(std::string_view text, bool allow_point) {
-  // A data frame writes a column of integers like this once it has held a missing value.
-  if (allow_point && text.ends_with(".0")) text.remove_suffix(2);
-  const auto number = parse_integer(text);
-  return number && std::to_string(*number) == text ? number : std::nullopt;
+std::optional<int64_t> plain_integer(std::string_view text) {
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  if (digits.empty() || (digits[0] == '0' && text.size() > 1)) return std::nullopt;
+  return std::ranges::all_of(digits, is_digit) ? parse_integer(text) : std::nullopt;
 }
 
-RawIds as_text(const RawIds& ids) {
-  RawIds texts{.is_text = true};
-  for (int64_t row = 0; row < ids.size(); ++row) texts.texts.push_back(ids.spell(row));
-  return texts;
+std::string_view without_point(std::string_view text) {
+  return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;
 }
+
+std::string in_form(std::string_view text, utf8proc_option_t form) {
+  utf8proc_uint8_t* changed = nullptr;
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                 std::ssize(text), &changed, form);
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&free)> owned(changed, free);
+  return size < 0 ? std::string(text) : std::string(reinterpret_cast<char*>(changed), size);
+}
+
+uint64_t hash_of(int64_t id) { return mix(id); }
+uint64_t hash_of(std::string_view id) {
+  return hash_bytes(std::as_bytes(std::span(id.begin(), id.end())));
+}
+bool is_at(const IdList& ids, int64_t index, int64_t id) { return ids.integer(index) == id; }
+bool is_at(const IdList& ids, int64_t index, std::string_view id) { return ids.text(index) == id; }
 
 }  // namespace
 
-RawIds read_ids(const Cells& cells, bool allow_point) {
+RawIds read_ids(const Cells& cells) {
   RawIds ids = cells.ids();
-  if (!cells.untyped() || !ids.is_text) return ids;
+  if (!cells.origin().untyped || !ids.is_text) return ids;
   RawIds integers;
   for (int64_t row = 0; row < ids.size(); ++row) {
-    const auto number = plain_integer(ids.texts[row], allow_point);
+    const auto number = plain_integer(ids.texts[row]);
     if (!number) return ids;
     integers.integers.push_back(*number);
   }
   return integers;
 }
 
-size_t IdMap::slot_of(int64_t id) const {
-  const size_t mask = slots_.size() - 1;
-  size_t slot = mix(id) & mask;
-  while (slots_[slot] != kAbsent && ids_.integers[slots_[slot]] != id) slot = (slot + 1) & mask;
-  return slot;
+IdMap::IdMap(Workspace& workspace, IdList ids)
+    : workspace_(&workspace), ids_(std::move(ids)), slots_(workspace) {
+  if (!ids_.counts_up()) make_room(size());
 }
 
-size_t IdMap::slot_of(std::string_view id) const {
-  const size_t mask = slots_.size() - 1;
-  size_t slot = hash_bytes(std::as_bytes(std::span(id))) & mask;
-  while (slots_[slot] != kAbsent && ids_.texts[slots_[slot]] != id) slot = (slot + 1) & mask;
-  return slot;
+template <typename Id>
+uint32_t& IdMap::slot_of(Id id) const {
+  auto slot = static_cast<int64_t>(__uint128_t{hash_of(id)} * slots_.size() >> 64);
+  while (slots_[slot] != 0 && !is_at(ids_, slots_[slot] - 1, id)) {
+    if (++slot == slots_.size()) slot = 0;
+  }
+  return slots_[slot];
 }
 
-void IdMap::rebuild(int64_t capacity) {
-  slots_.assign(std::bit_ceil(static_cast<uint64_t>(2 * capacity + 1)), kAbsent);
+void IdMap::make_room(int64_t count) {
+  if (3 * count < 2 * slots_.size()) return;
+  slots_ = BigArray<uint32_t>(*workspace_);
+  slots_ = BigArray<uint32_t>(*workspace_, 3 * count + 16);
   for (int64_t i = 0; i < size(); ++i) {
-    slots_[ids_.is_text ? slot_of(ids_.texts[i]) : slot_of(ids_.integers[i])] = i;
+    (ids_.is_text() ? slot_of(ids_.text(i)) : slot_of(ids_.integer(i))) = i + 1;
   }
 }
 
-std::optional<int64_t> IdMap::add(const RawIds& ids) {
-  const bool becomes_text = ids.is_text && !ids_.is_text;
-  if (becomes_text) ids_ = as_text(ids_);
-  const int64_t capacity = size() + ids.size();
-  if (becomes_text || 2 * capacity >= std::ssize(slots_)) rebuild(capacity);
+template <typename Id>
+bool IdMap::add_one(Id id) {
+  if (size() == kMostNodes) reject("a type has more nodes than the limit of {}", kMostNodes);
+  if constexpr (std::is_integral_v<Id>) {
+    if (ids_.counts_up()) {
+      if (find_integer(id) != kNoNode) return false;
+      ids_.push_back(id);
+      if (!ids_.counts_up()) make_room(size());
+      return true;
+    }
+  }
+  make_room(size() + 1);
+  uint32_t& slot = slot_of(id);
+  if (slot != 0) return false;
+  ids_.push_back(id);
+  slot = size();
+  return true;
+}
 
+std::optional<int64_t> IdMap::add(const RawIds& ids) {
+  if (ids.is_text && !ids_.is_text() && size() > 0) {
+    IdList texts(*workspace_);
+    for (int64_t i = 0; i < size(); ++i) texts.push_back(ids_.spell(i));
+    *this = IdMap(*workspace_, std::move(texts));
+  }
   std::optional<int64_t> first_known;
   for (int64_t row = 0; row < ids.size(); ++row) {
-    const std::string text = ids_.is_text ? ids.spell(row) : "";
-    int64_t& slot = slots_[ids_.is_text ? slot_of(text) : slot_of(ids.integers[row])];
-    if (slot != kAbsent) {
-      first_known = first_known.value_or(row);
-      continue;
-    }
-    slot = size();
-    ids_.is_text ? ids_.texts.push_back(text) : ids_.integers.push_back(ids.integers[row]);
+    const bool added = ids.is_text      ? add_one(ids.texts[row])
+                       : ids_.is_text() ? add_one<std::string_view>(ids.spell(row))
+                                        : add_one(ids.integers[row]);
+    if (!added && !first_known) first_known = row;
   }
   return first_known;
 }
 
-Buffer<int64_t> IdMap::find(const RawIds& ids) const {
-  const auto find_one = [&](int64_t row) {
-    if (!ids.is_text)
-      return slots_[ids_.is_text ? slot_of(ids.spell(row)) : slot_of(ids.integers[row])];
-    const std::string_view text = ids.texts[row];
-    if (ids_.is_text) return slots_[slot_of(text)];
-    const auto number = plain_integer(text, /*allow_point=*/true);
-    return number ? slots_[slot_of(*number)] : kAbsent;
-  };
-  Buffer<int64_t> found(ids.size());
-  parallel_for(ids.size(), 1 << 13, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) found[row] = find_one(row);
+NodeIndex IdMap::find_integer(int64_t id) const {
+  if (ids_.is_text()) return find_text(std::to_string(id));
+  if (!ids_.counts_up()) return slot_of(id) - 1;
+  const uint64_t index = static_cast<uint64_t>(id) - static_cast<uint64_t>(ids_.integer(0));
+  return std::cmp_less(index, size()) ? index : kNoNode;
+}
+
+NodeIndex IdMap::find_text(std::string_view id) const {
+  if (!ids_.is_text()) {
+    const auto number = plain_integer(without_point(id));
+    return number ? find_integer(*number) : kNoNode;
+  }
+  if (const uint32_t slot = slot_of(id)) return slot - 1;
+  if (plain_integer(without_point(id))) return slot_of(without_point(id)) - 1;
+  for (const utf8proc_option_t form : {UTF8PROC_COMPOSE, UTF8PROC_DECOMPOSE}) {
+    if (const uint32_t slot = slot_of<std::string_view>(in_form(id, form))) return slot - 1;
+  }
+  return kNoNode;
+}
+
+Buffer<NodeIndex> IdMap::find(const RawIds& ids) const {
+  Buffer<NodeIndex> found(ids.size());
+  const bool is_quick = ids_.counts_up() && !ids.is_text;
+  parallel_for(ids.size(), is_quick ? INT32_MAX : 1 << 13, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      found[row] = ids.is_text ? find_text(ids.texts[row]) : find_integer(ids.integers[row]);
+    }
   });
   return found;
 }
 
+std::optional<IdMap> IdMap::without_points() const {
+  if (!ids_.is_text()) return std::nullopt;
+  IdMap integers(*workspace_);
+  bool has_point = false;
+  for (int64_t i = 0; i < size(); ++i) {
+    const auto number = plain_integer(without_point(ids_.text(i)));
+    if (!number) return std::nullopt;
+    has_point |= ids_.text(i).ends_with(".0");
+    integers.add_one(*number);
+  }
+  return has_point ? std::optional(std::move(integers)) : std::nullopt;
+}
+
 IdMap IdMap::sorted() const {
-  RawIds ids{ids_.is_text, ids_.integers};
-  std::ranges::sort(ids.integers);
-  std::vector<std::string_view> texts(ids_.texts.size());
-  for (int64_t i = 0; i < ids_.texts.size(); ++i) texts[i] = ids_.texts[i];
-  std::ranges::sort(texts);
-  for (const std::string_view text : texts) ids.texts.push_back(text);
-  IdMap map;
-  map.add(ids);
-  return map;
+  IdList ids(*workspace_);
+  if (ids_.is_text()) {
+    const BigArray<NodeIndex> order(*workspace_, size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](NodeIndex i) { return ids_.text(i); });
+    for (const NodeIndex i : order) ids.push_back(ids_.text(i));
+  } else {
+    const BigArray<int64_t> integers(*workspace_, size());
+    for (int64_t i = 0; i < size(); ++i) integers[i] = ids_.integer(i);
+    std::ranges::sort(integers);
+    for (const int64_t id : integers) ids.push_back(id);
+  }
+  return {*workspace_, std::move(ids)};
 }
 
 }  // namespace squall

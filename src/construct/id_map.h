@@ -3,41 +3,57 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/raw_ids.h"
 #include "tables/cells.h"
+#include "whole/whole_graph.h"
 
 namespace squall {
 
 /// The cells as ids. In a file without types, ids that are all plain integers count as integers:
-/// `7` is one, and `007` is not. With `allow_point`, so is `7.0`.
-RawIds read_ids(const Cells& cells, bool allow_point = false);
+/// `7` is one, and `007` is not.
+RawIds read_ids(const Cells& cells);
 
 /// Numbers the raw ids of one node type in the order in which they are added. An integer and its
 /// decimal text are the same id.
 class IdMap {
  public:
-  static constexpr int64_t kAbsent = -1;
+  explicit IdMap(Workspace& workspace)
+      : workspace_(&workspace), ids_(workspace), slots_(workspace) {}
+
+  /// The ids are distinct.
+  IdMap(Workspace& workspace, IdList ids);
 
   int64_t size() const { return ids_.size(); }
-  const RawIds& ids() const { return ids_; }
+  const IdList& ids() const { return ids_; }
+  IdList take_ids() { return std::move(ids_); }
 
   /// Adds those that are new, and returns the first row that was not.
   std::optional<int64_t> add(const RawIds& ids);
 
-  /// Each id's number, or kAbsent.
-  Buffer<int64_t> find(const RawIds& ids) const;
+  /// Each id's number, or kNoNode. Failing an exact match, `7.0` finds `7`, and text finds the same
+  /// text in another Unicode form.
+  Buffer<NodeIndex> find(const RawIds& ids) const;
+
+  /// The same ids as integers, if each is one but for a ".0". A data frame writes a column of
+  /// integers like that once it has held a missing value.
+  std::optional<IdMap> without_points() const;
 
   /// The same ids, numbered in rising order.
   IdMap sorted() const;
 
  private:
   /// The slot that holds the id, or the empty one where it would go.
-  size_t slot_of(int64_t id) const;
-  size_t slot_of(std::string_view id) const;
-  void rebuild(int64_t capacity);
+  template <typename Id>
+  uint32_t& slot_of(Id id) const;
+  template <typename Id>
+  bool add_one(Id id);
+  NodeIndex find_integer(int64_t id) const;
+  NodeIndex find_text(std::string_view id) const;
+  void make_room(int64_t count);
 
-  RawIds ids_;
-  Buffer<int64_t> slots_ = Buffer<int64_t>(1, kAbsent);
+  Workspace* workspace_;
+  IdList ids_;
+  /// One more than an id's number. Empty while the ids count up.
+  BigArray<uint32_t> slots_;
 };
 
 }  // namespace squall

@@ -1,6 +1,7 @@
 #include "construct/json_fields.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -43,6 +44,13 @@ const Json& JsonFields::at(const std::string& key) const {
   return json_->at(key);
 }
 
+bool JsonFields::flag(const std::string& key) const {
+  if (!has(key)) return false;
+  const std::string word = lower_case(at(key).is_string() ? text(key) : at(key).dump());
+  if (word != "true" && word != "false") reject_value(key, "true or false");
+  return word == "true";
+}
+
 std::string JsonFields::text(const std::string& key) const {
   if (!at(key).is_string() || at(key).get<std::string>().empty()) reject_value(key, "text");
   return at(key);
@@ -69,13 +77,21 @@ JsonFields JsonFields::object(const std::string& key) const {
   return {at(key), where_ + ": " + key};
 }
 
-size_t JsonFields::choice(const std::string& key, const Names& choices, const Names& later) const {
+std::vector<std::pair<std::string, int64_t>> JsonFields::integers(int64_t least,
+                                                                  int64_t most) const {
+  std::vector<std::pair<std::string, int64_t>> all;
+  for (const auto& [key, value] : json_->items()) {
+    const bool in_range = value.is_number_integer() && value >= least && value <= most;
+    all.emplace_back(key, in_range ? value.get<int64_t>() : integer(key, least, most));
+  }
+  return all;
+}
+
+size_t JsonFields::choice(const std::string& key, const Names& choices) const {
   const std::string name = lower_case(trim(text(key)));
   const auto found = std::ranges::find(choices, name);
   if (found != choices.end()) return found - choices.begin();
-  const bool known = std::ranges::find(later, name) != later.end();
-  reject_key(key, fmt::format("{} is {}. {}", quote(text(key)),
-                              known ? "not supported yet" : "unknown", offer_names(name, choices)));
+  reject_key(key, fmt::format("{} is unknown. {}", quote(text(key)), offer_names(name, choices)));
 }
 
 std::vector<const Json*> JsonFields::items(const std::string& key) const {
@@ -99,7 +115,7 @@ std::vector<double> JsonFields::numbers(const std::string& key) const {
   std::vector<double> all;
   for (const Json* item : items(key)) {
     const auto number = parse_real(item->is_string() ? item->get<std::string>() : item->dump());
-    if (!number) reject_value(key, "numbers");
+    if (!number || !std::isfinite(*number)) reject_value(key, "numbers");
     all.push_back(*number);
   }
   return all;

@@ -21,14 +21,20 @@ class JsonFields {
   Names keys() const;
   const std::string& where() const { return where_; }
 
+  const Json& at(const std::string& key) const;
+  /// An absent key is false.
+  bool flag(const std::string& key) const;
   std::string text(const std::string& key) const;
   std::optional<std::string> optional_text(const std::string& key) const;
   std::optional<double> optional_number(const std::string& key) const;
   int64_t integer(const std::string& key, int64_t least, int64_t most) const;
   JsonFields object(const std::string& key) const;
 
-  /// The index of the text among `choices`. One among `later` is refused as not built yet.
-  size_t choice(const std::string& key, const Names& choices, const Names& later = {}) const;
+  /// Every key, with its whole number.
+  std::vector<std::pair<std::string, int64_t>> integers(int64_t least, int64_t most) const;
+
+  /// The index of the text among `choices`.
+  size_t choice(const std::string& key, const Names& choices) const;
 
   /// These take a list, or one item alone. An absent key gives none.
   Names texts(const std::string& key) const;
@@ -38,7 +44,6 @@ class JsonFields {
   [[noreturn]] void reject_key(const std::string& key, std::string_view problem) const;
 
  private:
-  const Json& at(const std::string& key) const;
   std::vector<const Json*> items(const std::string& key) const;
   [[noreturn]] void reject_value(const std::string& key, std::string_view wanted) const;
 

@@ -1,16 +1,14 @@
 #pragma once
 
-#include "construct/spec.h"
-#include "construct/whole_graph.h"
+#include "construct/read_columns.h"
+#include "whole/resources.h"
 
 namespace squall {
 
-struct ReadOptions {
-  int64_t seed = 0;
-  bool skip_nonexist_edges = false;
-  bool no_feature_validate = false;
-};
+/// From the first rows of each table and the sizes of its files. It errs on the small side.
+GraphSize estimate_size(const GraphSpec& spec, bool add_reverse_edges);
 
-WholeGraph read_graph(const GraphSpec& spec, const ReadOptions& options);
+/// A homogeneous graph comes renamed. Reverse edges are not added.
+WholeGraph read_graph(Workspace& workspace, const GraphSpec& spec, const ReadOptions& options);
 
 }  // namespace squall

@@ -6,7 +6,8 @@
 
 namespace squall {
 
-void scan(std::span<const TableFile> files, std::span<const Stage> stages) {
+void scan(Workspace& workspace, std::span<const TableFile> files, std::span<const Stage> stages,
+          double weight) {
   std::vector<std::string> columns;
   for (const Stage& stage : stages) {
     for (const std::string& column : stage.columns) {
@@ -14,15 +15,16 @@ void scan(std::span<const TableFile> files, std::span<const Stage> stages) {
     }
   }
   if (columns.empty()) return;
-  read_table(files, columns, [&](std::span<const Cells> batch) {
+  read_table(files, columns, [&](const TableBatch& batch) {
     for (const Stage& stage : stages) {
       std::vector<Cells> own;
       own.reserve(stage.columns.size());
       for (const std::string& column : stage.columns) {
-        own.push_back(batch[std::ranges::find(columns, column) - columns.begin()]);
+        own.push_back(batch.cells[std::ranges::find(columns, column) - columns.begin()]);
       }
       stage.take(own);
     }
+    workspace.advance(weight * batch.file_bytes);
   });
 }
 

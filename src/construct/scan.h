@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "scratch/workspace.h"
 #include "tables/cells.h"
 #include "tables/table_file.h"
 
@@ -16,7 +17,9 @@ struct Stage {
   std::function<void(std::span<const Cells>)> take;
 };
 
-/// Reads the files once for all the stages, or not at all if there are none.
-void scan(std::span<const TableFile> files, std::span<const Stage> stages);
+/// Reads the files once for all the stages, or not at all if there are none. Each byte of the files
+/// counts as `weight` in the workspace's progress.
+void scan(Workspace& workspace, std::span<const TableFile> files, std::span<const Stage> stages,
+          double weight = 1);
 
 }  // namespace squall

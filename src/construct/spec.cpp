@@ -2,79 +2,35 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "base/text.h"
 #include "construct/find_files.h"
-#include "construct/json_fields.h"
+#include "construct/gsprocessing.h"
 #include "tables/reader.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr int64_t kWidestFeature = 1 << 20;
-
-void read_plain_options(const JsonFields& json, FeatureSpec& feature) {
-  if (json.has("separator")) feature.separator = json.text("separator");
-  if (json.has("truncate_dim")) {
-    feature.truncate_dim = json.integer("truncate_dim", 1, kWidestFeature);
-  }
-}
-
-void read_transform(const JsonFields& json, FeatureSpec& feature) {
-  feature.transform = static_cast<Transform>(
-      json.choice("name", {"no-op", "max_min_norm", "to_categorical"},
-                  {"standard", "rank_gauss", "bucket_numerical", "edge_dst_hard_negative",
-                   "tokenize_hf", "bert_hf", "tabular"}));
-  read_plain_options(json, feature);
-  if (feature.transform == Transform::kNone) {
-    json.allow_only({"name", "separator", "truncate_dim"});
-  } else if (feature.transform == Transform::kMaxMinNorm) {
-    json.allow_only({"name", "separator", "min_val", "max_val", "min_bound", "max_bound"});
-    feature.min_val = json.numbers("min_val");
-    feature.max_val = json.numbers("max_val");
-    feature.min_bound = json.optional_number("min_bound");
-    feature.max_bound = json.optional_number("max_bound");
-  } else {
-    json.allow_only({"name", "separator", "mapping"});
-    if (feature.columns.size() > 1) json.reject_key("name", "to_categorical takes one column");
-    feature.dtype = DType::kInt8;
-    if (!json.has("mapping")) return;
-    const JsonFields mapping = json.object("mapping");
-    for (const std::string& key : mapping.keys()) {
-      feature.mapping[key] = mapping.integer(key, 0, kWidestFeature);
-    }
-  }
-}
-
-FeatureSpec read_feature(const JsonFields& json) {
-  json.allow_only({"feature_col", "feature_name", "out_dtype", "transform", "separator",
-                   "truncate_dim", "feature_dim"});
-  FeatureSpec feature{.columns = json.texts("feature_col")};
-  if (feature.columns.empty()) json.reject_key("feature_col", "name at least one column");
-  feature.name = json.has("feature_name") || feature.columns.size() > 1 ? json.text("feature_name")
-                                                                        : feature.columns.front();
-  read_plain_options(json, feature);
-  if (json.has("transform")) read_transform(json.object("transform"), feature);
-  if (json.has("out_dtype")) {
-    constexpr std::array kTypes = {DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kInt8};
-    feature.dtype = kTypes.at(json.choice("out_dtype", {"float16", "float32", "float64", "int8"}));
-  }
-  return feature;
-}
-
 CustomSplit read_custom_split(const JsonFields& json, size_t id_count, const fs::path& base) {
   json.allow_only({"train", "valid", "test", "column"});
   CustomSplit split{.columns = json.texts("column")};
   const std::array<std::string, 3> keys = {"train", "valid", "test"};
   for (size_t i = 0; i < keys.size(); ++i) {
-    split.files[i] = find_files(json.texts(keys[i]), base, json.where() + ": the file");
-    if (split.columns.size() == id_count) continue;
-    for (const fs::path& file : split.files[i]) {
-      if (lower_case(file.extension().string()).starts_with(".json")) continue;
-      json.reject_key(
-          "column", fmt::format("name the {} of {}", id_count == 1 ? "id column" : "two id columns",
-                                file.string()));
+    for (const fs::path& path :
+         find_files(json.texts(keys[i]), base, json.where() + ": the file")) {
+      TableFile& file = split.files[i].emplace_back(
+          path, format_by_extension(path).value_or(TableFormat::kParquet));
+      if (file.format == TableFormat::kJson) {
+        file.format = TableFormat::kLines;
+      } else if (split.columns.size() == id_count) {
+        check_table(file, split.columns);
+      } else {
+        json.reject_key("column",
+                        fmt::format("name the {} of {}",
+                                    id_count == 1 ? "id column" : "two id columns", path.string()));
+      }
     }
   }
   return split;
@@ -82,12 +38,21 @@ CustomSplit read_custom_split(const JsonFields& json, size_t id_count, const fs:
 
 LabelSpec read_label(const JsonFields& json, bool on_edges, const fs::path& base) {
   json.allow_only({"task_type", "label_col", "split_pct", "custom_split_filenames",
-                   "mask_field_names", "label_stats_type"});
+                   "mask_field_names", "label_stats_type", "separator", "classes"});
   JsonFields::Names tasks = {"classification", "regression"};
   if (on_edges) tasks.emplace_back("link_prediction");
   const size_t task = json.choice("task_type", tasks);
   LabelSpec label{task == 2 ? "" : json.text("label_col"),
                   task == 0 ? ColumnRole::kClassLabel : ColumnRole::kRegressionLabel};
+  label.separator = json.optional_text("separator");
+  label.classes = json.texts("classes");
+  if (std::set(label.classes.begin(), label.classes.end()).size() != label.classes.size()) {
+    json.reject_key("classes", "name each class once");
+  }
+  if (json.has("label_stats_type")) {
+    json.choice("label_stats_type", {"frequency_cnt"});
+    label.wants_counts = task == 0;
+  }
   if (json.has("split_pct")) {
     const std::vector<double> shares = json.numbers("split_pct");
     if (shares.size() != 3 || !std::ranges::all_of(shares, [](double p) { return p >= 0; }) ||
@@ -112,7 +77,7 @@ std::vector<TableFile> read_files(const JsonFields& json, const fs::path& base) 
   const JsonFields format = json.object("format");
   format.allow_only({"name", "separator"});
   TableFile model{.format = static_cast<TableFormat>(
-                      format.choice("name", {"parquet", "csv"}, {"json", "hdf5"}))};
+                      format.choice("name", {"parquet", "csv", "json", "hdf5"}))};
   if (const auto separator = format.optional_text("separator")) {
     if (separator->size() != 1 && separator != "\\t") {
       format.reject_key("separator", quote(*separator) + " is not one character");
@@ -130,29 +95,25 @@ std::vector<TableFile> read_files(const JsonFields& json, const fs::path& base) 
 TableSpec read_table_spec(const JsonFields& json, bool edges, const fs::path& base) {
   TableSpec table{json.where()};
   if (edges) {
-    json.allow_only(
-        {"relation", "source_id_col", "dest_id_col", "format", "files", "features", "labels"});
+    json.allow_only({"relation", "source_id_col", "dest_id_col", "format", "files", "features",
+                     "labels", "masks"});
     table.type = json.texts("relation");
     if (table.type.size() != 3) json.reject_key("relation", "give [source, name, destination]");
     if (json.has("source_id_col") || json.has("dest_id_col")) {
       table.id_columns = {json.text("source_id_col"), json.text("dest_id_col")};
     }
   } else {
-    json.allow_only({"node_type", "node_id_col", "format", "files", "features", "labels"});
+    json.allow_only({"node_type", "node_id_col", "format", "files", "features", "labels", "masks"});
     table.type = {json.text("node_type")};
     if (json.has("node_id_col")) table.id_columns = {json.text("node_id_col")};
   }
   for (const std::string& name : table.type) {
-    // Options separate names with these, and a node type's name becomes a folder.
-    if (name.empty() || name.starts_with('.') || name != trim(name) ||
-        name.find_first_of(std::string_view(",:/\0", 4)) != std::string::npos) {
-      reject("{}: {} cannot name a type. Leave out ',', ':', '/', a leading '.' and outer spaces.",
-             table.where, quote(name));
-    }
+    require_type_name(name, table.where);
   }
   table.files = read_files(json, base);
+  table.masks = json.texts("masks");
   for (const JsonFields& item : json.objects("features")) {
-    table.features.push_back(read_feature(item));
+    table.features.push_back(read_feature_spec(item, edges));
   }
   for (const JsonFields& item : json.objects("labels")) {
     table.labels.push_back(read_label(item, edges, base));
@@ -161,29 +122,40 @@ TableSpec read_table_spec(const JsonFields& json, bool edges, const fs::path& ba
 }
 
 void check_columns(const TableSpec& table) {
-  std::vector<std::string> columns = table.id_columns;
-  for (const FeatureSpec& feature : table.features) {
-    columns.insert(columns.end(), feature.columns.begin(), feature.columns.end());
-  }
-  for (const LabelSpec& label : table.labels) {
-    if (!label.column.empty()) columns.push_back(label.column);
-  }
-  std::ranges::sort(columns);
-  columns.erase(std::ranges::unique(columns).begin(), columns.end());
+  const std::vector<std::string> columns = table.columns();
   if (columns.empty()) return;
   for (const TableFile& file : table.files) check_table(file, columns);
 }
 
 }  // namespace
 
-GraphSpec read_graph_spec(const fs::path& file) {
-  const Json document = read_json_file(file, "--conf-file");
-  const JsonFields json(document, file.string());
-  if (document.value("version", Json()).dump().starts_with("\"gsprocessing")) {
-    json.reject_key("version", "GSProcessing's schema is not supported. Use gconstruct's.");
+std::string TableSpec::name() const { return join(type, ","); }
+
+std::vector<std::string> TableSpec::columns() const {
+  std::set<std::string> all(id_columns.begin(), id_columns.end());
+  all.insert(masks.begin(), masks.end());
+  for (const FeatureSpec& feature : features)
+    all.insert(feature.columns.begin(), feature.columns.end());
+  for (const LabelSpec& label : labels) {
+    if (!label.column.empty()) all.insert(label.column);
   }
-  json.allow_only({"version", "nodes", "edges", "is_homogeneous", "add_reverse_edges"});
-  GraphSpec spec{.add_reverse_edges = document.value("add_reverse_edges", Json()) == true};
+  return {all.begin(), all.end()};
+}
+
+GraphSpec read_graph_spec(const fs::path& file) {
+  GraphSpec spec{.document = read_json_file(file, "--conf-file")};
+  if (const JsonFields whole(spec.document, file.string());
+      whole.has("version") && whole.at("version").dump().starts_with("\"gsprocessing")) {
+    spec.document = from_gsprocessing(whole);
+  }
+  const JsonFields json(spec.document, file.string());
+  json.allow_only({"version", "nodes", "edges", "is_homogeneous", "add_reverse_edges",
+                   "reverse_names", "written_by", "dataset"});
+  spec.add_reverse_edges = json.flag("add_reverse_edges");
+  if (json.has("reverse_names")) {
+    spec.reverse_style =
+        static_cast<ReverseStyle>(json.choice("reverse_names", {"suffix", "prefix"}));
+  }
   for (const JsonFields& item : json.objects("nodes")) {
     spec.nodes.push_back(read_table_spec(item, false, file.parent_path()));
   }

@@ -3,35 +3,20 @@
 
 #include <array>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "graph/schema.h"
+#include "construct/feature_spec.h"
 #include "tables/table_file.h"
+#include "whole/reshape.h"
+#include "whole/splits.h"
 
 namespace squall {
 
-enum class Transform : uint8_t { kNone, kMaxMinNorm, kCategorical };
-
-struct FeatureSpec {
-  std::string name;
-  std::vector<std::string> columns;
-  DType dtype = DType::kFloat32;
-  Transform transform = Transform::kNone;
-  std::optional<std::string> separator;
-  std::optional<int64_t> truncate_dim;
-  /// For max_min_norm: empty, one value for all columns, or one for each.
-  std::vector<double> min_val, max_val;
-  std::optional<double> min_bound, max_bound;
-  /// For to_categorical. Empty means that the data decides.
-  std::map<std::string, int64_t> mapping;
-};
-
 /// Files that list the members of the training, validation and test splits.
 struct CustomSplit {
-  std::array<std::vector<std::filesystem::path>, 3> files;
+  std::array<std::vector<TableFile>, 3> files;
   std::vector<std::string> columns;
 };
 
@@ -39,10 +24,13 @@ struct LabelSpec {
   /// Empty for link prediction, which has splits and no label.
   std::string column;
   ColumnRole role = ColumnRole::kClassLabel;
-  std::array<double, 3> shares = {0.8, 0.1, 0.1};
+  SplitShares shares = {0.8, 0.1, 0.1};
   std::optional<CustomSplit> custom;
-  std::array<std::string, 3> split_names = {std::string(kTrainSplit), std::string(kValidationSplit),
-                                            std::string(kTestSplit)};
+  SplitNames split_names = usual_split_names();
+  std::optional<std::string> separator;
+  /// The names of the classes. Empty means that the data decides.
+  std::vector<std::string> classes;
+  bool wants_counts = false;
 };
 
 /// One entry of `nodes` or `edges`.
@@ -56,12 +44,22 @@ struct TableSpec {
   std::vector<TableFile> files;
   std::vector<FeatureSpec> features;
   std::vector<LabelSpec> labels;
+  /// Columns of 0 and 1, each a split of its own name.
+  std::vector<std::string> masks;
+
+  std::string name() const;
+
+  /// All that are used, each once.
+  std::vector<std::string> columns() const;
 };
 
 struct GraphSpec {
   std::vector<TableSpec> nodes;
   std::vector<TableSpec> edges;
   bool add_reverse_edges = false;
+  ReverseStyle reverse_style = ReverseStyle::kSuffix;
+  /// The description itself, in gconstruct's schema.
+  Json document;
 };
 
 /// Also checks that every file exists and has the columns named.

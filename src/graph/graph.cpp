@@ -1,7 +1,9 @@
 #include "graph/graph.h"
 
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "graph/verify.h"
 
 namespace squall {
 
@@ -25,6 +27,20 @@ Graph::Graph(Manifest manifest, Layout layout) : manifest_(std::move(manifest)),
       starts.push_back(type.part_offsets[first_part(host)]);
     }
   }
+}
+
+Graph Graph::verified(Manifest manifest, Layout layout) {
+  Graph graph(std::move(manifest), layout);
+  int64_t bytes = 0;
+  for (const Partition& partition : graph.partitions()) {
+    verify_structure(graph.manifest(), partition);
+    bytes += partition.file.size_bytes();
+  }
+  if (bytes > usable_memory_bytes() / 2) return graph;
+  for (const Partition& partition : graph.partitions()) {
+    verify_features(graph.schema(), partition, layout.local_rank(), layout.ranks_per_host);
+  }
+  return graph;
 }
 
 int64_t Graph::owned_count(int type) const {

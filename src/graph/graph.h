@@ -18,8 +18,13 @@ using NodeSet = std::vector<Buffer<GlobalId>>;
 /// One rank's view of a partitioned graph. Safe to read from any thread.
 class Graph {
  public:
-  /// Opens the partitions of this rank's host, and no others.
+  /// Opens the partitions of this rank's host, and no others. A graph that has not been `verified`
+  /// must be whole.
   Graph(Manifest manifest, Layout layout);
+
+  /// Reads the partitions through, and rejects one that is damaged. The host's ranks share out the
+  /// features, and pass over those if they would not stay in memory.
+  static Graph verified(Manifest manifest, Layout layout);
 
   const Manifest& manifest() const { return manifest_; }
   const Schema& schema() const { return manifest_.schema; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/encoding.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -10,7 +11,10 @@ namespace squall {
 namespace {
 
 constexpr std::string_view kFormat = "squall-graph";
-constexpr std::array<std::string_view, 3> kRoles = {"feature", "class_label", "regression_label"};
+constexpr std::array<std::string_view, 5> kRoles = {"feature", "class_label", "regression_label",
+                                                    "hard_negatives", "dgl_id"};
+// Far above any real graph, and low enough that sums of counts cannot overflow.
+constexpr int64_t kMostItems = int64_t{1} << 44;
 
 Json to_json(const ItemType& type) {
   Json json = {{"name", type.name},
@@ -26,6 +30,7 @@ Json to_json(const ItemType& type) {
     if (column.role == ColumnRole::kClassLabel) {
       entry["classes"] = {column.least_class, column.greatest_class};
     }
+    if (!column.class_names.empty()) entry["class_names"] = column.class_names;
     if (!column.transform.empty()) entry["transform"] = Json::parse(column.transform);
     json["columns"].push_back(entry);
   }
@@ -44,36 +49,50 @@ class ManifestParser {
     manifest_.identity = json.at("identity");
     check((manifest_.name + manifest_.identity).find('/') == std::string::npos, "graph_name");
     manifest_.part_method = json.at("part_method");
-    manifest_.num_parts = json.at("num_parts");
-    manifest_.cut_edges = json.at("cut_edges");
-    json.at("train_items").get_to(manifest_.train_items);
-    check(manifest_.num_parts > 0 && std::ssize(manifest_.train_items) == manifest_.num_parts,
-          "num_parts");
+    manifest_.num_parts = static_cast<int>(field(json, "num_parts", 1, kMostParts));
+    manifest_.cut_edges = field(json, "cut_edges", 0, INT64_MAX);
+    manifest_.train_items = counts(json, "train_items", manifest_.num_parts);
+    Schema& schema = manifest_.schema;
     for (const Json& entry : json.at("node_types")) {
-      manifest_.schema.node_types.push_back(
-          {item_type(entry), entry.at("text_ids"), entry.at("ids_hash")});
+      schema.node_types.push_back({item_type(entry), entry.at("text_ids"), entry.at("ids_hash")});
+      check(is_type_name(schema.node_types.back().name) &&
+                is_type_name(schema.node_types.back().input_name),
+            "name");
     }
     for (const Json& entry : json.at("relations")) {
-      const int types = manifest_.schema.num_node_types();
-      Relation relation{item_type(entry), index(entry, "source_type", types),
-                        index(entry, "dest_type", types), entry.at("input_count")};
-      if (entry.contains("reverse")) {
-        relation.reverse = index(entry, "reverse", std::ssize(json.at("relations")));
-      }
-      manifest_.schema.relations.push_back(std::move(relation));
+      schema.relations.push_back(relation(entry, std::ssize(json.at("relations"))));
+    }
+    check(!schema.relations.empty(), "relations");
+    for (const Relation& forward : schema.relations) {
+      if (!forward.reverse) continue;
+      const Relation& backward = schema.relations[*forward.reverse];
+      check(backward.source_type == forward.dest_type &&
+                backward.dest_type == forward.source_type && backward.count() == forward.count(),
+            "reverse");
     }
     return manifest_;
   }
 
  private:
-  void check(bool holds, std::string_view field) const {
-    if (!holds) reject("{} is damaged: '{}' is out of range", manifest_.path.string(), field);
+  void check(bool holds, std::string_view name) const {
+    if (!holds) reject("{} is damaged: '{}' is out of range", manifest_.path.string(), name);
   }
 
-  int index(const Json& json, const char* field, int64_t bound) const {
-    const int64_t number = json.at(field);
-    check(number >= 0 && number < bound, field);
-    return static_cast<int>(number);
+  int64_t integer(const Json& json, const char* name, int64_t least, int64_t most) const {
+    check(json.is_number_integer() && json.get<int64_t>() >= least && json.get<int64_t>() <= most,
+          name);
+    return json;
+  }
+
+  int64_t field(const Json& json, const char* name, int64_t least, int64_t most) const {
+    return integer(json.at(name), name, least, most);
+  }
+
+  std::vector<int64_t> counts(const Json& json, const char* name, int64_t size) const {
+    std::vector<int64_t> all;
+    for (const Json& count : json.at(name)) all.push_back(integer(count, name, 0, kMostItems));
+    check(std::ssize(all) == size, name);
+    return all;
   }
 
   ColumnInfo column(const Json& json) const {
@@ -82,28 +101,42 @@ class ManifestParser {
     const auto dtype = find_dtype(json.at("dtype").get<std::string>());
     check(dtype.has_value(), "dtype");
     ColumnInfo column{json.at("name"), static_cast<ColumnRole>(role - kRoles.begin()),
-                      dtype.value_or(DType::kFloat32), json.at("width")};
-    check(column.width > 0, "width");
+                      dtype.value_or(DType::kFloat32), field(json, "width", 1, INT32_MAX)};
     if (column.role == ColumnRole::kClassLabel) {
       check(column.dtype == DType::kInt32, "dtype");
-      column.least_class = json.at("classes").at(0);
-      column.greatest_class = json.at("classes").at(1);
+      column.least_class = integer(json.at("classes").at(0), "classes", INT32_MIN, INT32_MAX);
+      column.greatest_class = integer(json.at("classes").at(1), "classes", INT32_MIN, INT32_MAX);
+      if (json.contains("class_names")) json.at("class_names").get_to(column.class_names);
+    } else if (column.role != ColumnRole::kFeature) {
+      const bool holds_ids = column.role != ColumnRole::kRegressionLabel;
+      check(column.dtype == (holds_ids ? DType::kInt64 : DType::kFloat32), "dtype");
     }
     if (json.contains("transform")) column.transform = json.at("transform").dump();
     return column;
   }
 
   ItemType item_type(const Json& json) const {
-    ItemType type{json.at("name"), json.at("input_name"), json.at("part_offsets")};
-    check(std::ssize(type.part_offsets) == manifest_.num_parts + 1 && type.part_offsets[0] == 0 &&
-              std::ranges::is_sorted(type.part_offsets),
-          "part_offsets");
+    ItemType type{json.at("name"), json.at("input_name"),
+                  counts(json, "part_offsets", manifest_.num_parts + 1)};
+    check(type.part_offsets[0] == 0 && std::ranges::is_sorted(type.part_offsets), "part_offsets");
     for (const Json& entry : json.at("columns")) type.columns.push_back(column(entry));
     for (const Json& entry : json.at("splits")) {
-      type.splits.push_back({entry.at("name"), entry.at("count")});
-      check(type.splits.back().count >= 0 && type.splits.back().count <= type.count(), "count");
+      type.splits.push_back({entry.at("name"), field(entry, "count", 0, type.count())});
     }
     return type;
+  }
+
+  Relation relation(const Json& json, int64_t relations) const {
+    const int last_type = manifest_.schema.num_node_types() - 1;
+    Relation relation{item_type(json), static_cast<int>(field(json, "source_type", 0, last_type)),
+                      static_cast<int>(field(json, "dest_type", 0, last_type))};
+    relation.input_count = field(json, "input_count", 0, relation.count());
+    if (json.contains("reverse")) relation.reverse = field(json, "reverse", 0, relations - 1);
+    for (const std::string& name : {relation.name, relation.input_name}) {
+      const std::vector<std::string> parts = split(name, ",");
+      check(parts.size() == 3 && std::ranges::all_of(parts, is_type_name), "name");
+    }
+    return relation;
   }
 
   Manifest manifest_;
@@ -122,10 +155,13 @@ std::filesystem::path Manifest::part_file(int part) const {
 }
 
 Manifest read_manifest(const std::filesystem::path& file) {
-  const Json json = read_json_file(file, "part_config");
+  return parse_manifest(read_text_file(file, "part_config"), file);
+}
+
+Manifest parse_manifest(std::string_view text, const std::filesystem::path& file) {
+  const Json json = parse_json(text, "part_config " + file.string());
   if (json.contains("node_map")) {
-    reject("{} describes DGL partitions. Build the graph from its tables with 'squall construct'.",
-           file.string());
+    reject("{} describes DGL partitions. Convert them with 'squall import'.", file.string());
   }
   if (json.contains("nodes")) {
     reject(

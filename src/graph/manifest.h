@@ -10,7 +10,9 @@ namespace squall {
 
 inline constexpr int kGraphFormatVersion = 1;
 
-/// The JSON file that describes a partitioned graph. docs/graph-format.md gives its fields.
+inline constexpr int kMostParts = 1000;
+
+/// The JSON file that describes a partitioned graph. docs/formats.md gives its fields.
 struct Manifest {
   std::filesystem::path path;
   std::string name;
@@ -34,6 +36,9 @@ struct Manifest {
 std::string part_file_name(int part);
 
 Manifest read_manifest(const std::filesystem::path& file);
+
+/// `text` is the content of `file`.
+Manifest parse_manifest(std::string_view text, const std::filesystem::path& file);
 
 /// Replaces `manifest.path` atomically.
 void write_manifest(const Manifest& manifest);

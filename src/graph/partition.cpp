@@ -30,7 +30,8 @@ int64_t EdgePart::dest_row(int64_t edge) const {
   return std::ranges::upper_bound(offsets, edge) - offsets.begin() - 1;
 }
 
-Partition::Partition(const Manifest& manifest, int part) : file(manifest.part_file(part)) {
+Partition::Partition(const Manifest& manifest, int part)
+    : index(part), file(manifest.part_file(part)) {
   if (file.get("part", DType::kInt64, 1).as<int64_t>()[0] != part) {
     file.reject_as_damaged("it holds another partition");
   }
@@ -44,6 +45,7 @@ Partition::Partition(const Manifest& manifest, int part) : file(manifest.part_fi
     owned.directory = file.get_ids(prefix + "directory", type.count(), count);
     owned.raw = file.get(prefix + "raw", DType::kInt64, count + int{type.text_ids}).as<int64_t>();
     if (type.text_ids) {
+      if (owned.raw.back() < 0) file.reject_as_damaged("its ids end before they start");
       owned.raw_text = file.get(prefix + "raw_text", DType::kInt8, owned.raw.back()).as<char>();
     }
   }

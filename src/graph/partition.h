@@ -50,6 +50,7 @@ struct EdgePart : ItemPart {
 struct Partition {
   Partition(const Manifest& manifest, int part);
 
+  int index;
   ArrayFile file;
   std::vector<NodePart> nodes;
   std::vector<EdgePart> edges;

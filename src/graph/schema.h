@@ -17,7 +17,18 @@ inline constexpr std::string_view kTestSplit = "test_mask";
 /// What a class label holds where the table had none.
 inline constexpr int32_t kNoClass = INT32_MIN;
 
-enum class ColumnRole : uint8_t { kFeature, kClassLabel, kRegressionLabel };
+enum class ColumnRole : uint8_t {
+  kFeature,
+  kClassLabel,
+  kRegressionLabel,
+  /// For each edge, original ids of the destination type, padded with -1.
+  kHardNegatives,
+  /// For each node of an imported graph, its partitioned id in DGL.
+  kDglId
+};
+
+/// Options separate names with ',' and ':', and a type's name becomes a file's.
+bool is_type_name(std::string_view name);
 
 struct ColumnInfo {
   std::string name;
@@ -29,6 +40,8 @@ struct ColumnInfo {
   int64_t greatest_class = 0;
   /// For features: the transform as it was fitted, in gconstruct's JSON, or empty.
   std::string transform;
+  /// For class labels that were text: the name of each class.
+  std::vector<std::string> class_names;
 };
 
 struct SplitInfo {

@@ -22,7 +22,9 @@ Failure describe_failure(const std::exception_ptr& error) {
   } catch (const PeerError& known) {
     return {kPeer, known.what()};
   } catch (const std::bad_alloc&) {
-    return {kRun, "out of memory. Lower the batch sizes or the fanouts."};
+    return {kRun,
+            "out of memory. Lower the batch sizes or the fanouts or, when building a graph, "
+            "--memory-limit."};
   } catch (const std::exception& other) {
     // Torch appends a stack trace.
     const std::string_view text = other.what();

@@ -106,8 +106,8 @@ std::vector<std::string> expand_hostlist(std::string_view text) {
 }
 
 std::vector<std::string> read_host_file(const std::filesystem::path& file) {
-  std::string text = replace_all(read_text_file(file, "ip_config"), "\r\n", "\n");
-  text = replace_all(replace_all(replace_all(text, "\r", "\n"), "\t", " "), "\u00a0", " ");
+  const std::string text =
+      replace_all(with_plain_spaces(read_text_file(file, "ip_config")), "\t", " ");
   Names hosts;
   int number = 0;
   for (const std::string& line : split(text, "\n")) {

@@ -28,6 +28,7 @@ CsvHeader split_line(std::string_view text, size_t start, char separator) {
     }
   }
   for (std::string& name : line.names) name = std::string(trim(name));
+  if (quoted) line.names.resize(1);
   line.end = std::min(text.size(), at + (text.substr(at).starts_with("\r\n") ? 2 : 1));
   return line;
 }
@@ -36,9 +37,6 @@ CsvHeader split_line(std::string_view text, size_t start, char separator) {
 
 CsvHeader find_csv_header(std::string_view text, const TableFile& file,
                           std::span<const std::string> wanted) {
-  if (text.starts_with("PAR1")) {
-    reject("{} is a Parquet file; set its format's name to 'parquet'", file.path.string());
-  }
   if (trim(text).empty()) {
     reject("{} is empty; it needs a header with {}", file.path.string(), join(wanted, ", "));
   }

@@ -1,114 +1,141 @@
-#include <arrow/array.h>
-#include <arrow/array/concatenate.h>
-#include <arrow/buffer.h>
-#include <arrow/csv/reader.h>
-#include <arrow/io/compressed.h>
-#include <arrow/io/file.h>
-#include <arrow/io/transform.h>
-#include <arrow/record_batch.h>
-#include <arrow/util/compression.h>
+// Arrow's block parser splits the text. Its streaming reader is not used, since that reads far
+// ahead and takes an unclosed quote to run to the end of the file.
+#include <arrow/array/builder_binary.h>
+#include <arrow/csv/parser.h>
 
-#include <algorithm>
-
-#include "base/encoding.h"
 #include "base/text.h"
 #include "tables/arrow_status.h"
 #include "tables/csv_header.h"
 #include "tables/source.h"
+#include "tables/text_input.h"
 
 namespace squall {
 namespace {
 
-constexpr int32_t kHeaderBytes = 1 << 20;
-// No row may be longer than this.
-constexpr int32_t kBlockBytes = 4 << 20;
-
-/// The file as UTF-8, unpacked if it is gzipped.
-std::shared_ptr<arrow::io::InputStream> open_text(const std::string& path) {
-  const auto file = check_read(arrow::io::ReadableFile::Open(path), path);
-  const bool gzipped = check_read(file->Read(2), path)->ToString() == "\x1f\x8b";
-  check_read(file->Seek(0), path);
-  std::shared_ptr<arrow::io::InputStream> bytes = file;
-  std::shared_ptr<arrow::util::Codec> codec;
-  if (gzipped) {
-    codec = check_read(arrow::util::Codec::Create(arrow::Compression::GZIP), path);
-    bytes = check_read(arrow::io::CompressedInputStream::Make(codec.get(), file), path);
+class CsvRows {
+ public:
+  CsvRows(const TableFile& file, CsvHeader header, std::vector<int> places)
+      : path_(file.path), header_(std::move(header)), places_(std::move(places)) {
+    options_.delimiter = header_.separator;
+    options_.newlines_in_values = true;
+    options_.quoting = file.format == TableFormat::kCsv;
   }
-  // Arrow reads on a thread of its own, which no exception may leave.
-  const auto decode = [codec, decoder = std::make_shared<TextDecoder>(path)](
-                          const auto& piece) -> arrow::Result<std::shared_ptr<arrow::Buffer>> {
-    try {
-      return arrow::Buffer::FromString(decoder->decode(std::string_view(*piece)));
-    } catch (const std::exception& error) {
-      return arrow::Status::Invalid(error.what());
+
+  void read(const EmitBatch& emit) {
+    options_.invalid_row_handler = [this](const auto& row) { return judge(row); };
+    TextInput input(path_);
+    std::string text;
+    bool more = true;
+    while (more && text.size() <= header_.end) more = input.read_into(text);
+    text.erase(0, header_.end);
+    while (true) {
+      if (!more) text += '\n';
+      const size_t used = parse(text, [&](const auto& arrays) { emit(arrays, input.share()); });
+      text.erase(0, used);
+      if (more ? std::ssize(text) > kLongestRowBytes : !trim(text).empty()) {
+        reject("{}, row {}: a quote is never closed{}: {}", path_, rows_ + 1,
+               more ? ", or the row is longer than " + format_bytes(kLongestRowBytes) : "",
+               quote(text));
+      }
+      if (!more) return;
+      more = input.read_into(text);
     }
-  };
-  return std::make_shared<arrow::io::TransformInputStream>(bytes, decode);
-}
-
-std::shared_ptr<arrow::csv::StreamingReader> open_rows(const std::string& path,
-                                                       const CsvHeader& header) {
-  auto read = arrow::csv::ReadOptions::Defaults();
-  read.use_threads = false;
-  read.block_size = kBlockBytes;
-  auto convert = arrow::csv::ConvertOptions::Defaults();
-  for (size_t i = 0; i < header.names.size(); ++i) {
-    read.column_names.push_back(std::to_string(i));
-    convert.column_types[read.column_names.back()] = arrow::utf8();
   }
-  auto parse = arrow::csv::ParseOptions::Defaults();
-  parse.delimiter = header.separator;
-  parse.newlines_in_values = true;
-  parse.invalid_row_handler = [blanks =
-                                   std::string(" \t\x1a") + header.separator](const auto& row) {
-    const bool blank = row.text.find_first_not_of(blanks) == std::string_view::npos;
-    return blank ? arrow::csv::InvalidRowResult::Skip : arrow::csv::InvalidRowResult::Error;
-  };
-  const auto text = open_text(path);
-  check_read(text->Advance(static_cast<int64_t>(header.end)), path);
-  return check_read(arrow::csv::StreamingReader::Make({}, text, read, parse, convert), path);
-}
 
-bool is_blank(const arrow::ArrayVector& columns, int64_t row) {
-  return std::ranges::all_of(columns, [&](const auto& column) {
-    return trim(static_cast<const arrow::StringArray&>(*column).GetView(row)).empty();
-  });
-}
-
-/// Spreadsheets save an empty row as separators alone.
-arrow::ArrayVector without_blank_rows(const arrow::RecordBatch& batch, std::span<const int> places,
-                                      const std::string& path) {
-  const arrow::ArrayVector& columns = batch.columns();
-  std::vector<arrow::ArrayVector> runs(places.size());
-  for (int64_t row = 0, start = 0; row <= batch.num_rows(); ++row) {
-    if (row < batch.num_rows() && !is_blank(columns, row)) continue;
-    for (size_t i = 0; i < places.size(); ++i) {
-      runs[i].push_back(columns[places[i]]->Slice(start, row - start));
+ private:
+  /// For a row with the wrong number of cells.
+  arrow::csv::InvalidRowResult judge(const arrow::csv::InvalidRow& row) {
+    const std::string blanks = std::string(" \t\x1a") + header_.separator;
+    if (row.text.find_first_not_of(blanks) == std::string_view::npos) {
+      return arrow::csv::InvalidRowResult::Skip;
     }
-    start = row + 1;
+    problem_ = fmt::format("it has {} cells, and the header has {}: {}", row.actual_columns,
+                           row.expected_columns, quote(row.text));
+    problem_at_ = row.text.data();
+    return arrow::csv::InvalidRowResult::Error;
   }
-  arrow::ArrayVector kept;
-  for (const auto& run : runs) kept.push_back(check_read(arrow::Concatenate(run), path));
-  return kept;
-}
+
+  /// Passes on the whole rows in `text`, and returns their length.
+  size_t parse(std::string_view text, const std::function<void(const arrow::ArrayVector&)>& take) {
+    arrow::csv::BlockParser parser(options_, static_cast<int32_t>(header_.names.size()), -1,
+                                   INT32_MAX);
+    uint32_t used = 0;
+    const arrow::Status status = parser.Parse(text, &used);
+    if (!status.ok() && problem_at_ != nullptr) {
+      // The rows before it are counted, and have their own faults found first.
+      parse(text.substr(0, std::exchange(problem_at_, nullptr) - text.data()), take);
+      reject("{}, row {}: {}", path_, rows_ + 1, problem_);
+    }
+    check_read(status, path_);
+    const std::vector<bool> filled = filled_rows(parser);
+    arrow::ArrayVector arrays;
+    for (const int place : places_) arrays.push_back(column(parser, place, filled));
+    rows_ += arrays.front()->length();
+    take(arrays);
+    return used;
+  }
+
+  void visit_cells(const arrow::csv::BlockParser& parser, int place, const auto& visit) const {
+    int64_t row = 0;
+    const auto pass_on = [&](const uint8_t* data, uint32_t size, bool /*quoted*/) {
+      visit(row++, std::string_view(reinterpret_cast<const char*>(data), size));
+      return arrow::Status::OK();
+    };
+    check_read(parser.VisitColumn(place, pass_on), path_);
+  }
+
+  /// Spreadsheets save an empty row as separators alone.
+  std::vector<bool> filled_rows(const arrow::csv::BlockParser& parser) const {
+    std::vector<bool> filled(parser.num_rows());
+    int64_t blank = parser.num_rows();
+    for (int place = 0; place < parser.num_cols() && blank > 0; ++place) {
+      visit_cells(parser, place, [&](int64_t row, std::string_view cell) {
+        if (filled[row] || trim(cell).empty()) return;
+        filled[row] = true;
+        --blank;
+      });
+    }
+    return filled;
+  }
+
+  std::shared_ptr<arrow::Array> column(const arrow::csv::BlockParser& parser, int place,
+                                       const std::vector<bool>& filled) const {
+    arrow::StringBuilder builder;
+    visit_cells(parser, place, [&](int64_t row, std::string_view cell) {
+      if (!filled[row]) return;
+      // A line break in a cell is the same whatever system saved the file.
+      const bool plain = cell.find('\r') == std::string_view::npos;
+      check_read(plain ? builder.Append(cell)
+                       : builder.Append(replace_all(replace_all(cell, "\r\n", "\n"), "\r", "\n")),
+                 path_);
+    });
+    return check_read(builder.Finish(), path_);
+  }
+
+  std::string path_;
+  CsvHeader header_;
+  std::vector<int> places_;
+  arrow::csv::ParseOptions options_ = arrow::csv::ParseOptions::Defaults();
+  int64_t rows_ = 0;
+  std::string problem_;
+  const char* problem_at_ = nullptr;
+};
 
 }  // namespace
 
 TableSource open_csv(const TableFile& file, std::span<const std::string> columns) {
-  const std::string path = file.path.string();
-  const std::string start = check_read(open_text(path)->Read(kHeaderBytes), path)->ToString();
+  TextInput input(file.path);
+  std::string start;
+  input.read_into(start);
+  input.read_into(start);
   const CsvHeader header = find_csv_header(start, file, columns);
   const std::vector<int> places = require_columns(file, header.names, columns);
-  if (start.size() < kHeaderBytes && trim(start.substr(header.end)).empty()) {
-    return {[] { return arrow::ArrayVector(); }};
-  }
-  auto next = [path, header, places,
-               rows = std::shared_ptr<arrow::csv::StreamingReader>()]() mutable {
-    if (!rows) rows = open_rows(path, header);
-    const auto batch = check_read(rows->Next(), path);
-    return batch ? without_blank_rows(*batch, places, path) : arrow::ArrayVector();
-  };
-  return {next, header.separator == ';'};
+  return {[=](const EmitBatch& emit) { CsvRows(file, header, places).read(emit); },
+          header.separator == ';'};
+}
+
+TableSource open_lines(const TableFile& file) {
+  return {[=](const EmitBatch& emit) { CsvRows(file, {'\x1f', {""}}, {0}).read(emit); }};
 }
 
 }  // namespace squall

@@ -1,37 +1,131 @@
 #include "tables/reader.h"
 
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "base/error.h"
 #include "tables/source.h"
 
 namespace squall {
 namespace {
 
+using Visit = std::function<void(TableBatch)>;
+
+/// Unwinds a source whose batches are no longer wanted.
+struct Enough : std::exception {};
+
+/// Whatever a library throws over a file is that file's fault.
+void blaming(const TableFile& file, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const InputError&) {
+    throw;
+  } catch (const Enough&) {
+    throw;
+  } catch (const std::exception& error) {
+    reject("cannot read {}: {}", file.path.string(), error.what());
+  }
+}
+
 TableSource open_table(const TableFile& file, std::span<const std::string> columns) {
-  return file.format == TableFormat::kCsv ? open_csv(file, columns) : open_parquet(file, columns);
+  switch (file.format) {
+    case TableFormat::kParquet:
+      return open_parquet(file, columns);
+    case TableFormat::kCsv:
+      return open_csv(file, columns);
+    case TableFormat::kJson:
+      return open_json(file, columns);
+    case TableFormat::kHdf5:
+      return open_hdf5(file, columns);
+    case TableFormat::kLines:
+      break;
+  }
+  return open_lines(file);
+}
+
+void read_file(const TableFile& file, std::span<const std::string> columns, const Visit& visit) {
+  const TableSource source = open_table(file, columns);
+  const auto size = static_cast<double>(std::filesystem::file_size(file.path));
+  CellOrigin origin{
+      .file = file.path.string(),
+      .untyped = file.format == TableFormat::kCsv || file.format == TableFormat::kLines,
+      .decimal_comma = source.decimal_comma,
+      .pads_lists = file.format == TableFormat::kJson};
+  double done = 0;
+  source.read([&](const arrow::ArrayVector& arrays, double share) {
+    TableBatch batch{{}, (share - done) * size};
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      origin.column = columns[i];
+      batch.cells.emplace_back(arrays[i], origin);
+    }
+    if (batch.cells.front().size() == 0) return;
+    origin.first_row += batch.cells.front().size();
+    done = share;
+    visit(std::move(batch));
+  });
+}
+
+void read_files(std::span<const TableFile> files, std::span<const std::string> columns,
+                const Visit& visit) {
+  for (const TableFile& file : files) blaming(file, [&] { read_file(file, columns, visit); });
 }
 
 }  // namespace
 
 void check_table(const TableFile& file, std::span<const std::string> columns) {
-  open_table(file, columns);
+  blaming(file, [&] { open_table(file, columns); });
+}
+
+TableBatch first_batch(std::span<const TableFile> files, std::span<const std::string> columns) {
+  TableBatch first;
+  try {
+    read_files(files, columns, [&](TableBatch batch) {
+      first = std::move(batch);
+      throw Enough();
+    });
+  } catch (const Enough&) {
+    return first;
+  }
+  return {};
 }
 
 void read_table(std::span<const TableFile> files, std::span<const std::string> columns,
-                const std::function<void(std::span<const Cells>)>& visit) {
-  for (const TableFile& file : files) {
-    const TableSource source = open_table(file, columns);
-    int64_t first_row = 0;
-    for (auto arrays = source.next(); !arrays.empty(); arrays = source.next()) {
-      std::vector<Cells> batch;
-      batch.reserve(arrays.size());
-      for (size_t i = 0; i < arrays.size(); ++i) {
-        batch.emplace_back(arrays[i],
-                           CellOrigin{file.path.string(), columns[i], first_row,
-                                      file.format == TableFormat::kCsv, source.decimal_comma});
-      }
-      if (batch.front().size() > 0) visit(batch);
-      first_row += batch.front().size();
+                const std::function<void(const TableBatch&)>& visit) {
+  constexpr size_t kAhead = 2;
+  std::mutex mutex;
+  std::condition_variable_any changed;
+  std::deque<TableBatch> ready;
+  std::optional<std::exception_ptr> outcome;
+  const std::jthread reader([&](const std::stop_token& stop) {
+    std::exception_ptr error;
+    try {
+      read_files(files, columns, [&](TableBatch batch) {
+        std::unique_lock lock(mutex);
+        ready.push_back(std::move(batch));
+        changed.notify_all();
+        changed.wait(lock, stop, [&] { return ready.size() < kAhead; });
+        if (stop.stop_requested()) throw Enough();
+      });
+    } catch (...) {
+      error = std::current_exception();
     }
+    const std::scoped_lock lock(mutex);
+    outcome = error;
+    changed.notify_all();
+  });
+  while (true) {
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [&] { return !ready.empty() || outcome; });
+    if (ready.empty()) break;
+    const TableBatch batch = std::move(ready.front());
+    ready.pop_front();
+    changed.notify_all();
+    lock.unlock();
+    visit(batch);
   }
+  if (const auto error = outcome.value_or(nullptr)) std::rethrow_exception(error);
 }
 
 }  // namespace squall

@@ -3,17 +3,28 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "tables/cells.h"
 #include "tables/table_file.h"
 
 namespace squall {
 
+struct TableBatch {
+  /// In the order of the columns that were asked for.
+  std::vector<Cells> cells;
+  /// How much of the file on disk it came from.
+  double file_bytes = 0;
+};
+
 /// Rejects a file that cannot be opened or lacks one of the columns. Reads no rows.
 void check_table(const TableFile& file, std::span<const std::string> columns);
 
-/// Calls `visit` with each batch of rows, file by file. Its cells are in the order of `columns`.
+/// Calls `visit` with each batch of rows, file by file. A thread reads a little ahead.
 void read_table(std::span<const TableFile> files, std::span<const std::string> columns,
-                const std::function<void(std::span<const Cells>)>& visit);
+                const std::function<void(const TableBatch&)>& visit);
+
+/// No cells if the files have no rows.
+TableBatch first_batch(std::span<const TableFile> files, std::span<const std::string> columns);
 
 }  // namespace squall

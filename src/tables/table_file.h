@@ -6,7 +6,14 @@
 
 namespace squall {
 
-enum class TableFormat : uint8_t { kParquet, kCsv };
+enum class TableFormat : uint8_t {
+  kParquet,
+  kCsv,
+  kJson,
+  kHdf5,
+  /// Text with no header, whose one column holds whole lines.
+  kLines
+};
 
 struct TableFile {
   std::filesystem::path path;
@@ -14,5 +21,8 @@ struct TableFile {
   /// For CSV. It is tried first; the header decides.
   std::optional<char> separator;
 };
+
+/// The format that a file's name suggests, looking past a final .gz.
+std::optional<TableFormat> format_by_extension(const std::filesystem::path& path);
 
 }  // namespace squall

@@ -2,6 +2,7 @@
 
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
+#include <arrow/compute/cast.h>
 #include <arrow/io/file.h>
 #include <arrow/table.h>
 #include <fmt/ranges.h>
@@ -17,6 +18,9 @@ int64_t count_rows(std::span<const int64_t> values) { return std::ssize(values);
 int64_t count_rows(const Texts* texts) { return texts->size(); }
 int64_t count_rows(const Vectors& vectors) { return std::ssize(vectors.values) / vectors.width; }
 
+int64_t count_rows(const TypedValues& values) { return values.array.rows; }
+int64_t count_rows(const IdLists* lists) { return std::ssize(lists->offsets) - 1; }
+
 using ArrowArray = arrow::Result<std::shared_ptr<arrow::Array>>;
 
 ArrowArray to_arrow(std::span<const int64_t> values) {
@@ -27,32 +31,85 @@ ArrowArray to_arrow(std::span<const int64_t> values) {
 ArrowArray to_arrow(const Texts* texts) {
   arrow::StringBuilder builder;
   for (int64_t row = 0; row < texts->size(); ++row) {
-    ARROW_RETURN_NOT_OK(builder.Append((*texts)[row]));
+    const std::string_view text = (*texts)[row];
+    ARROW_RETURN_NOT_OK(text.empty() ? builder.AppendNull() : builder.Append(text));
   }
   return builder.Finish();
 }
 
+std::shared_ptr<arrow::Array> to_lists(const std::shared_ptr<arrow::Array>& items, int64_t width,
+                                       const std::shared_ptr<arrow::Buffer>& filled = nullptr) {
+  ensure(items->length() <= INT32_MAX, "a batch of vectors has 32-bit offsets");
+  const int64_t rows = items->length() / width;
+  std::vector<int32_t> offsets(rows + 1);
+  for (int64_t row = 0; row <= rows; ++row) offsets[row] = static_cast<int32_t>(row * width);
+  return std::make_shared<arrow::ListArray>(arrow::list(items->type()), rows,
+                                            arrow::Buffer::FromVector(std::move(offsets)), items,
+                                            filled);
+}
+
 ArrowArray to_arrow(const Vectors& vectors) {
   const auto& [values, width] = vectors;
-  ensure(values.size() <= INT32_MAX, "a batch of vectors has 32-bit offsets");
-  std::vector<int32_t> offsets(count_rows(vectors) + 1);
-  for (size_t row = 0; row < offsets.size(); ++row)
-    offsets[row] = static_cast<int32_t>(row * width);
-  return std::make_shared<arrow::ListArray>(
-      arrow::list(arrow::float32()), count_rows(vectors),
-      arrow::Buffer::FromVector(std::move(offsets)),
-      std::make_shared<arrow::FloatArray>(values.size(),
-                                          arrow::Buffer::Wrap(values.data(), values.size())));
+  return to_lists(std::make_shared<arrow::FloatArray>(
+                      values.size(), arrow::Buffer::Wrap(values.data(), values.size())),
+                  width);
+}
+
+ArrowArray to_arrow(const TypedValues& values) {
+  const std::array types = {arrow::int8(),    arrow::int32(),   arrow::uint32(), arrow::int64(),
+                            arrow::float16(), arrow::float32(), arrow::float64()};
+  const auto& [array, empty] = values;
+  std::vector<uint8_t> bits((empty.size() + 7) / 8);
+  for (size_t row = 0; row < empty.size(); ++row) bits[row / 8] |= int{!empty[row]} << row % 8;
+  const auto filled = empty.empty() ? nullptr : arrow::Buffer::FromVector(std::move(bits));
+  auto items = arrow::MakeArray(
+      arrow::ArrayData::Make(types.at(static_cast<size_t>(array.dtype)), array.rows * array.width,
+                             {array.width == 1 ? filled : nullptr,
+                              arrow::Buffer::Wrap(array.data, array.bytes().size())}));
+  // Few programs read Parquet's half floats.
+  if (array.dtype == DType::kFloat16) {
+    ARROW_ASSIGN_OR_RAISE(items, arrow::compute::Cast(*items, arrow::float32()));
+  }
+  return array.width == 1 ? items : to_lists(items, array.width, filled);
+}
+
+ArrowArray to_arrow(const IdLists* lists) {
+  const RawIds& ids = lists->ids;
+  ARROW_ASSIGN_OR_RAISE(const auto items,
+                        ids.is_text ? to_arrow(&ids.texts) : to_arrow(ids.integers));
+  return std::make_shared<arrow::ListArray>(arrow::list(items->type()), count_rows(lists),
+                                            arrow::Buffer::Wrap(lists->offsets), items);
+}
+
+std::string to_csv(std::string_view text) {
+  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
+  return '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
 std::string to_csv(std::span<const int64_t> values, int64_t row) {
   return std::to_string(values[row]);
 }
 
-std::string to_csv(const Texts* texts, int64_t row) {
-  const std::string_view text = (*texts)[row];
-  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
-  return '"' + replace_all(text, "\"", "\"\"") + '"';
+std::string to_csv(const Texts* texts, int64_t row) { return to_csv((*texts)[row]); }
+
+std::string to_csv(const TypedValues& values, int64_t row) {
+  const auto& [array, empty] = values;
+  if (!empty.empty() && empty[row]) return "";
+  const Array own{array.dtype, 1, array.width, array.data + row * array.row_bytes()};
+  if (array.dtype == DType::kInt64) return fmt::to_string(fmt::join(own.as<int64_t>(), ";"));
+  if (array.dtype == DType::kFloat32) return fmt::to_string(fmt::join(own.as<float>(), ";"));
+  std::vector<double> numbers(array.width);
+  to_doubles(array.dtype, own.data, array.width, numbers.data());
+  return fmt::to_string(fmt::join(numbers, ";"));
+}
+
+std::string to_csv(const IdLists* lists, int64_t row) {
+  std::vector<std::string> ids;
+  for (int64_t i = lists->offsets[row]; i < lists->offsets[row + 1]; ++i) {
+    if (ids.emplace_back(lists->ids.spell(i)).find(';') == std::string::npos) continue;
+    reject("the id {} cannot stand in a list in CSV. Write Parquet.", quote(ids.back()));
+  }
+  return to_csv(join(ids, ";"));
 }
 
 std::string to_csv(const Vectors& vectors, int64_t row) {
@@ -76,7 +133,8 @@ struct TableWriter::State {
     arrow::FieldVector fields;
     arrow::ArrayVector arrays;
     for (const auto& [name, values] : batch) {
-      arrays.push_back(check_write(std::visit([](auto v) { return to_arrow(v); }, values), path));
+      arrays.push_back(
+          check_write(std::visit([](const auto& v) { return to_arrow(v); }, values), path));
       fields.push_back(arrow::field(name, arrays.back()->type()));
     }
     const auto table = arrow::Table::Make(arrow::schema(fields), arrays);
@@ -90,12 +148,14 @@ struct TableWriter::State {
   }
 
   void write_csv(const std::vector<OutputColumn>& batch) const {
-    std::string text =
-        check_write(file->Tell(), path) == 0 ? join(names_of(batch), ",") + "\n" : "";
-    const int64_t rows = std::visit([](auto v) { return count_rows(v); }, batch.front().values);
+    std::vector<std::string> header = names_of(batch);
+    for (std::string& name : header) name = to_csv(name);
+    std::string text = check_write(file->Tell(), path) == 0 ? join(header, ",") + "\n" : "";
+    const int64_t rows =
+        std::visit([](const auto& v) { return count_rows(v); }, batch.front().values);
     for (int64_t row = 0; row < rows; ++row) {
       for (const OutputColumn& column : batch) {
-        text += std::visit([&](auto v) { return to_csv(v, row); }, column.values);
+        text += std::visit([&](const auto& v) { return to_csv(v, row); }, column.values);
         text += &column == &batch.back() ? '\n' : ',';
       }
     }

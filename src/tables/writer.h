@@ -6,7 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/raw_ids.h"
+#include "base/array.h"
+#include "tables/cells.h"
 #include "tables/table_file.h"
 
 namespace squall {
@@ -17,8 +18,16 @@ struct Vectors {
   int64_t width = 1;
 };
 
+/// Numbers of any type: one to a row, or else written as `Vectors` are.
+struct TypedValues {
+  Array array;
+  /// Rows that are to be left empty, if any.
+  std::vector<bool> empty;
+};
+
 struct OutputColumn {
-  using Values = std::variant<std::span<const int64_t>, const Texts*, Vectors>;
+  using Values =
+      std::variant<std::span<const int64_t>, const Texts*, Vectors, TypedValues, const IdLists*>;
   std::string name;
   Values values;
 };

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/array_file.h"
+#include "base/array_writer.h"
 #include "store/id_index.h"
 #include "train/shared_files.h"
 
@@ -58,6 +59,7 @@ void save_rows(const fs::path& folder, const Graph& graph, const LearnableRows& 
 
 void load_dense(const fs::path& folder, Model& model, size_t kinds) {
   const ArrayFile file(dense_file(folder));
+  for (const std::string& name : file.names()) file.verify(name);
   model.steps = file.get("steps", DType::kInt64, 1).as<int64_t>()[0];
   for (const ParameterSpec& parameter : model.parameters()) {
     for (size_t kind = 0; kind < kinds; ++kind) {

@@ -53,8 +53,8 @@ void compare_models(const Json& stored, const Json& wanted, const std::string& f
     if (stored.at("transforms").value(item.key(), item.value()) == item.value()) continue;
     reject(
         "the feature {} was transformed otherwise for the checkpoint {}, so its numbers would mean "
-        "something else. Copy its transform from {} there into the tables' JSON, and construct the "
-        "graph again.",
+        "something else. Construct this graph from the data_transform_new.json of the graph that "
+        "was trained on, or copy the transform from {} in the checkpoint.",
         quote(item.key()), folder, kCheckpointInfoFile);
   }
   Json either = stored.at("parameters");
@@ -104,6 +104,7 @@ void write_checkpoint_info(const fs::path& folder, const Schema& schema, const M
                  {"token", state.token},
                  {"generation", state.generation},
                  {"best", best}};
+  if (!state.class_names.empty()) json["class_names"] = state.class_names;
   json.update(describe_model(schema, spec));
   write_json_file(folder / kCheckpointInfoFile, json);
 }
@@ -124,7 +125,8 @@ std::optional<RunState> read_run_state(const fs::path& folder) {
         run.at("token"),
         run.at("generation"),
         {best.at("epoch"), best.at("step"), to_scores(best.at("val")), to_scores(best.at("test"))},
-        best.at("checkpoint")};
+        best.at("checkpoint"),
+        json.value("class_names", std::vector<std::string>())};
   } catch (const Json::exception& error) {
     reject("{} is damaged: {}", file.string(), json_message(error));
   }

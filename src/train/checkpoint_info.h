@@ -27,6 +27,8 @@ struct RunState {
   Evaluation best;
   /// The name of the best checkpoint so far, or empty.
   std::string best_checkpoint;
+  /// What the model's classes are called, if the labels were text.
+  std::vector<std::string> class_names;
 };
 
 /// Gives nothing for a folder that is not a checkpoint that can be resumed.

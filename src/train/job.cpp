@@ -1,6 +1,7 @@
 #include "train/job.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "train/checkpoint.h"
 #include "train/shared_files.h"
 
@@ -20,7 +21,7 @@ Job::Job(const Plan& plan, const RankSetup& setup, const World& world)
       plan(plan),
       config(plan.config),
       world(world),
-      graph(plan.manifest, setup.layout),
+      graph(Graph::verified(plan.manifest, setup.layout)),
       key(config.seed),
       hidden(hides_edges(plan) ? HiddenEdges(graph, group(), plan.twins) : HiddenEdges()),
       model(graph.schema(), plan.model, key.with("parameters")),
@@ -28,16 +29,32 @@ Job::Job(const Plan& plan, const RankSetup& setup, const World& world)
       global_batch_size(config.global_batch_size.value_or(config.batch_size.value_or(0) *
                                                           setup.layout.world_size())) {
   prefault_graph(graph, plan.model.features);
+  if (plan.label_column) {
+    class_names =
+        graph.schema().node_types[plan.target_type].columns[*plan.label_column].class_names;
+  }
   const bool resumed = resume();
   if (leads()) metrics = MetricsFile(config.metrics_file, resumed);
   if (resumed) return;
   if (config.restore_model_path.empty()) {
     rows.initialise(graph, key.with("rows"));
-    return;
+  } else {
+    restore();
   }
+}
+
+void Job::restore() {
   const std::filesystem::path folder = leads() ? find_checkpoint(config.restore_model_path) : "";
   log_info("Restoring {}", folder.string());
-  load(folder);
+  std::vector<std::string> learned = load(folder).value_or(RunState()).class_names;
+  if (config.command == Command::kTrain) return;
+  if (plan.label_column && learned != class_names) {
+    reject(
+        "label_field: {} has other classes than the checkpoint was trained on. Construct this "
+        "graph from the data_transform_new.json of the graph that was trained on.",
+        quote(config.label_field));
+  }
+  class_names = std::move(learned);
 }
 
 std::optional<RunState> Job::load(const std::filesystem::path& folder) {

@@ -45,9 +45,12 @@ struct Job {
   int64_t global_batch_size;
   /// Where training starts.
   RunState start;
+  /// What the model's classes are called, if the labels were text.
+  std::vector<std::string> class_names;
 
  private:
   bool resume();
+  void restore();
 };
 
 }  // namespace squall

@@ -45,12 +45,23 @@ void ResultFiles::add(const RawIds& ids, std::span<const int64_t> numbers) {
   }
 }
 
+void ResultFiles::add(const RawIds& ids, const Texts& names,
+                      const std::optional<RowView>& vectors) {
+  for (int64_t row = 0; row < ids.size(); ++row) {
+    if (vectors) {
+      vectors_.insert(vectors_.end(), vectors->rows[row], vectors->rows[row] + vectors->width);
+    }
+    names_.push_back(names[row]);
+    add_id(ids, row);
+  }
+}
+
 void ResultFiles::add_id(const RawIds& ids, int64_t row) {
   ids_.is_text = ids.is_text;
   ids.is_text ? ids_.texts.push_back(ids.texts[row]) : ids_.integers.push_back(ids.integers[row]);
   ++rows_in_chunk_;
   if (rows_in_chunk_ == config_.output_chunk_size ||
-      vectors_.size() + numbers_.size() >= kValuesInBatch) {
+      vectors_.size() + ids_.size() >= kValuesInBatch) {
     flush();
   }
 }
@@ -62,11 +73,14 @@ void ResultFiles::flush() {
                                                   files_.size(), table_extension(config_)));
     writer_.emplace(files_.back(), table_format(config_));
   }
-  using Values = OutputColumn::Values;
-  const Values values = numbers_.empty()
-                            ? Values(Vectors{vectors_, std::ssize(vectors_) / ids_.size()})
-                            : Values(numbers_);
-  writer_->write({{kind_.column, values}, id_column("nid", ids_)});
+  std::vector<OutputColumn> columns = {{kind_.column, &names_}, id_column("nid", ids_)};
+  if (!numbers_.empty()) columns[0].values = numbers_;
+  if (!vectors_.empty()) {
+    columns[0].values = Vectors{vectors_, std::ssize(vectors_) / ids_.size()};
+    if (names_.size() > 0) columns.push_back({"class", &names_});
+  }
+  writer_->write(columns);
+  names_ = {};
   ids_ = {};
   vectors_.clear();
   numbers_.clear();

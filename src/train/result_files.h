@@ -29,9 +29,11 @@ class ResultFiles {
   /// Collective.
   ResultFiles(ResultKind kind, const JobConfig& config, Group& group);
 
-  /// A writer takes only one of the two forms.
+  /// A writer takes only one of these forms.
   void add(const RawIds& ids, const RowView& vectors);
   void add(const RawIds& ids, std::span<const int64_t> numbers);
+  /// With `vectors`, the names go in a further column, "class".
+  void add(const RawIds& ids, const Texts& names, const std::optional<RowView>& vectors);
 
   /// Collective.
   void publish();
@@ -51,6 +53,7 @@ class ResultFiles {
   RawIds ids_;
   Buffer<float> vectors_;
   Buffer<int64_t> numbers_;
+  Texts names_;
 };
 
 }  // namespace squall

@@ -15,6 +15,21 @@ struct Wish {
   bool predictions = false;
 };
 
+void add_predictions(Job& job, const RawIds& ids, const RowView& rows, ResultFiles& files) {
+  const Matrix probabilities = class_probabilities(job.model, rows);
+  const auto shown =
+      job.config.return_proba ? std::optional(RowView::of(probabilities)) : std::nullopt;
+  std::vector<int64_t> classes(probabilities.rows);
+  for (int64_t i = 0; i < probabilities.rows; ++i) classes[i] = likeliest_class(probabilities, i);
+  if (job.class_names.empty()) return shown ? files.add(ids, *shown) : files.add(ids, classes);
+  Texts names;
+  for (const size_t index : classes) {
+    // num_classes may allow for more classes than the labels have.
+    names.push_back(index < job.class_names.size() ? job.class_names[index] : "");
+  }
+  files.add(ids, names, shown);
+}
+
 void write_nodes(Job& job, const Embedder& embedder, int type, const ItemSet& items, Wish wish) {
   const JobConfig& config = job.config;
   const std::string& name = job.graph.schema().node_types[type].name;
@@ -33,12 +48,7 @@ void write_nodes(Job& job, const Embedder& embedder, int type, const ItemSet& it
     const RawIds ids = job.graph.raw_ids(type, nodes[type]);
     const RowView rows = embedder.embed(nodes)[type];
     if (embeddings) embeddings->add(ids, rows);
-    if (!predictions) continue;
-    const Matrix probabilities = class_probabilities(job.model, rows);
-    std::vector<int64_t> classes(probabilities.rows);
-    for (int64_t i = 0; i < probabilities.rows; ++i) classes[i] = likeliest_class(probabilities, i);
-    config.return_proba ? predictions->add(ids, RowView::of(probabilities))
-                        : predictions->add(ids, classes);
+    if (predictions) add_predictions(job, ids, rows, *predictions);
   }
   if (embeddings) embeddings->publish();
   if (predictions) predictions->publish();
@@ -79,10 +89,11 @@ void describe_embeddings(Job& job, const std::vector<bool>& types) {
 
 void describe_predictions(const Job& job) {
   const std::string& name = job.graph.schema().node_types[job.plan.target_type].name;
-  write_json_file(job.config.save_prediction_path / "result_info.json",
-                  {{"format", table_extension(job.config)},
-                   {"world_size", job.group().size()},
-                   {"ntypes", Json::array({name})}});
+  Json info = {{"format", table_extension(job.config)},
+               {"world_size", job.group().size()},
+               {"ntypes", Json::array({name})}};
+  if (!job.class_names.empty()) info["class_names"] = job.class_names;
+  write_json_file(job.config.save_prediction_path / "result_info.json", info);
   log_info("Predictions are in {}", (job.config.save_prediction_path / name).string());
 }
 

@@ -58,8 +58,8 @@ class Trainer {
     losses_.push_back(record.loss);
     seconds_ += record.seconds;
     if (progress_)
-      progress_->update(record.step,
-                        fmt::format("epoch {}, loss {:.4f}", record.epoch, record.loss));
+      progress_->update(record.step, fmt::format("{}/{}, epoch {}, loss {:.4f}", record.step,
+                                                 total_steps_, record.epoch, record.loss));
     log_debug("Step {}: loss {:.6f}, {:.3f} s, {} edges", record.step, record.loss, record.seconds,
               record.edges);
   }
@@ -129,9 +129,10 @@ class Trainer {
       name += fmt::format("-iter-{}", (record.step - 1) % epoch_steps_);
     const std::filesystem::path folder = config_.save_model_path / name;
     if (is_best) best_checkpoint_ = name;
-    save_checkpoint(folder, job_.graph, job_.group(), {job_.model, job_.rows},
-                    {record.epoch, record.step, config_.seed, job_.global_batch_size,
-                     job_.setup.meeting.token, generation_, best_, best_checkpoint_});
+    save_checkpoint(
+        folder, job_.graph, job_.group(), {job_.model, job_.rows},
+        {record.epoch, record.step, config_.seed, job_.global_batch_size, job_.setup.meeting.token,
+         generation_, best_, best_checkpoint_, job_.class_names});
     if (is_best && job_.leads()) mark_best_checkpoint(folder);
   }
 

@@ -195,7 +195,7 @@ def test_a_wrong_table_is_rejected_and_the_earlier_graph_stays(old, new, fragmen
     [
         ({"node_id_column": "id"}, ["nodes[0]", "'node_id_column'", "'node_id_col'"]),
         ({"files": ["peple.csv"]}, ["peple.csv", "'people.csv'"]),
-        ({"format": {"name": "hdf5"}}, ["'hdf5'", "not supported yet"]),
+        ({"format": {"name": "hdf5"}}, ["people.csv", "HDF5"]),
         ({"format": {"name": "parquet"}}, ["people.csv"]),
         ({"node_type": "../up"}, ["'../up'"]),
         (
@@ -222,7 +222,7 @@ def test_a_wrong_description_is_rejected(change, fragments, tables):
 def test_building_again_replaces_the_graph_but_never_another_file(tables):
     tables.build(num_parts=2)
     assert len(tables.build().files) == 1
-    assert len(list((tables.folder / "out").iterdir())) == 2
+    assert [path.is_dir() for path in (tables.folder / "out").iterdir()].count(True) == 1
     assert_rejected(tables.attempt(output_dir=tables.folder, graph_name="spec"), "left alone")
 
 

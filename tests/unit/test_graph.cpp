@@ -66,7 +66,8 @@ TestGraph::TestGraph(bool homogeneous, int parts) : homogeneous_(homogeneous) {
   }
   std::ofstream(folder_ / "tables.json")
       << fmt::format(R"({{"nodes": [{}], "edges": [{}]}})", join(nodes, ","), join(edges, ","));
-  construct_graph({folder_ / "tables.json", folder_, "graph", parts, PartMethod::kRandom, true});
+  construct_graph(
+      {folder_ / "tables.json", {folder_, "graph", parts, PartMethod::kRandom, {}, true}});
 }
 
 TestGraph::~TestGraph() { std::filesystem::remove_all(folder_); }

@@ -1,0 +1,156 @@
+#include "archive/download.h"
+
+#include <curl/curl.h>
+#include <unistd.h>
+
+#include <memory>
+#include <optional>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/progress.h"
+#include "base/text.h"
+
+namespace squall {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr long kPatienceSeconds = 60;
+constexpr int kMostFruitlessTries = 3;
+
+int64_t size_or_zero(const fs::path& file) {
+  return fs::exists(file) ? static_cast<int64_t>(fs::file_size(file)) : 0;
+}
+
+/// One request for what `partial` lacks. `note` remembers which version of which file that is.
+class Request {
+ public:
+  Request(const std::string& url, fs::path partial, fs::path note)
+      : url_(url), partial_(std::move(partial)), note_(std::move(note)) {
+    if (!curl_) fail("cannot start a download");
+    CURL* curl = curl_.get();
+    curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason_.data());
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Request::receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+    const Json noted = fs::exists(note_) ? read_json_file(note_, "the file") : Json::object();
+    const std::string version = noted.value("url", "") == url ? noted.value("version", "") : "";
+    have_ = version.empty() ? 0 : size_or_zero(partial_);
+    if (have_ == 0) return;
+    headers_.reset(curl_slist_append(nullptr, ("If-Range: " + version).c_str()));
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
+    curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", have_).c_str());
+  }
+
+  /// Whether the file is now whole.
+  bool run() {
+    const CURLcode code = curl_easy_perform(curl_.get());
+    if (error_) std::rethrow_exception(error_);
+    if (code == CURLE_OK && !file_) begin();
+    if (status() == 416) {
+      if (header("Content-Range") == fmt::format("bytes */{}", have_)) return true;
+      fs::remove(note_);
+    } else if (status() / 100 == 4 || code == CURLE_UNSUPPORTED_PROTOCOL ||
+               code == CURLE_URL_MALFORMAT) {
+      reject("cannot download {}: {}", url_, reason());
+    }
+    return code == CURLE_OK;
+  }
+
+  std::string reason() const { return reason_.data(); }
+
+ private:
+  static size_t receive(char* bytes, size_t /*one*/, size_t count, void* self) {
+    Request& request = *static_cast<Request*>(self);
+    try {
+      request.store({bytes, count});
+      return count;
+    } catch (...) {
+      request.error_ = std::current_exception();
+      return CURL_WRITEFUNC_ERROR;
+    }
+  }
+
+  long status() const {
+    long code = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
+
+  std::string header(const char* name) const {
+    curl_header* found = nullptr;
+    return curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK
+               ? found->value
+               : "";
+  }
+
+  void begin() {
+    const bool resumes = status() == 206;
+    if (resumes && !header("Content-Range").starts_with(fmt::format("bytes {}-", have_))) {
+      fs::remove(note_);
+      fail("{} sent another part of the file than was asked for", url_);
+    }
+    if (resumes) log_info("Going on from {}", format_bytes(have_));
+    if (!resumes) have_ = 0;
+    file_ = std::make_unique<OutputFile>(partial_, resumes);
+    const std::string tag = header("ETag");
+    if (!resumes) {
+      write_json_file(note_, {{"url", url_},
+                              {"version", tag.starts_with('"') ? tag : header("Last-Modified")}});
+    }
+    curl_off_t length = -1;
+    curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    if (length <= 0) return;
+    require_free_space(partial_.parent_path(), length, "the download", "choose another folder");
+    progress_.emplace("Downloading", have_, have_ + length, isatty(STDERR_FILENO) != 0);
+  }
+
+  void store(std::string_view bytes) {
+    if (!file_) begin();
+    file_->write(bytes);
+    have_ += std::ssize(bytes);
+    if (progress_) progress_->update(have_, format_bytes(have_));
+  }
+
+  std::string url_;
+  fs::path partial_, note_;
+  std::array<char, CURL_ERROR_SIZE> reason_{};
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+  int64_t have_ = 0;
+  std::unique_ptr<OutputFile> file_;
+  std::optional<Progress> progress_;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+void download(const std::string& url, const fs::path& file) {
+  const fs::path partial = file.string() + ".part", note = file.string() + ".part.json";
+  int64_t most = size_or_zero(partial);
+  for (int fruitless = 0;;) {
+    Request request(url, partial, note);
+    if (request.run()) break;
+    fruitless = size_or_zero(partial) > most ? 0 : fruitless + 1;
+    most = std::max(most, size_or_zero(partial));
+    if (fruitless == kMostFruitlessTries) {
+      fail("cannot download {}: {}. The same command will go on from where this one stopped.", url,
+           request.reason());
+    }
+    log_warning("the download broke off: {}", request.reason());
+    sleep(fruitless);
+  }
+  flush_to_disk(partial);
+  fs::rename(partial, file);
+  fs::remove(note);
+}
+
+}  // namespace squall

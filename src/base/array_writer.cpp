@@ -1,0 +1,79 @@
+#include "base/array_writer.h"
+
+#include <algorithm>
+
+#include "base/array_file.h"
+#include "base/json.h"
+
+namespace squall {
+
+void ArraySink::append_and_flush(std::span<const std::byte> bytes) {
+  ensure(std::ssize(bytes) <= end_ - next_ - static_cast<int64_t>(used_),
+         "an array gets no more rows than were announced");
+  while (!bytes.empty()) {
+    if (limit_ == 0) {
+      if (!hasher_) hasher_.emplace();
+      limit_ = std::min(end_ - next_, block_bytes_ - next_ % block_bytes_);
+      block_.resize(limit_);
+    }
+    const size_t taken = std::min(bytes.size(), limit_ - used_);
+    std::memcpy(block_.data() + used_, bytes.data(), taken);
+    used_ += taken;
+    bytes = bytes.subspan(taken);
+    if (used_ == limit_) flush();
+  }
+}
+
+void ArraySink::flush() {
+  if (!hasher_) return;
+  hasher_->add(block_);
+  // A block of zeros is left as a hole.
+  if (block_[0] != std::byte{0} || std::memcmp(block_.data(), block_.data() + 1, used_ - 1) != 0) {
+    file_->write_at(next_, block_);
+  }
+  next_ += std::ssize(block_);
+  used_ = limit_ = 0;
+  if (next_ < end_) return;
+  hash_ = hasher_->result();
+  hasher_.reset();
+  block_ = Buffer<std::byte>();
+}
+
+ArrayWriter::ArrayWriter(const std::filesystem::path& file, int64_t block_bytes)
+    : file_(file), block_bytes_(block_bytes), end_(std::ssize(kArrayFileMagic)) {
+  file_.write(kArrayFileMagic);
+}
+
+ArraySink& ArrayWriter::begin(std::string name, DType dtype, int64_t rows, int64_t width) {
+  ArraySink& array = arrays_.emplace_back();
+  array.file_ = &file_;
+  array.name_ = std::move(name);
+  array.dtype_ = dtype;
+  array.rows_ = rows;
+  array.width_ = width;
+  array.block_bytes_ = block_bytes_;
+  array.offset_ = array.next_ = end_ + (-end_ & (kArrayAlignmentBytes - 1));
+  array.end_ = end_ = array.offset_ + rows * width * size_of(dtype);
+  return array;
+}
+
+uint64_t ArrayWriter::finish() {
+  Json index = Json::array();
+  for (const ArraySink& array : arrays_) {
+    ensure(array.next_ == array.end_, "an array gets all the rows that were announced");
+    index.push_back({{"name", array.name_},
+                     {"dtype", name_of(array.dtype_)},
+                     {"rows", array.rows_},
+                     {"width", array.width_},
+                     {"offset", array.offset_},
+                     {"hash", array.hash_}});
+  }
+  const std::string text = index.dump();
+  ArrayFileTrailer trailer{end_, hash_bytes(std::as_bytes(std::span(text))), {}};
+  std::ranges::copy(kArrayFileMagic, trailer.magic.begin());
+  file_.write_at(end_, std::as_bytes(std::span(text)));
+  file_.write_at(end_ + std::ssize(text), std::as_bytes(std::span(&trailer, 1)));
+  return trailer.index_hash;
+}
+
+}  // namespace squall

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "construct/id_map.h"
+#include "construct/spec.h"
+
+namespace squall {
+
+/// Turns batches of a table's columns into one stored column. While it `needs_survey`, all batches
+/// go through `survey`, and then `end_survey` is called. After that, all go through `add`.
+class ColumnBuilder {
+ public:
+  virtual ~ColumnBuilder() = default;
+
+  virtual std::vector<std::string> columns() const = 0;
+  virtual bool needs_survey() const = 0;
+  virtual void survey(std::span<const Cells> cells) = 0;
+  virtual void end_survey() = 0;
+  virtual void add(std::span<const Cells> cells) = 0;
+  virtual ColumnData finish() = 0;
+};
+
+struct NumberRules {
+  /// Rejects values that are missing or infinite.
+  bool validate = true;
+  /// The format pads short lists.
+  bool padded = false;
+};
+
+/// The specs and the ids outlive the builders.
+std::unique_ptr<ColumnBuilder> number_column(Workspace& workspace, const FeatureSpec& spec,
+                                             NumberRules rules);
+std::unique_ptr<ColumnBuilder> category_column(Workspace& workspace, const FeatureSpec& spec);
+std::unique_ptr<ColumnBuilder> negatives_column(Workspace& workspace, const FeatureSpec& spec,
+                                                const IdMap& dests, bool skip_unknown);
+std::unique_ptr<ColumnBuilder> label_column(Workspace& workspace, const LabelSpec& spec);
+
+/// Warns of the first two names that differ only in letter case.
+void warn_of_twins(std::span<const std::string> names, const std::string& column);
+
+}  // namespace squall

@@ -1,0 +1,267 @@
+#include "construct/export_tables.h"
+
+#include <deque>
+#include <set>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "tables/writer.h"
+#include "whole/load_graph.h"
+#include "whole/reshape.h"
+#include "whole/splits.h"
+
+namespace squall {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr int64_t kBatchBytes = 4 << 20;
+
+using Direction = EdgeTable::Direction;
+
+/// Reads a table's columns and splits in batches, as they are to be written.
+class ColumnBatches {
+ public:
+  /// `dests` is for hard negatives.
+  ColumnBatches(const ItemTable& items, const IdList& dests) : items_(items), dests_(dests) {}
+
+  int64_t row_bytes() const {
+    int64_t bytes = 32;
+    for (const ColumnData& column : items_.columns) bytes += column.row_bytes();
+    return bytes;
+  }
+
+  /// What is added is valid until the next call.
+  void read(int64_t first, int64_t rows, std::vector<OutputColumn>& batch) {
+    bytes_.clear();
+    texts_.clear();
+    lists_.clear();
+    for (const ColumnData& column : items_.columns) {
+      const ColumnInfo& info = column.info;
+      if (info.role == ColumnRole::kDglId) continue;
+      batch.push_back(
+          {info.name, values(info, load(column.bytes, {info.dtype, rows, info.width}, first))});
+    }
+    for (const SplitData& split : items_.splits) {
+      batch.push_back({split.name, TypedValues{load(split.members, {DType::kInt8, rows}, first)}});
+    }
+  }
+
+ private:
+  Array load(const Spool& spool, Array shape, int64_t first) {
+    Buffer<std::byte>& bytes = bytes_.emplace_back(shape.rows * shape.row_bytes());
+    spool.read_at(first * shape.row_bytes(), bytes);
+    shape.data = bytes.data();
+    return shape;
+  }
+
+  OutputColumn::Values values(const ColumnInfo& info, const Array& array) {
+    if (info.role == ColumnRole::kHardNegatives) {
+      IdLists& lists = lists_.emplace_back(IdLists{.ids = {dests_.is_text()}});
+      for (int64_t row = 0; row < array.rows; ++row) {
+        for (const int64_t id : array.as<int64_t>().subspan(row * info.width, info.width)) {
+          if (id >= 0) dests_.copy_to(lists.ids, id);
+        }
+        lists.offsets.push_back(static_cast<int32_t>(lists.ids.size()));
+      }
+      return &lists;
+    }
+    if (!info.class_names.empty()) {
+      Texts& names = texts_.emplace_back();
+      for (const size_t label : array.as<int32_t>()) {
+        names.push_back(label < info.class_names.size() ? info.class_names[label] : "");
+      }
+      return &names;
+    }
+    TypedValues typed{array};
+    for (int64_t row = 0; info.role != ColumnRole::kFeature && row < array.rows; ++row) {
+      typed.empty.push_back(!has_label(info, array.bytes().subspan(row * array.row_bytes())));
+    }
+    return typed;
+  }
+
+  const ItemTable& items_;
+  const IdList& dests_;
+  std::deque<Buffer<std::byte>> bytes_;
+  std::deque<Texts> texts_;
+  std::deque<IdLists> lists_;
+};
+
+void describe_columns(const ItemTable& items, TableFormat format, Json& entry) {
+  for (const auto& [info, bytes] : items.columns) {
+    const bool is_list = info.width > 1 || info.role == ColumnRole::kHardNegatives;
+    Json json = Json::object();
+    if (is_list && format == TableFormat::kCsv) json["separator"] = ";";
+    if (info.role == ColumnRole::kFeature || info.role == ColumnRole::kHardNegatives) {
+      json["feature_col"] = info.name;
+      if (info.role == ColumnRole::kHardNegatives) {
+        json["transform"] = {{"name", "edge_dst_hard_negative"}};
+      } else if (info.dtype == DType::kInt8 || !is_integer(info.dtype)) {
+        json["out_dtype"] = name_of(info.dtype);
+      }
+      entry["features"].push_back(json);
+    } else if (info.role != ColumnRole::kDglId) {
+      json["label_col"] = info.name;
+      json["task_type"] = info.role == ColumnRole::kClassLabel ? "classification" : "regression";
+      json["split_pct"] = {0, 0, 0};
+      if (!info.class_names.empty()) json["classes"] = info.class_names;
+      entry["labels"].push_back(json);
+    }
+  }
+  if (!items.splits.empty()) entry["masks"] = names_of(items.splits);
+}
+
+/// `name`, lengthened until no column or split has it.
+std::string free_name(std::string name, const ItemTable& items) {
+  while (items.column(name) != nullptr || items.split(name) != nullptr) name += '_';
+  return name;
+}
+
+/// How `add_reverse_edges` would give the graph its reversed relations, if it can.
+std::optional<ReverseStyle> reverse_style(const WholeGraph& graph) {
+  for (const ReverseStyle style : {ReverseStyle::kSuffix, ReverseStyle::kPrefix}) {
+    const auto is_as_added = [&](const EdgeTable& edges) {
+      if (edges.direction != Direction::kForward) return true;
+      const auto reverse = find_named(graph.edges, reverse_name(edges.name, style));
+      return reverse && graph.edges[*reverse].direction == Direction::kReversed;
+    };
+    if (std::ranges::all_of(graph.edges, is_as_added)) return style;
+  }
+  return std::nullopt;
+}
+
+class Exporter {
+ public:
+  Exporter(Workspace& workspace, const WholeGraph& graph, TableFormat format, fs::path folder)
+      : workspace_(workspace), graph_(graph), format_(format), folder_(std::move(folder)) {}
+
+  /// The files' names, from the folder.
+  const std::set<std::string>& files() const { return files_; }
+
+  Json write_nodes(const NodeTable& nodes) {
+    const std::string id = free_name("id", nodes);
+    RawIds ids;
+    const auto read_ids = [&](int64_t first, int64_t rows) {
+      ids = {nodes.ids.is_text()};
+      for (int64_t node = first; node < first + rows; ++node) nodes.ids.copy_to(ids, node);
+      return std::vector{id_column(id, ids)};
+    };
+    return write_table("nodes/" + nodes.input_name, nodes, nodes.ids.size(), nodes.ids, read_ids,
+                       {{"node_type", nodes.input_name}, {"node_id_col", id}});
+  }
+
+  Json write_edges(const EdgeTable& edges) {
+    const std::string source = free_name("src", edges), dest = free_name("dst", edges);
+    const IdList& source_ids = graph_.nodes[edges.source_type].ids;
+    const IdList& dest_ids = graph_.nodes[edges.dest_type].ids;
+    SpoolReader reader(*edges.ends);
+    RawIds sources, dests;
+    const auto read_ids = [&](int64_t /*first*/, int64_t rows) {
+      sources = {source_ids.is_text()};
+      dests = {dest_ids.is_text()};
+      for (; rows > 0; --rows) {
+        auto ends = reader.take<Ends>();
+        if (edges.direction == Direction::kReversed) std::swap(ends.source, ends.dest);
+        source_ids.copy_to(sources, ends.source);
+        dest_ids.copy_to(dests, ends.dest);
+      }
+      return std::vector{id_column(source, sources), id_column(dest, dests)};
+    };
+    const std::vector<std::string> relation = split(edges.input_name, ",");
+    return write_table("edges/" + join(relation, "_"), edges, edges.stored(), dest_ids, read_ids,
+                       {{"relation", relation}, {"source_id_col", source}, {"dest_id_col", dest}});
+  }
+
+ private:
+  Json write_table(std::string stem, const ItemTable& items, int64_t count, const IdList& dests,
+                   const auto& read_ids, Json entry) {
+    const std::string extension = format_ == TableFormat::kCsv ? "csv" : "parquet";
+    while (!files_.insert(stem + "." + extension).second) stem += '_';
+    const std::string name = stem + "." + extension;
+    fs::create_directories((folder_ / name).parent_path());
+    TableWriter writer(folder_ / name, format_);
+    ColumnBatches columns(items, dests);
+    const int64_t batch_rows = std::max<int64_t>(1, kBatchBytes / columns.row_bytes());
+    for (int64_t first = 0; first == 0 || first < count; first += batch_rows) {
+      const int64_t rows = std::min(batch_rows, count - first);
+      std::vector<OutputColumn> batch = read_ids(first, rows);
+      columns.read(first, rows, batch);
+      writer.write(batch);
+      workspace_.advance(static_cast<double>(rows * columns.row_bytes()));
+    }
+    writer.finish();
+    flush_to_disk(folder_ / name);
+    entry["format"] = {{"name", extension}};
+    entry["files"] = Json::array({name});
+    describe_columns(items, format_, entry);
+    return entry;
+  }
+
+  Workspace& workspace_;
+  const WholeGraph& graph_;
+  TableFormat format_;
+  fs::path folder_;
+  std::set<std::string> files_;
+};
+
+}  // namespace
+
+void check_table_folder(const fs::path& folder, std::string_view flag) {
+  require_writable_folder(folder, flag);
+  const fs::path description = folder / kDescriptionFile;
+  if (fs::exists(description)) {
+    const Json json = read_json_file(description, "the file");
+    if (json.is_object() && json.value("written_by", Json()) == "squall") return;
+  }
+  for (const char* name : {kDescriptionFile, "nodes", "edges"}) {
+    if (!fs::exists(folder / name)) continue;
+    reject("{} exists and was not written by Squall, so it is left alone. Choose another {}.",
+           (folder / name).string(), flag);
+  }
+}
+
+void export_tables(Workspace& workspace, const WholeGraph& graph, TableFormat format,
+                   const fs::path& folder, const std::string& dataset) {
+  const std::optional<ReverseStyle> style = reverse_style(graph);
+  std::vector<const EdgeTable*> relations;
+  double work = 0;
+  for (const NodeTable& nodes : graph.nodes) {
+    work += double(nodes.ids.size() * ColumnBatches(nodes, nodes.ids).row_bytes());
+  }
+  for (const EdgeTable& edges : graph.edges) {
+    if (style && edges.direction == Direction::kReversed) continue;
+    relations.push_back(&edges);
+    work += double(edges.stored() * ColumnBatches(edges, graph.nodes.front().ids).row_bytes());
+  }
+  const DeferredSignals signals;
+  const StagingFolder staging(folder / "tables");
+  workspace.begin_step("Writing", work);
+  Exporter exporter(workspace, graph, format, staging.path());
+  Json description = {{"version", "gconstruct-v0.1"}, {"written_by", "squall"}};
+  if (!dataset.empty()) description["dataset"] = dataset;
+  for (const NodeTable& nodes : graph.nodes)
+    description["nodes"].push_back(exporter.write_nodes(nodes));
+  for (const EdgeTable* edges : relations)
+    description["edges"].push_back(exporter.write_edges(*edges));
+  if (style) description["add_reverse_edges"] = true;
+  if (style == ReverseStyle::kPrefix) description["reverse_names"] = "prefix";
+  for (const std::string& name : exporter.files()) {
+    fs::create_directories((folder / name).parent_path());
+    fs::rename(staging.path() / name, folder / name);
+  }
+  write_json_file(folder / kDescriptionFile, description);
+  workspace.end_step();
+  log_info("The tables are described in {}", (folder / kDescriptionFile).string());
+}
+
+void export_graph(const ExportOptions& options) {
+  const TableOutput& output = options.output;
+  const Manifest manifest = read_manifest(options.part_config);
+  check_table_folder(output.folder, "--output-dir");
+  Workspace workspace = open_workspace(output.resources, output.folder);
+  require_disk_space(workspace, output.folder, size_of_graph(manifest), Staged::kNo);
+  export_tables(workspace, load_graph(workspace, manifest), output.format, output.folder);
+}
+
+}  // namespace squall

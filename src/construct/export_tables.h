@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tables/table_file.h"
+#include "whole/resources.h"
+
+namespace squall {
+
+inline constexpr const char* kDescriptionFile = "graph.json";
+
+/// Rejects a folder that cannot be written, or holds tables that Squall did not write.
+void check_table_folder(const std::filesystem::path& folder, std::string_view flag);
+
+/// Writes nodes/TYPE and edges/SOURCE_RELATION_DEST under raw ids, and a graph.json that builds the
+/// same graph from them. Edges that were added as reverses are left to that file. It also notes the
+/// name of the `dataset`, if there is one.
+void export_tables(Workspace& workspace, const WholeGraph& graph, TableFormat format,
+                   const std::filesystem::path& folder, const std::string& dataset = {});
+
+struct TableOutput {
+  std::filesystem::path folder;
+  TableFormat format = TableFormat::kParquet;
+  ResourceOptions resources;
+};
+
+struct ExportOptions {
+  std::filesystem::path part_config;
+  TableOutput output;
+};
+
+void export_graph(const ExportOptions& options);
+
+}  // namespace squall

@@ -1,0 +1,104 @@
+#include "construct/feature_spec.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/text.h"
+
+namespace squall {
+namespace {
+
+JsonFields::Names transform_names() {
+  return {"no-op",          "max_min_norm",          "standard", "rank_gauss", "bucket_numerical",
+          "to_categorical", "edge_dst_hard_negative"};
+}
+
+void read_plain_options(const JsonFields& json, FeatureSpec& feature) {
+  if (json.has("separator")) feature.separator = json.text("separator");
+  if (json.has("truncate_dim")) {
+    feature.truncate_dim = json.integer("truncate_dim", 1, kWidestFeature);
+  }
+  if (json.has("out_dtype")) {
+    constexpr std::array kTypes = {DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kInt8};
+    feature.dtype = kTypes.at(json.choice("out_dtype", {"float16", "float32", "float64", "int8"}));
+  }
+}
+
+void read_buckets(const JsonFields& json, FeatureSpec& feature) {
+  const std::vector<double> range = json.numbers("range");
+  if (range.size() != 2 || range[0] == range[1]) json.reject_key("range", "give [low, high]");
+  feature.range = std::minmax(range[0], range[1]);
+  feature.bucket_cnt = json.integer("bucket_cnt", 1, kWidestFeature);
+  feature.slide_window_size = json.optional_number("slide_window_size").value_or(0);
+  if (feature.slide_window_size < 0) json.reject_key("slide_window_size", "it is negative");
+}
+
+void read_transform(const JsonFields& json, FeatureSpec& feature) {
+  const std::string name = json.text("name");
+  if (name == "tokenize_hf" || name == "bert_hf" || name == "tabular") {
+    json.reject_key("name", quote(name) +
+                                " needs a pretrained model, which is not supported yet. Compute "
+                                "the vectors beforehand, and give them as a column.");
+  }
+  feature.transform = static_cast<Transform>(json.choice("name", transform_names()));
+  const std::array<JsonFields::Names, 7> own_keys = {
+      {{"truncate_dim"},
+       {"min_val", "max_val", "min_bound", "max_bound"},
+       {"sum"},
+       {"epsilon", "uniquify"},
+       {"range", "bucket_cnt", "slide_window_size"},
+       {"mapping"},
+       {}}};
+  JsonFields::Names keys = own_keys.at(static_cast<size_t>(feature.transform));
+  keys.insert(keys.end(), {"name", "separator", "out_dtype"});
+  json.allow_only(keys);
+  if (feature.transform >= Transform::kBucket && feature.columns.size() > 1) {
+    json.reject_key("name", name + " takes one column");
+  }
+  if (feature.transform == Transform::kCategorical) feature.dtype = DType::kInt8;
+  if (feature.transform == Transform::kBucket) read_buckets(json, feature);
+  read_plain_options(json, feature);
+  feature.min_val = json.numbers("min_val");
+  feature.max_val = json.numbers("max_val");
+  feature.sum = json.numbers("sum");
+  feature.min_bound = json.optional_number("min_bound");
+  feature.max_bound = json.optional_number("max_bound");
+  feature.uniquify = json.flag("uniquify");
+  feature.epsilon = json.optional_number("epsilon").value_or(feature.epsilon);
+  if (feature.epsilon < 1e-15 || feature.epsilon >= 1) {
+    json.reject_key("epsilon", "give a number from 1e-15 up to 1");
+  }
+  if (!json.has("mapping")) return;
+  for (const auto& [key, index] : json.object("mapping").integers(0, kWidestFeature)) {
+    feature.mapping[key] = index;
+  }
+}
+
+}  // namespace
+
+std::string name_of(Transform transform) {
+  return transform_names().at(static_cast<size_t>(transform));
+}
+
+FeatureSpec read_feature_spec(const JsonFields& json, bool on_edges) {
+  json.allow_only({"feature_col", "feature_name", "out_dtype", "transform", "separator",
+                   "truncate_dim", "feature_dim"});
+  FeatureSpec feature{.columns = json.texts("feature_col")};
+  if (feature.columns.empty()) json.reject_key("feature_col", "name at least one column");
+  feature.name = json.has("feature_name") || feature.columns.size() > 1 ? json.text("feature_name")
+                                                                        : feature.columns.front();
+  if (json.has("transform")) read_transform(json.object("transform"), feature);
+  read_plain_options(json, feature);
+  if (feature.transform == Transform::kHardNegatives && !on_edges) {
+    json.reject_key("transform", "edge_dst_hard_negative is for edges");
+  }
+  if (const std::vector<double> shape = json.numbers("feature_dim"); !shape.empty()) {
+    const double width = std::reduce(shape.begin(), shape.end(), 1.0, std::multiplies());
+    if (width < 1 || width > kWidestFeature) json.reject_key("feature_dim", "it is out of range");
+    feature.feature_dim = static_cast<int64_t>(width);
+  }
+  return feature;
+}
+
+}  // namespace squall

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/array.h"
+#include "construct/json_fields.h"
+
+namespace squall {
+
+inline constexpr int64_t kWidestFeature = 1 << 20;
+
+enum class Transform : uint8_t {
+  kNone,
+  kMaxMinNorm,
+  kStandard,
+  kRankGauss,
+  kBucket,
+  kCategorical,
+  kHardNegatives
+};
+
+/// gconstruct's name for it.
+std::string name_of(Transform transform);
+
+/// One entry of `features`. The names are gconstruct's.
+struct FeatureSpec {
+  std::string name;
+  std::vector<std::string> columns;
+  DType dtype = DType::kFloat32;
+  Transform transform = Transform::kNone;
+  std::optional<std::string> separator;
+  std::optional<int64_t> truncate_dim;
+  /// The width that it had in the tables that it was fitted to.
+  std::optional<int64_t> feature_dim;
+
+  /// These three are empty, or hold one value for all columns, or one for each.
+  std::vector<double> min_val, max_val, sum;
+  std::optional<double> min_bound, max_bound;
+  double epsilon = 1e-6;
+  bool uniquify = false;
+  std::pair<double, double> range;
+  int64_t bucket_cnt = 0;
+  double slide_window_size = 0;
+  /// Empty means that the data decides.
+  std::map<std::string, int64_t> mapping;
+};
+
+FeatureSpec read_feature_spec(const JsonFields& json, bool on_edges);
+
+}  // namespace squall

@@ -1,0 +1,70 @@
+// edge_dst_hard_negative.
+#include "base/log.h"
+#include "base/text.h"
+#include "construct/column_builder.h"
+
+namespace squall {
+namespace {
+
+class NegativesColumn final : public ColumnBuilder {
+ public:
+  NegativesColumn(Workspace& workspace, const FeatureSpec& spec, const IdMap& dests,
+                  bool skip_unknown)
+      : spec_(spec), dests_(dests), skip_unknown_(skip_unknown), rows_(workspace) {}
+
+  std::vector<std::string> columns() const override { return spec_.columns; }
+  bool needs_survey() const override { return measuring_; }
+  void end_survey() override { measuring_ = false; }
+
+  void survey(std::span<const Cells> cells) override {
+    const auto offsets = cells.front().id_lists(spec_.separator).offsets;
+    for (size_t row = 1; row < offsets.size(); ++row) {
+      width_ = std::max<int64_t>(width_, offsets[row] - offsets[row - 1]);
+    }
+  }
+
+  void add(std::span<const Cells> cells) override {
+    const auto [offsets, ids] = cells.front().id_lists(spec_.separator);
+    const Buffer<NodeIndex> found = dests_.find(ids);
+    for (int64_t row = 0; row < cells.front().size(); ++row) {
+      int64_t kept = 0;
+      for (int64_t i = offsets[row]; i < offsets[row + 1]; ++i) {
+        if (found[i] != kNoNode) {
+          rows_.put(int64_t{found[i]});
+          ++kept;
+        } else if (skip_unknown_) {
+          ++skipped_;
+        } else {
+          cells.front().reject_row(row, fmt::format("the hard negative {} is no destination node. "
+                                                    "Add it, or pass --skip-nonexist-edges.",
+                                                    quote(ids.spell(i))));
+        }
+      }
+      for (; kept < width_; ++kept) rows_.put(int64_t{-1});
+    }
+  }
+
+  ColumnData finish() override {
+    if (skipped_ > 0) {
+      log_warning("skipped {} hard negatives in {} that are not among the nodes", skipped_,
+                  quote(spec_.name));
+    }
+    return {{spec_.name, ColumnRole::kHardNegatives, DType::kInt64, width_}, rows_.finish()};
+  }
+
+ private:
+  const FeatureSpec& spec_;
+  const IdMap& dests_;
+  bool skip_unknown_, measuring_ = true;
+  int64_t width_ = 1, skipped_ = 0;
+  SpoolWriter rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<ColumnBuilder> negatives_column(Workspace& workspace, const FeatureSpec& spec,
+                                                const IdMap& dests, bool skip_unknown) {
+  return std::make_unique<NegativesColumn>(workspace, spec, dests, skip_unknown);
+}
+
+}  // namespace squall

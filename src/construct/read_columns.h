@@ -1,0 +1,32 @@
+// What tables of nodes and of edges have in common.
+#pragma once
+
+#include "construct/id_map.h"
+#include "construct/scan.h"
+#include "construct/spec.h"
+
+namespace squall {
+
+struct ReadOptions {
+  int64_t seed = 0;
+  bool skip_nonexist_edges = false;
+  bool no_feature_validate = false;
+};
+
+/// How much reading the table counts for in the workspace's progress.
+double reading_work(const TableSpec& table);
+
+/// Runs `stages` over the table, and adds its features, labels and masks to `items`. `dests` is
+/// null for nodes.
+void read_columns(Workspace& workspace, const TableSpec& table, std::vector<Stage> stages,
+                  const ReadOptions& options, const IdMap* dests, ItemTable& items);
+
+void check_row_counts(const TableSpec& table, const ItemTable& items, int64_t count);
+
+using ListedSplits = std::function<std::vector<SplitData>(const SplitNames&, const CustomSplit&)>;
+
+/// Adds the splits of each of the table's sets of labels.
+void add_splits(Workspace& workspace, const TableSpec& table, int64_t count, int64_t seed,
+                const ListedSplits& listed, ItemTable& items);
+
+}  // namespace squall

@@ -1,0 +1,91 @@
+#include "construct/records.h"
+
+#include <map>
+
+namespace squall {
+namespace {
+
+/// A key may hold one object in place of a list of one.
+Json& entry(Json& parent, const char* key, size_t index) {
+  Json& value = parent.at(key);
+  return value.is_array() ? value.at(index) : value;
+}
+
+void fill_in(const TableSpec& table, const ItemTable& items, Json& json) {
+  for (size_t i = 0; i < table.features.size(); ++i) {
+    const ColumnInfo& info = items.column(table.features[i].name)->info;
+    Json& feature = entry(json, "features", i);
+    if (info.role == ColumnRole::kFeature) feature["feature_dim"] = Json::array({info.width});
+    if (!info.transform.empty()) feature["transform"].update(parse_json(info.transform, info.name));
+  }
+  for (size_t i = 0; i < table.labels.size(); ++i) {
+    const ColumnData* labels = items.column(table.labels[i].column);
+    if (labels == nullptr || labels->info.class_names.empty()) continue;
+    entry(json, "labels", i)["classes"] = labels->info.class_names;
+  }
+}
+
+/// How often each class comes among the training items.
+Json count_classes(const ColumnData& labels, const SplitData& training) {
+  std::map<int32_t, int64_t> counts;
+  SpoolReader rows(labels.bytes), members(training.members);
+  for (int64_t left = labels.rows(); left > 0; --left) {
+    const bool is_member = members.take<bool>();
+    for (int64_t j = 0; j < labels.info.width; ++j) {
+      const auto label = rows.take<int32_t>();
+      if (is_member && label != kNoClass) ++counts[label];
+    }
+  }
+  Json::object_t named;
+  const std::vector<std::string>& names = labels.info.class_names;
+  for (const auto& [label, count] : counts) {
+    named.emplace_back(names.empty() ? std::to_string(label) : names[label], count);
+  }
+  return {{"stats_type", "frequency_cnt"}, {"info", named}};
+}
+
+template <typename Table>
+Json record_tables(const std::vector<TableSpec>& specs, const std::vector<Table>& tables,
+                   const char* key, Json& description) {
+  Json stats = Json::object();
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const ItemTable& items = *std::ranges::find(tables, specs[i].name(), &ItemTable::input_name);
+    fill_in(specs[i], items, entry(description, key, i));
+    if (!stats.contains(items.name)) stats[items.name] = Json::object();
+    for (const LabelSpec& label : specs[i].labels) {
+      const SplitData* training = items.split(label.split_names[0]);
+      if (!label.wants_counts || training == nullptr) continue;
+      stats[items.name][label.column] = count_classes(*items.column(label.column), *training);
+    }
+  }
+  return stats;
+}
+
+}  // namespace
+
+Records make_records(const GraphSpec& spec, const WholeGraph& graph, bool add_reverse_edges) {
+  Records records{spec.document};
+  Json& description = records.description;
+  records.node_label_stats = record_tables(spec.nodes, graph.nodes, "nodes", description);
+  records.edge_label_stats = record_tables(spec.edges, graph.edges, "edges", description);
+  description["version"] = "gconstruct-runtime-v0.1";
+  description["is_homogeneous"] = graph.is_homogeneous();
+  description["add_reverse_edges"] = add_reverse_edges;
+  description.erase("written_by");
+  return records;
+}
+
+void Records::write(const std::filesystem::path& folder) const {
+  write_json_file(folder / kFittedDescriptionFile, description);
+  write_json_file(folder / "node_label_stats.json", node_label_stats);
+  write_json_file(folder / "edge_label_stats.json", edge_label_stats);
+}
+
+void copy_fitted_description(const std::filesystem::path& from_folder,
+                             const std::filesystem::path& to_folder) {
+  const std::filesystem::path file = from_folder / kFittedDescriptionFile;
+  if (!std::filesystem::exists(file)) return;
+  write_json_file(to_folder / kFittedDescriptionFile, read_json_file(file, "the description"));
+}
+
+}  // namespace squall

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "construct/feature_spec.h"
+#include "tables/cells.h"
+
+namespace squall {
+
+/// max_min_norm and standard, which map each column by numbers that are given or fitted. Any other
+/// transform leaves the values alone.
+class Scaling {
+ public:
+  explicit Scaling(const FeatureSpec& spec) : spec_(spec) {}
+
+  bool needs_fitting() const;
+  void fit(const Numbers& numbers);
+
+  /// Fixes the map, and returns what describes it in gconstruct's JSON.
+  Json settle(int64_t width);
+  void apply(Numbers& numbers) const;
+
+ private:
+  std::vector<double> given_or(const std::vector<double>& given, std::string_view key,
+                               std::vector<double> fitted, int64_t width) const;
+
+  const FeatureSpec& spec_;
+  std::vector<double> least_, greatest_, sums_;
+};
+
+}  // namespace squall

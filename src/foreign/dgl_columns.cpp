@@ -1,0 +1,171 @@
+#include "foreign/dgl_columns.h"
+
+#include <cmath>
+
+#include "archive/dgl_file.h"
+#include "base/encoding.h"
+#include "base/text.h"
+#include "construct/json_fields.h"
+#include "construct/records.h"
+#include "foreign/number_rows.h"
+#include "whole/reshape.h"
+#include "whole/splits.h"
+
+namespace squall {
+namespace {
+
+/// No role means a split.
+using Roles = std::map<std::string, std::optional<ColumnRole>>;
+
+void note_roles(const JsonFields& table, Roles& roles) {
+  for (const JsonFields& feature : table.objects("features")) {
+    const auto name = feature.texts(feature.has("feature_name") ? "feature_name" : "feature_col");
+    const bool negatives =
+        feature.has("transform") &&
+        feature.object("transform").optional_text("name") == "edge_dst_hard_negative";
+    if (!name.empty())
+      roles[name.front()] = negatives ? ColumnRole::kHardNegatives : ColumnRole::kFeature;
+  }
+  for (const JsonFields& label : table.objects("labels")) {
+    for (const std::string& name : label.texts("mask_field_names")) roles[name] = std::nullopt;
+    if (!label.has("label_col")) continue;
+    roles[label.text("label_col")] = label.text("task_type") == "regression"
+                                         ? ColumnRole::kRegressionLabel
+                                         : ColumnRole::kClassLabel;
+  }
+}
+
+bool all_values(const ColumnData& column, const auto& holds) {
+  bool all = true;
+  column.bytes.for_batches(column.row_bytes(), [&](std::span<const std::byte> bytes) {
+    Buffer<double> values(bytes.size() / size_of(column.info.dtype));
+    to_doubles(column.info.dtype, bytes.data(), std::ssize(values), values.data());
+    all = all && std::ranges::all_of(values, holds);
+  });
+  return all;
+}
+
+std::optional<ColumnRole> guess_role(const ColumnData& column, const SavedArray& saved) {
+  const std::string name = lower_case(column.info.name);
+  if (name.find("mask") != std::string::npos && column.info.width == 1 &&
+      all_values(column, [](double x) { return x == 0 || x == 1; })) {
+    return std::nullopt;
+  }
+  const bool is_named = name.find("label") != std::string::npos;
+  if (!is_named && !(saved.type.is_integer() && saved.shape.size() == 1))
+    return ColumnRole::kFeature;
+  const auto is_class = [](double x) {
+    return std::isnan(x) || (x == std::floor(x) && std::abs(x) < INT32_MAX);
+  };
+  if (all_values(column, is_class)) return ColumnRole::kClassLabel;
+  return is_named ? ColumnRole::kRegressionLabel : ColumnRole::kFeature;
+}
+
+SplitData to_split(Workspace& workspace, const ColumnData& column, std::string_view place) {
+  if (column.info.width != 1) reject("{} is a mask, and has {} columns", place, column.info.width);
+  SplitWriter split(workspace, column.info.name);
+  all_values(column, [&](double x) { return split.put(x != 0), true; });
+  return split.finish();
+}
+
+void restore_negatives(Workspace& workspace, ColumnData& column, const DglOrder& dests,
+                       std::string_view place) {
+  BigArray<int64_t> originals(workspace);
+  dests.originals().for_batches<int64_t>([&](auto ids) { originals.append(ids); });
+  SpoolWriter ids(workspace);
+  all_values(column, [&](double id) {
+    ids.put(id == -1 ? int64_t{-1} : originals[to_index(id, originals.size(), place)]);
+    return true;
+  });
+  column = {{column.info.name, ColumnRole::kHardNegatives, DType::kInt64, column.info.width},
+            ids.finish()};
+}
+
+}  // namespace
+
+DglColumns::DglColumns(Workspace& workspace, const DglItems& items, Json tables)
+    : workspace_(workspace),
+      items_(items),
+      tables_(std::move(tables)),
+      arrays_(items.types.size()) {
+  for (size_t part = 0; part < items.data_files.size(); ++part) {
+    for (SavedArray& array : read_dgl_arrays(items.data_files[part])) {
+      const size_t slash = array.name.find('/');
+      auto type = find_named(items.types, replace_all(array.name.substr(0, slash), ":", ","));
+      if (slash == std::string::npos && items.types.size() == 1) type = 0;
+      if (!type) reject("{} belongs to none of the graph's types", array.place);
+      const std::vector<int64_t>& offsets = items.types[*type].part_offsets;
+      if (array.rows() != offsets[part + 1] - offsets[part]) {
+        reject("{} has {} rows, where the partition has {}", array.place, array.rows(),
+               offsets[part + 1] - offsets[part]);
+      }
+      const std::string name = array.name.substr(slash + 1);
+      if (name.empty() || !is_utf8(name))
+        reject("{} is damaged: its name is not text", array.place);
+      if (name != "trainer_id" && array.rows() > 0)
+        arrays_[*type][name].push_back(std::move(array));
+    }
+  }
+}
+
+ColumnData DglColumns::read_column(const std::string& name, const Pieces& pieces,
+                                   const DglOrder& order) const {
+  const SavedArray& first = pieces.front();
+  const ColumnInfo info{name, ColumnRole::kFeature, first.type.stored(), row_width(first)};
+  int64_t rows = 0;
+  for (const SavedArray& piece : pieces) {
+    if (piece.type != first.type || piece.width() != info.width)
+      reject("{} differs in kind from {}", piece.place, first.place);
+    rows += piece.rows();
+  }
+  if (rows != order.count()) reject("{} is missing from another partition", first.place);
+  Buffer<std::byte> saved(info.width * first.type.bytes), stored(info.width * size_of(info.dtype));
+  Buffer<double> values(info.width);
+  return {info, order.restore(std::ssize(stored), [&](const DglOrder::AddRow& add) {
+            for (const SavedArray& piece : pieces) {
+              const ReadBytes read = piece.open();
+              for (int64_t row = 0; row < piece.rows(); ++row) {
+                read(saved);
+                if (saved.size() != stored.size()) {
+                  to_doubles(first.type, saved.data(), values);
+                  from_doubles(values, info.dtype, stored.data());
+                }
+                add(saved.size() == stored.size() ? saved : stored);
+              }
+              workspace_.advance(static_cast<double>(piece.size_bytes()));
+            }
+          })};
+}
+
+void DglColumns::read(int type, const DglOrder& order, const DglOrder* dest_order,
+                      ItemTable& table) const {
+  Roles roles;
+  for (const Json& entry : tables_) {
+    const JsonFields fields(entry, kFittedDescriptionFile);
+    const std::string name =
+        join(fields.texts(dest_order == nullptr ? "node_type" : "relation"), ",");
+    if (name != table.name && items_.types.size() > 1) continue;
+    note_roles(fields, roles);
+  }
+  for (const auto& [name, pieces] : arrays_[type]) {
+    ColumnData column = read_column(name, pieces, order);
+    const std::string& place = pieces.front().place;
+    const std::optional<ColumnRole> role =
+        roles.contains(name) ? roles[name] : guess_role(column, pieces.front());
+    if (!role) {
+      table.splits.push_back(to_split(workspace_, column, place));
+      continue;
+    }
+    if (role != ColumnRole::kHardNegatives) {
+      make_labels(workspace_, column, *role, place);
+    } else if (dest_order != nullptr) {
+      restore_negatives(workspace_, column, *dest_order, place);
+    }
+    table.columns.push_back(std::move(column));
+  }
+  for (ColumnData& column : table.columns) {
+    if (column.info.role == ColumnRole::kClassLabel) survey_labels(column, table);
+  }
+}
+
+}  // namespace squall

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "construct/construct.h"
+
+namespace squall {
+
+struct ImportOptions {
+  std::filesystem::path part_config;
+  /// Only the output and the resources count.
+  BuildOptions build;
+};
+
+/// Stores DGL's partitions as Squall's, with every node in the partition that it was in.
+void import_graph(const ImportOptions& options);
+
+}  // namespace squall

@@ -1,0 +1,87 @@
+#include "foreign/dgl_layout.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "construct/json_fields.h"
+#include "graph/manifest.h"
+
+namespace squall {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr int64_t kMostItems = int64_t{1} << 44;
+
+bool is_range(const Json& range) {
+  return range.is_array() && range.size() == 2 && range[0].is_number_unsigned() &&
+         range[1].is_number_unsigned() && range[0] <= range[1] &&
+         range[1].get<uint64_t>() <= kMostItems;
+}
+
+DglItems read_ranges(const JsonFields& map, int num_parts) {
+  std::vector<std::pair<std::string, std::string>> names;
+  for (const std::string& key : map.keys()) names.emplace_back(replace_all(key, ":", ","), key);
+  std::ranges::sort(names);
+  if (names.empty()) reject("{}: there are no types", map.where());
+  DglItems items;
+  for (const auto& [name, key] : names) {
+    const Json& ranges = map.at(key);
+    if (!ranges.is_array() || std::ssize(ranges) != num_parts ||
+        !std::ranges::all_of(ranges, is_range) || find_named(items.types, name)) {
+      map.reject_key(
+          key, fmt::format("expected a [start, end] for each of the {} partitions", num_parts));
+    }
+    const auto index = static_cast<int>(items.types.size());
+    DglItems::Type& type = items.types.emplace_back(name);
+    for (int part = 0; part < num_parts; ++part) {
+      const int64_t first = ranges[part][0], count = ranges[part][1].get<int64_t>() - first;
+      type.part_offsets.push_back(type.count() + count);
+      if (count > 0) items.runs.push_back({first, count, index, part});
+    }
+  }
+  std::ranges::sort(items.runs, {}, &DglItems::Run::first_global);
+  int part = 0;
+  for (const DglItems::Run& run : items.runs) {
+    if (run.first_global != items.count || run.part < std::exchange(part, run.part)) {
+      reject("{}: the ranges overlap, leave a gap or are out of order at {}", map.where(),
+             items.count);
+    }
+    items.count += run.count;
+  }
+  return items;
+}
+
+}  // namespace
+
+DglLayout read_dgl_layout(const fs::path& file) {
+  const Json document = read_json_file(file, "--part-config");
+  const JsonFields json(document, file.string());
+  if (!json.has("node_map")) {
+    reject("{} does not describe DGL's partitions{}", file.string(),
+           json.has("format") ? ". A graph of Squall's needs no import." : ": it has no node_map");
+  }
+  const auto num_parts = static_cast<int>(json.integer("num_parts", 1, kMostParts));
+  DglLayout layout{file, json.text("graph_name"), read_ranges(json.object("node_map"), num_parts),
+                   read_ranges(json.object("edge_map"), num_parts)};
+  for (int index = 0; index < num_parts; ++index) {
+    const JsonFields part = json.object(fmt::format("part-{}", index));
+    if (!part.has("part_graph") && part.has("part_graph_graphbolt")) {
+      reject(
+          "{} has its graph only in GraphBolt's format, which is not read. Build it from its "
+          "tables with 'squall construct'.",
+          file.string());
+    }
+    const auto path_of = [&](const std::string& key) {
+      const fs::path path = file.parent_path() / part.text(key);
+      require_file(path, fmt::format("partition {}'s file", index));
+      return path;
+    };
+    layout.graph_files.push_back(path_of("part_graph"));
+    layout.nodes.data_files.push_back(path_of("node_feats"));
+    layout.edges.data_files.push_back(path_of("edge_feats"));
+  }
+  return layout;
+}
+
+}  // namespace squall

@@ -1,0 +1,47 @@
+// The JSON file of a DGL partition folder. DGL gives nodes and edges global ids that run by
+// partition and then by type. An item's partitioned id counts only the items of its own type before
+// it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace squall {
+
+/// The nodes, or the edges, of all types.
+struct DglItems {
+  struct Type {
+    /// "paper" or "author,writes,paper".
+    std::string name;
+    /// As `ItemType::part_offsets`.
+    std::vector<int64_t> part_offsets = {0};
+    int64_t count() const { return part_offsets.back(); }
+  };
+  /// Items of one type in one partition.
+  struct Run {
+    int64_t first_global, count;
+    int type, part;
+  };
+
+  /// Sorted by name.
+  std::vector<Type> types;
+  /// In the order of their global ids. None is empty.
+  std::vector<Run> runs;
+  int64_t count = 0;
+  /// For each partition.
+  std::vector<std::filesystem::path> data_files;
+};
+
+struct DglLayout {
+  std::filesystem::path file;
+  std::string graph_name;
+  DglItems nodes, edges;
+  std::vector<std::filesystem::path> graph_files;
+
+  int num_parts() const { return static_cast<int>(graph_files.size()); }
+};
+
+DglLayout read_dgl_layout(const std::filesystem::path& file);
+
+}  // namespace squall

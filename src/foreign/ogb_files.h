@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "foreign/number_rows.h"
+
+namespace squall {
+
+/// What a data set of OGB's holds, whichever of its four layouts it has: text or binary, with one
+/// type or several.
+struct OgbFiles {
+  struct Nodes {
+    int64_t count = 0;
+    std::optional<NumberRows> features, years, labels;
+    /// The nodes for training, validation and test, if the type has splits.
+    std::vector<NumberRows> splits;
+  };
+
+  std::map<std::string, Nodes> nodes;
+  /// By "source,relation,destination". A row is an edge.
+  std::map<std::string, NumberRows> edges;
+  /// What reading all of it adds to the workspace's progress.
+  double work = 0;
+};
+
+OgbFiles list_ogb_files(Workspace& workspace, const std::filesystem::path& folder);
+
+}  // namespace squall

@@ -1,0 +1,30 @@
+// The commands that stand in for GraphStorm's scripts for preparing and dividing a data set.
+#pragma once
+
+#include "construct/construct.h"
+#include "construct/export_tables.h"
+#include "foreign/ogb_source.h"
+#include "whole/edits.h"
+
+namespace squall {
+
+struct DatasetOptions {
+  OgbSource source;
+  TableOutput output;
+  double edge_pct = 1;
+  int64_t seed = 0;
+};
+
+void write_dataset(const DatasetOptions& options);
+
+struct PartitionOptions {
+  /// One of these two is given.
+  std::filesystem::path part_config;
+  OgbSource source;
+  BuildOptions build;
+  GraphEdits edits;
+};
+
+void partition_graph(const PartitionOptions& options);
+
+}  // namespace squall

@@ -1,0 +1,228 @@
+// Size-constrained label propagation, restreamed from disk (Akhremtsev, Sanders and Schulz, 2015):
+// in each pass a node joins the cluster that it has most edges to, if that has room. Nodes that are
+// left alone are grouped by the cluster that they wanted, so stars and isolated nodes shrink too.
+// Merging nodes hardly thins the edges of a social graph, so those are sampled (Gottesbüren, Maas,
+// Rosch, Sanders and Seemaier, 2025). Memory is 8 bytes a node.
+#include "partition/coarsen.h"
+
+#include <bit>
+#include <unordered_map>
+
+#include "base/log.h"
+#include "scratch/sorter.h"
+
+namespace squall {
+namespace {
+
+constexpr int kMostPasses = 5;
+constexpr double kShareOfPart = 0.03;
+constexpr int64_t kArcsOfCluster = 16;
+// A hub chooses by this many of its arcs.
+constexpr uint32_t kMostArcsSeen = 1 << 10;
+
+/// Adds up a node's edges by cluster.
+class Tally {
+ public:
+  struct Entry {
+    NodeIndex cluster;
+    uint32_t weight;
+  };
+
+  std::span<const Entry> count(const Block& block, int64_t place,
+                               const BigArray<NodeIndex>& cluster_of) {
+    const uint32_t begin = block.offsets[place], degree = block.offsets[place + 1] - begin;
+    const uint32_t stride = degree / kMostArcsSeen + 1, seen = (degree + stride - 1) / stride;
+    // In a loop of their own, these reads miss the cache together.
+    for (uint32_t i = 0; i < seen; ++i) {
+      entries_[i] = {cluster_of[block.neighbours[begin + i * stride]],
+                     block.weight(begin + i * stride)};
+    }
+    const int bits = std::bit_width(4 * seen | 1);
+    std::fill_n(slots_.begin(), 1 << bits, 0);
+    uint16_t distinct = 0;
+    for (const Entry entry : std::span(entries_).first(seen)) {
+      uint32_t slot = entry.cluster * 0x9e3779b1U >> (32 - bits);
+      while (slots_[slot] != 0 && entries_[slots_[slot] - 1].cluster != entry.cluster) {
+        slot = (slot + 1) & ((1 << bits) - 1);
+      }
+      if (slots_[slot] == 0) {
+        entries_[distinct] = entry;
+        slots_[slot] = ++distinct;
+      } else {
+        entries_[slots_[slot] - 1].weight += entry.weight;
+      }
+    }
+    return std::span(entries_).first(distinct);
+  }
+
+ private:
+  std::array<Entry, kMostArcsSeen> entries_;
+  /// One more than an index into `entries_`.
+  std::array<uint16_t, size_t{8} * kMostArcsSeen> slots_;
+};
+
+class Clustering {
+ public:
+  Clustering(Workspace& workspace, const Level& level, int num_parts)
+      : level_(level), cluster_of_(workspace, level.nodes()), sizes_(workspace, level.nodes()) {
+    const Load& total = level.total_load();
+    const auto kinds = static_cast<double>(kLoadKinds - std::ranges::count(total, 0));
+    for (int kind = 0; kind < kLoadKinds; ++kind) {
+      if (total[kind] == 0) continue;
+      scales_[kind] = kRoom * num_parts / kShareOfPart / kinds / static_cast<double>(total[kind]);
+    }
+    level.for_blocks([&](const Block& block) {
+      for (NodeIndex place = 0; place < block.size(); ++place) {
+        cluster_of_[block.first + place] = block.first + place;
+        sizes_[block.first + place] = size_of(block.loads[place]);
+      }
+    });
+  }
+
+  /// Returns how many nodes moved.
+  int64_t pass(Key key, bool group_lone_nodes) {
+    int64_t moved = 0;
+    std::unordered_map<NodeIndex, NodeIndex> groups;
+    const auto apply = [&](const Block& block, int64_t place, Choice choice) {
+      const auto node = static_cast<NodeIndex>(block.first + place);
+      const uint32_t size = size_of(block.loads[place]);
+      if (try_move(node, size, choice.best)) {
+        ++moved;
+      } else if (group_lone_nodes && choice.best == cluster_of_[node] &&
+                 sizes_[choice.best] == size) {
+        NodeIndex& group = groups.try_emplace(choice.wanted, choice.best).first->second;
+        if (!try_move(node, size, group)) group = choice.best;
+      }
+    };
+    const auto propose = [&](const Block& block, int64_t place, Tally& tally) {
+      return choose(block, place, tally, key);
+    };
+    move_nodes<Tally>(level_, key, propose, apply);
+    return moved;
+  }
+
+  /// Numbers the clusters from 0, and counts them.
+  std::pair<BigArray<NodeIndex>, int64_t> finish() {
+    NodeIndex count = 0;
+    for (uint32_t& size : sizes_) size = size > 0 ? count++ : 0;
+    for (NodeIndex& cluster : cluster_of_) cluster = sizes_[cluster];
+    return {std::move(cluster_of_), count};
+  }
+
+ private:
+  /// The size of a full cluster.
+  static constexpr uint32_t kRoom = 1 << 30;
+
+  struct Choice {
+    NodeIndex best;
+    /// The best cluster that has no room, if any.
+    NodeIndex wanted;
+  };
+
+  uint32_t size_of(const Load& load) const {
+    double size = 1;
+    for (int kind = 0; kind < kLoadKinds; ++kind) size += scales_[kind] * double(load[kind]);
+    return static_cast<uint32_t>(std::min<double>(size, kRoom));
+  }
+
+  Choice choose(const Block& block, int64_t place, Tally& tally, Key key) const {
+    const NodeIndex node = block.first + place, own = cluster_of_[node];
+    const uint32_t size = size_of(block.loads[place]);
+    const uint64_t salt = key.bits(node) | 1;
+    Choice choice{own, kNoNode};
+    uint64_t best = 0, wanted = 0;
+    for (const auto [cluster, weight] : tally.count(block, place, cluster_of_)) {
+      const uint64_t merit = uint64_t{weight} << 32 | (cluster + uint64_t{1}) * salt >> 32;
+      if (merit <= best) continue;
+      if (cluster == own || sizes_[cluster] + size <= kRoom) {
+        std::tie(best, choice.best) = std::pair(merit, cluster);
+      } else if (merit > wanted && sizes_[cluster] > kRoom / 2) {
+        std::tie(wanted, choice.wanted) = std::pair(merit, cluster);
+      }
+    }
+    return choice;
+  }
+
+  bool try_move(NodeIndex node, uint32_t size, NodeIndex to) {
+    if (to == cluster_of_[node] || sizes_[to] + size > kRoom) return false;
+    sizes_[std::exchange(cluster_of_[node], to)] -= size;
+    sizes_[to] += size;
+    return true;
+  }
+
+  const Level& level_;
+  std::array<double, kLoadKinds> scales_{};
+  BigArray<NodeIndex> cluster_of_;
+  BigArray<uint32_t> sizes_;
+};
+
+std::pair<BigArray<NodeIndex>, int64_t> find_clusters(Workspace& workspace, const Level& level,
+                                                      int num_parts, Key key) {
+  Clustering clustering(workspace, level, num_parts);
+  for (int pass = 1; pass < kMostPasses; ++pass) {
+    if (clustering.pass(key.with(pass), false) < level.nodes() / 50) break;
+  }
+  clustering.pass(key.with(kMostPasses), true);
+  return clustering.finish();
+}
+
+/// Adds up the clusters' loads, and estimates the weight of the arcs between them from a sample.
+double survey(const Level& level, const BigArray<NodeIndex>& cluster_of, BigArray<Load>& loads) {
+  constexpr uint32_t kStride = 16;
+  double weight = 0;
+  level.for_blocks([&](const Block& block) {
+    uint32_t arc = 0;
+    for (int64_t place = 0; place < block.size(); ++place) {
+      const NodeIndex own = cluster_of[block.first + place];
+      add_load(loads[own], block.loads[place]);
+      for (; arc < block.offsets[place + 1]; arc += kStride) {
+        if (cluster_of[block.neighbours[arc]] != own) weight += double{kStride} * block.weight(arc);
+      }
+    }
+  });
+  return weight;
+}
+
+}  // namespace
+
+Coarsening coarsen(Workspace& workspace, const Level& level, int num_parts, int64_t wanted_arcs,
+                   Key key) {
+  auto [cluster_of, clusters] = find_clusters(workspace, level, num_parts, key);
+  BigArray<Load> loads(workspace, clusters);
+  const double weight = survey(level, cluster_of, loads);
+  const auto most_arcs = static_cast<double>(std::max(wanted_arcs, kArcsOfCluster * clusters));
+  const double arcs = std::min({weight, double(level.arcs()), most_arcs});
+  const double kept_share = arcs < most_arcs ? 1 : most_arcs / weight;
+
+  struct Arc {
+    NodeIndex key, to;
+    uint32_t weight;
+  };
+  RecordSorter<Arc> sorter(workspace, clusters - 1, static_cast<int64_t>(arcs));
+  const Key sample = key.with("sample");
+  uint64_t draw = 0;
+  level.for_blocks([&](const Block& block) {
+    for (int64_t place = 0; place < block.size(); ++place) {
+      const NodeIndex node = block.first + place, from = cluster_of[node];
+      for (uint32_t arc = block.offsets[place]; arc < block.offsets[place + 1]; ++arc) {
+        const auto kept = static_cast<uint32_t>(kept_share * block.weight(arc) +
+                                                sample.uniform(draw++) * 0.999999);
+        if (kept == 0 || block.neighbours[arc] < node) continue;
+        const NodeIndex to = cluster_of[block.neighbours[arc]];
+        if (to == from) continue;
+        sorter.add({from, to, kept});
+        sorter.add({to, from, kept});
+      }
+    }
+  });
+  LevelBuilder builder(workspace, clusters, [&](NodeIndex cluster) { return loads[cluster]; });
+  sorter.drain([&](std::span<const Arc> sorted) {
+    for (const Arc& arc : sorted) builder.add(arc.key, arc.to, arc.weight);
+  });
+  Level coarse = builder.finish();
+  log_debug("Coarsened to {} nodes and {} arcs, keeping {:.1f}% of the edges between them",
+            coarse.nodes(), coarse.arcs(), 100 * kept_share);
+  return {std::move(coarse), std::move(cluster_of)};
+}
+
+}  // namespace squall

@@ -1,0 +1,106 @@
+#include "partition/metis.h"
+
+#include <metis.h>
+
+#include <numeric>
+
+namespace squall {
+namespace {
+
+/// METIS prints complaints and leaves partitions empty when it has too few nodes to divide.
+constexpr int64_t kLeastNodesInPart = 8;
+/// METIS adds weights up in 32 bits.
+constexpr int64_t kMostWeight = 1 << 30;
+
+struct MetisGraph {
+  std::vector<idx_t> offsets, neighbours, arc_weights, node_weights;
+};
+
+/// METIS needs each edge once from each end, and a level may have repeats and lack some arcs of a
+/// hub. So edges are taken from their lower end alone.
+template <typename Visit>
+void for_each_edge(const Level& level, const Visit& visit) {
+  std::vector<std::pair<NodeIndex, int64_t>> higher;
+  level.for_blocks([&](const Block& block) {
+    for (int64_t place = 0; place < block.size(); ++place) {
+      const NodeIndex node = block.first + place;
+      higher.clear();
+      for (uint32_t arc = block.offsets[place]; arc < block.offsets[place + 1]; ++arc) {
+        if (block.neighbours[arc] > node)
+          higher.emplace_back(block.neighbours[arc], block.weight(arc));
+      }
+      std::ranges::sort(higher);
+      for (size_t i = 0; i < higher.size(); ++i) {
+        if (i + 1 < higher.size() && higher[i + 1].first == higher[i].first) {
+          higher[i + 1].second += higher[i].second;
+        } else {
+          visit(node, higher[i].first, higher[i].second);
+        }
+      }
+    }
+  });
+}
+
+MetisGraph load(const Level& level) {
+  MetisGraph graph{std::vector<idx_t>(level.nodes() + 1)};
+  int64_t total_weight = 0;
+  for_each_edge(level, [&](NodeIndex a, NodeIndex b, int64_t weight) {
+    ++graph.offsets[a + 1];
+    ++graph.offsets[b + 1];
+    total_weight += 2 * weight;
+  });
+  std::partial_sum(graph.offsets.begin(), graph.offsets.end(), graph.offsets.begin());
+  graph.neighbours.resize(graph.offsets.back());
+  graph.arc_weights.resize(graph.offsets.back());
+  std::vector<idx_t> next = graph.offsets;
+  const int64_t unit = divide_up(total_weight, kMostWeight);
+  for_each_edge(level, [&](NodeIndex a, NodeIndex b, int64_t weight) {
+    for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
+      graph.neighbours[next[from]] = static_cast<idx_t>(to);
+      graph.arc_weights[next[from]++] = static_cast<idx_t>(divide_up(weight, unit));
+    }
+  });
+  level.for_blocks([&](const Block& block) {
+    for (const Load& load : block.loads) {
+      for (int kind = 0; kind < kLoadKinds; ++kind) {
+        const int64_t total = level.total_load()[kind];
+        if (total == 0) continue;
+        graph.node_weights.push_back(
+            static_cast<idx_t>(divide_up(load[kind], divide_up(total, kMostWeight))));
+      }
+    }
+  });
+  return graph;
+}
+
+}  // namespace
+
+int64_t metis_bytes(int64_t nodes, int64_t arcs) { return 200 * nodes + 100 * arcs; }
+
+bool fits_metis_indices(int64_t nodes, int64_t arcs) {
+  return std::max(kLoadKinds * nodes, arcs) < kMostWeight;
+}
+
+bool divide_with_metis(const Level& level, int num_parts, int tries, Key key, Parts& parts) {
+  if (level.nodes() < kLeastNodesInPart * num_parts) return false;
+  MetisGraph graph = load(level);
+  if (graph.neighbours.empty()) return false;
+  auto nodes = static_cast<idx_t>(level.nodes());
+  auto kinds = static_cast<idx_t>(graph.node_weights.size() / nodes);
+  std::array<idx_t, METIS_NOPTIONS> options{};
+  METIS_SetDefaultOptions(options.data());
+  options[METIS_OPTION_SEED] = static_cast<idx_t>(key.below(INT32_MAX, 0));
+  options[METIS_OPTION_NCUTS] = tries;
+  idx_t cut = 0;
+  std::vector<idx_t> found(nodes);
+  const int status =
+      METIS_PartGraphKway(&nodes, &kinds, graph.offsets.data(), graph.neighbours.data(),
+                          graph.node_weights.data(), nullptr, graph.arc_weights.data(), &num_parts,
+                          nullptr, nullptr, options.data(), &cut, found.data());
+  if (status == METIS_ERROR_MEMORY) fail("METIS ran out of memory. Lower --memory-limit.");
+  if (status != METIS_OK) fail("METIS failed with status {}. Pass --part-method random.", status);
+  std::ranges::copy(found, parts.begin());
+  return true;
+}
+
+}  // namespace squall

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "partition/level.h"
+
+namespace squall {
+
+/// The most memory that METIS has been seen to need for a graph of this size.
+int64_t metis_bytes(int64_t nodes, int64_t arcs);
+bool fits_metis_indices(int64_t nodes, int64_t arcs);
+
+/// Holds the level in memory. Returns false, having done nothing, if it has no edges or too few
+/// nodes for METIS to divide.
+bool divide_with_metis(const Level& level, int num_parts, int tries, Key key, Parts& parts);
+
+}  // namespace squall

@@ -1,0 +1,167 @@
+// Both steps stream the level and weigh a move by the penalty: the sum, over partitions and kinds
+// of load, of the squared distance from the allowed band. Balancing is greedy descent on it. A move
+// may lose some share of the node's edges to the cut, and that share grows by the pass. Refining is
+// label propagation over the partitions, by moves that do not raise the penalty.
+#include "partition/refine.h"
+
+#include <cmath>
+
+#include "base/log.h"
+
+namespace squall {
+namespace {
+
+constexpr double kTolerance = 0.03;
+// Aiming inside the band lets one kind of load give a little while another is mended.
+constexpr double kAim = 0.02;
+constexpr std::array kLossByPass = {0.0, 0.1, 0.25, 0.5, 0.75, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0};
+
+class PartLoads {
+ public:
+  PartLoads(const Level& level, int num_parts, const Parts& parts) : loads_(num_parts) {
+    level.for_blocks([&](const Block& block) {
+      for (int64_t place = 0; place < block.size(); ++place) {
+        add_load(loads_[parts[block.first + place]], block.loads[place]);
+      }
+    });
+    for (int kind = 0; kind < kLoadKinds; ++kind) {
+      const int64_t total = level.total_load()[kind];
+      if (total > 0) per_mean_[kind] = num_parts / static_cast<double>(total);
+    }
+  }
+
+  void move(const Load& load, PartIndex& part, int to) {
+    add_load(loads_[part], load, -1);
+    add_load(loads_[to], load);
+    part = static_cast<PartIndex>(to);
+  }
+
+  /// The change in the penalty if `sign` times the load were added to `part`.
+  double change(int part, const Load& load, int sign, double band) const {
+    double sum = 0;
+    for (int kind = 0; kind < kLoadKinds; ++kind) {
+      const double before = excess(loads_[part][kind], kind, band);
+      const double after = excess(loads_[part][kind] + sign * load[kind], kind, band);
+      sum += after * after - before * before;
+    }
+    return sum;
+  }
+
+  bool balanced() const {
+    return std::ranges::all_of(loads_, [&](const Load& load) {
+      double sum = 0;
+      for (int kind = 0; kind < kLoadKinds; ++kind) sum += excess(load[kind], kind, kTolerance);
+      return sum == 0;
+    });
+  }
+
+ private:
+  double excess(int64_t load, int kind, double band) const {
+    if (per_mean_[kind] == 0) return 0;
+    return std::max(0.0, std::abs(static_cast<double>(load) * per_mean_[kind] - 1) - band);
+  }
+
+  std::vector<Load> loads_;
+  std::array<double, kLoadKinds> per_mean_{};
+};
+
+/// The weight of a node's edges to each partition.
+class Ties {
+ public:
+  void count(const Block& block, int64_t place, int num_parts, const Parts& parts) {
+    weights_.assign(num_parts, 0);
+    const uint32_t begin = block.offsets[place];
+    seen_.resize(block.offsets[place + 1] - begin);
+    // In a loop of their own, these reads miss the cache together.
+    for (size_t i = 0; i < seen_.size(); ++i) seen_[i] = parts[block.neighbours[begin + i]];
+    degree_ = 0;
+    for (uint32_t i = 0; i < seen_.size(); ++i) {
+      weights_[seen_[i]] += block.weight(begin + i);
+      degree_ += block.weight(begin + i);
+    }
+  }
+
+  int64_t to(int part) const { return weights_[part]; }
+  int64_t degree() const { return degree_; }
+
+ private:
+  Buffer<PartIndex> seen_;
+  std::vector<int64_t> weights_;
+  int64_t degree_ = 0;
+};
+
+/// Among the moves that lower the penalty and lose little enough, the one that loses least.
+int balancing_move(const PartLoads& held, const Load& load, const Ties& ties, int from,
+                   int num_parts, double loss_allowed) {
+  const double leaving = held.change(from, load, -1, kAim);
+  int best = from;
+  std::pair best_merit(double(ties.to(from)) - loss_allowed * double(ties.degree()), 0.0);
+  for (int to = 0; to < num_parts; ++to) {
+    if (to == from || double(ties.to(to)) < best_merit.first) continue;
+    const std::pair merit(double(ties.to(to)), -leaving - held.change(to, load, 1, kAim));
+    if (merit.second > 1e-18 && merit > best_merit)
+      std::tie(best, best_merit) = std::pair(to, merit);
+  }
+  return best;
+}
+
+}  // namespace
+
+void balance(const Level& level, int num_parts, Parts& parts) {
+  PartLoads held(level, num_parts, parts);
+  bool balanced = held.balanced();
+  Ties ties;
+  for (const double loss_allowed : kLossByPass) {
+    if (balanced) return;
+    level.for_blocks([&](const Block& block) {
+      for (int64_t place = 0; place < block.size() && !balanced; ++place) {
+        PartIndex& part = parts[block.first + place];
+        const Load& load = block.loads[place];
+        ties.count(block, place, num_parts, parts);
+        const int to = balancing_move(held, load, ties, part, num_parts, loss_allowed);
+        if (to == part) continue;
+        held.move(load, part, to);
+        balanced = held.balanced();
+      }
+    });
+  }
+}
+
+void refine(const Level& level, int num_parts, int passes, Key key, Parts& parts) {
+  struct Move {
+    int to;
+    int64_t gain, cut;
+  };
+  PartLoads held(level, num_parts, parts);
+  for (int pass = 0; pass < passes; ++pass) {
+    const Key pass_key = key.with(pass), tie_key = pass_key.with("ties");
+    const auto propose = [&](const Block& block, int64_t place, Ties& ties) {
+      ties.count(block, place, num_parts, parts);
+      const int from = parts[block.first + place];
+      // Starting anywhere lets a node cross between partitions that it is equally tied to.
+      int best = static_cast<int>(tie_key.below(num_parts, block.first + place));
+      for (int to = 0; to < num_parts; ++to) {
+        if (ties.to(to) > ties.to(best)) best = to;
+      }
+      return Move{ties.degree() == 0 ? from : best, ties.to(best) - ties.to(from),
+                  ties.degree() - ties.to(from)};
+    };
+    int64_t gained = 0, cut = 0;
+    const auto apply = [&](const Block& block, int64_t place, const Move& move) {
+      PartIndex& part = parts[block.first + place];
+      const Load& load = block.loads[place];
+      cut += move.cut;
+      if (move.to == part ||
+          held.change(part, load, -1, kTolerance) + held.change(move.to, load, 1, kTolerance) > 0) {
+        return;
+      }
+      held.move(load, part, move.to);
+      gained += 2 * move.gain;
+    };
+    move_nodes<Ties>(level, pass_key, propose, apply);
+    log_debug("Refining {} nodes: about {} arcs cut, less {}", level.nodes(), cut, gained);
+    if (gained <= cut / 200) return;
+  }
+}
+
+}  // namespace squall

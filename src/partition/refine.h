@@ -1,0 +1,15 @@
+#pragma once
+
+#include "partition/level.h"
+
+namespace squall {
+
+/// Moves nodes until every partition is within 3% of the mean in each kind of load, or no single
+/// move helps. The moves that cut the fewest edges come first.
+void balance(const Level& level, int num_parts, Parts& parts);
+
+/// Moves nodes to the partition that they have most edges to, in up to `passes` passes. It never
+/// takes the loads further from their band.
+void refine(const Level& level, int num_parts, int passes, Key key, Parts& parts);
+
+}  // namespace squall

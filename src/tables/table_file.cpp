@@ -1,0 +1,17 @@
+#include "tables/table_file.h"
+
+#include "base/text.h"
+
+namespace squall {
+
+std::optional<TableFormat> format_by_extension(const std::filesystem::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  if (extension == ".gz") return format_by_extension(path.stem());
+  if (extension == ".parquet" || extension == ".pq") return TableFormat::kParquet;
+  if (extension == ".csv" || extension == ".tsv") return TableFormat::kCsv;
+  if (extension.starts_with(".json") || extension == ".ndjson") return TableFormat::kJson;
+  if (extension == ".hdf5" || extension == ".h5") return TableFormat::kHdf5;
+  return std::nullopt;
+}
+
+}  // namespace squall

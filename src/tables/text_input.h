@@ -1,0 +1,33 @@
+#pragma once
+
+#include <arrow/io/type_fwd.h>
+#include <arrow/util/type_fwd.h>
+
+#include <memory>
+#include <string>
+
+#include "base/encoding.h"
+
+namespace squall {
+
+/// A text file as UTF-8, unpacked if it is gzipped.
+class TextInput {
+ public:
+  explicit TextInput(std::string path);
+
+  /// Adds the next piece to `text`. False once the file has ended.
+  bool read_into(std::string& text);
+
+  /// The share of the file's bytes that have been read.
+  double share() const;
+
+ private:
+  std::string path_;
+  std::shared_ptr<arrow::io::ReadableFile> file_;
+  std::shared_ptr<arrow::util::Codec> codec_;
+  std::shared_ptr<arrow::io::InputStream> bytes_;
+  TextDecoder decoder_;
+  bool started_ = false;
+};
+
+}  // namespace squall

@@ -1,0 +1,25 @@
+// What GraphStorm's partition_graph.py and partition_graph_lp.py do to a graph before dividing it.
+#pragma once
+
+#include "whole/whole_graph.h"
+
+namespace squall {
+
+/// The names are those of the flags.
+struct GraphEdits {
+  enum class Task : uint8_t { kClassification, kRegression };
+
+  std::string target_ntype, nlabel_field, target_etype, elabel_field;
+  Task ntask_type = Task::kClassification, etask_type = Task::kClassification;
+  bool generate_new_node_split = false, generate_new_edge_split = false, no_split = false;
+  std::vector<std::string> target_etypes, retain_etypes;
+  bool inductive_split = false, train_graph_only = false;
+  std::optional<double> train_pct, val_pct;
+
+  /// Rejects flags that contradict each other, and notes those that have no effect.
+  void check() const;
+};
+
+void edit_graph(Workspace& workspace, const GraphEdits& edits, int64_t seed, WholeGraph& graph);
+
+}  // namespace squall

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/manifest.h"
+#include "whole/whole_graph.h"
+
+namespace squall {
+
+/// Reads a stored graph back into input order. A damaged partition is rejected.
+WholeGraph load_graph(Workspace& workspace, const Manifest& manifest);
+
+}  // namespace squall

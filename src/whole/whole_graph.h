@@ -1,0 +1,95 @@
+// A graph before it is partitioned: streams on disk, in input order. Tables, stored graphs and
+// other programs' files are all read into this, and partitions and tables are written from it. All
+// ids here are original ids.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/schema.h"
+#include "partition/flat_graph.h"
+#include "scratch/spool.h"
+#include "whole/id_list.h"
+
+namespace squall {
+
+/// Over all types. Edges have no such limit.
+inline constexpr int64_t kMostNodes = kNoNode - 1;
+
+struct ColumnData {
+  ColumnInfo info;
+  Spool bytes;
+
+  int64_t row_bytes() const { return info.width * size_of(info.dtype); }
+  int64_t rows() const { return bytes.size_bytes() / row_bytes(); }
+};
+
+struct SplitData {
+  std::string name;
+  int64_t count;
+  /// A `bool` for each item.
+  Spool members;
+};
+
+struct ItemTable {
+  std::string name;
+  std::string input_name;
+  std::vector<ColumnData> columns;
+  std::vector<SplitData> splits;
+
+  /// Null if there is none.
+  ColumnData* column(std::string_view column_name);
+  const ColumnData* column(std::string_view column_name) const;
+  const SplitData* split(std::string_view split_name) const;
+};
+
+struct NodeTable : ItemTable {
+  IdList ids;
+};
+
+struct EdgeTable : ItemTable {
+  enum class Direction : uint8_t {
+    kForward,
+    /// The edges are another relation's, turned round.
+    kReversed,
+    /// The edges, then their reversed copies, which share their columns and are in no split.
+    kBoth
+  };
+
+  int source_type = 0;
+  int dest_type = 0;
+  /// `Ends` for each edge. The columns and splits line up with it.
+  std::shared_ptr<const Spool> ends;
+  Direction direction = Direction::kForward;
+  /// The name of the relation that holds these edges reversed.
+  std::optional<std::string> reverse;
+
+  int64_t stored() const { return ends->size_bytes() / int64_t{sizeof(Ends)}; }
+  int64_t size() const { return direction == Direction::kBoth ? 2 * stored() : stored(); }
+  int64_t input_count() const { return direction == Direction::kReversed ? 0 : stored(); }
+
+  /// All `size()` edges, in batches.
+  void for_edges(const VisitEnds& visit) const;
+};
+
+/// Both lists are sorted by name.
+struct WholeGraph {
+  std::vector<NodeTable> nodes;
+  std::vector<EdgeTable> edges;
+
+  bool is_homogeneous() const { return nodes.size() == 1 && edges.size() == 1; }
+
+  /// With the nodes of all types numbered end to end: the first of each type, then their number.
+  /// Rejects more than `kMostNodes`.
+  std::vector<int64_t> type_starts() const;
+};
+
+/// `where` starts an error.
+void require_type_name(std::string_view name, std::string_view where);
+
+/// The node types that "source,relation,destination" joins. Rejects any other name.
+std::pair<int, int> end_types(const WholeGraph& graph, std::string_view relation,
+                              std::string_view where);
+
+}  // namespace squall

@@ -1,0 +1,143 @@
+#include "whole/write_edges.h"
+
+#include "graph/partition.h"
+#include "scratch/sorter.h"
+
+namespace squall {
+namespace {
+
+template <typename Id>
+struct SortedEdge {
+  /// The destination.
+  NodeIndex key;
+  NodeIndex source;
+  Id original;
+};
+
+class EdgeWriter {
+ public:
+  EdgeWriter(Workspace& workspace, const EdgeTable& edges, EndIds ids, PartFiles& files,
+             Manifest& manifest)
+      : workspace_(workspace),
+        edges_(edges),
+        ids_(ids),
+        files_(files),
+        manifest_(manifest),
+        sources_(manifest.schema.node_types[edges.source_type]),
+        dests_(manifest.schema.node_types[edges.dest_type]),
+        prefix_(edge_prefix(manifest.schema.num_relations())),
+        first_edges_(workspace, edges.splits.empty() ? 0 : dests_.count()) {}
+
+  void write() {
+    edges_.size() <= UINT32_MAX ? write_topology<uint32_t>() : write_topology<int64_t>();
+    for (const ColumnData& column : edges_.columns) write_column(column);
+    if (edges_.splits.empty()) return;
+    SpoolWriter places(workspace_);
+    edges_.ends->for_batches<Ends>([&](std::span<const Ends> batch) {
+      for (const Ends& edge : batch) places.put(first_edges_[ids_.dests[edge.dest]]++);
+    });
+    std::ranges::transform(manifest_.train_items,
+                           files_.write_splits(prefix_, edges_, relation(), places.finish()),
+                           manifest_.train_items.begin(), std::plus());
+  }
+
+ private:
+  const Relation& relation() const { return manifest_.schema.relations.back(); }
+  uint64_t greatest_dest() const { return std::max<int64_t>(0, dests_.count() - 1); }
+
+  template <typename Id>
+  void write_topology() {
+    RecordSorter<SortedEdge<Id>> sorter(workspace_, greatest_dest(), edges_.size());
+    Counts counts(manifest_.num_parts);
+    Buffer<Ends> global;
+    Id original = 0;
+    edges_.for_edges([&](std::span<const Ends> batch) {
+      // In a loop of their own, these reads miss the cache together.
+      global.resize(batch.size());
+      for (size_t i = 0; i < batch.size(); ++i) {
+        global[i] = {ids_.sources[batch[i].source], ids_.dests[batch[i].dest]};
+      }
+      for (const auto [source, dest] : global) {
+        ++counts[part_at(dests_.part_offsets, dest)];
+        sorter.add({dest, source, original++});
+      }
+      workspace_.advance(kEdgeWork / 2 * static_cast<double>(batch.size()));
+    });
+    manifest_.schema.relations.emplace_back(describe(edges_, counts), edges_.source_type,
+                                            edges_.dest_type, edges_.input_count());
+    const Sinks originals = files_.begin_ids(prefix_ + "original", edges_.size(), counts);
+    const Sinks sources = files_.begin_ids(prefix_ + "sources", sources_.count(), counts);
+    Counts offset_rows = counts_of(dests_);
+    for (int64_t& rows : offset_rows) ++rows;
+    offsets_ = files_.begin(prefix_ + "offsets", DType::kInt64, offset_rows);
+    sorter.drain([&](std::span<const SortedEdge<Id>> sorted) {
+      for (const auto [dest, source, id] : sorted) {
+        if (dest >= next_dest_) start_dests_through(dest);
+        originals[part_]->put(id);
+        sources[part_]->put(source);
+        manifest_.cut_edges += int{source < sources_.part_offsets[part_]} +
+                               int{source >= sources_.part_offsets[part_ + 1]};
+        ++written_;
+      }
+      workspace_.advance(kEdgeWork / 2 * static_cast<double>(sorted.size()));
+    });
+    start_dests_through(dests_.count() - 1);
+    while (part_ < manifest_.num_parts) end_part();
+  }
+
+  /// Writes where the edges start for each destination up to this one, and moves to its partition.
+  void start_dests_through(int64_t dest) {
+    for (; next_dest_ <= dest; ++next_dest_) {
+      while (next_dest_ >= dests_.part_offsets[part_ + 1]) end_part();
+      offsets_[part_]->put(written_ - relation().part_offsets[part_]);
+      if (first_edges_.size() > 0) first_edges_[next_dest_] = written_;
+    }
+  }
+
+  void end_part() {
+    offsets_[part_]->put(relation().count_in(part_));
+    ++part_;
+  }
+
+  /// The same stable sort, on the same keys, puts the rows in the edges' order.
+  void write_column(const ColumnData& column) {
+    RowSorter sorter(workspace_, column.row_bytes(), greatest_dest(), edges_.size());
+    SpoolReader rows(column.bytes);
+    int64_t left = edges_.stored();
+    edges_.for_edges([&](std::span<const Ends> batch) {
+      for (const Ends& edge : batch) {
+        // Reversed copies go through the rows again.
+        if (left-- == 0) rows = SpoolReader(column.bytes);
+        sorter.add(ids_.dests[edge.dest], rows.next(column.row_bytes()));
+      }
+      workspace_.advance(static_cast<double>(std::ssize(batch) * column.row_bytes()));
+    });
+    const Sinks sinks = files_.begin_column(prefix_, relation(), column.info);
+    sorter.drain([&](int64_t dest, std::span<const std::byte> row) {
+      sinks[part_at(dests_.part_offsets, dest)]->append(row);
+    });
+  }
+
+  Workspace& workspace_;
+  const EdgeTable& edges_;
+  EndIds ids_;
+  PartFiles& files_;
+  Manifest& manifest_;
+  const NodeType &sources_, &dests_;
+  std::string prefix_;
+  /// By global id, if there are splits: the place of the node's first edge among all the
+  /// relation's.
+  BigArray<int64_t> first_edges_;
+  Sinks offsets_;
+  int part_ = 0;
+  int64_t next_dest_ = 0, written_ = 0;
+};
+
+}  // namespace
+
+void write_edges(Workspace& workspace, const EdgeTable& edges, EndIds ids, PartFiles& files,
+                 Manifest& manifest) {
+  EdgeWriter(workspace, edges, ids, files, manifest).write();
+}
+
+}  // namespace squall

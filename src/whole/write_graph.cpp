@@ -1,0 +1,103 @@
+#include "whole/write_graph.h"
+
+#include <cctype>
+#include <future>
+
+#include "base/signals.h"
+#include "base/text.h"
+#include "whole/write_edges.h"
+#include "whole/write_nodes.h"
+
+namespace squall {
+namespace fs = std::filesystem;
+namespace {
+
+double work_of(const WholeGraph& graph) {
+  double work = 0;
+  for (const NodeTable& nodes : graph.nodes) {
+    for (const ColumnData& column : nodes.columns) work += double(column.bytes.size_bytes());
+  }
+  for (const EdgeTable& edges : graph.edges) {
+    work += kEdgeWork * double(edges.size());
+    for (const ColumnData& column : edges.columns)
+      work += double(edges.size() * column.row_bytes());
+  }
+  return work;
+}
+
+/// One thread deals out the nodes' rows while another sorts the edges.
+void write_partitions(Workspace& workspace, WholeGraph graph, const Parts& parts,
+                      const fs::path& folder, Manifest& manifest) {
+  PartFiles files(workspace, folder, manifest.num_parts);
+  const std::vector<int64_t> starts = graph.type_starts();
+  std::deque<NodeWriter> nodes;
+  for (int type = 0; type < std::ssize(graph.nodes); ++type) {
+    nodes.emplace_back(workspace, std::move(graph.nodes[type]),
+                       std::span(parts.begin() + starts[type], parts.begin() + starts[type + 1]),
+                       type, files, manifest);
+  }
+  auto node_writing = std::async(std::launch::async, [&] {
+    for (size_t type = 0; type < nodes.size(); ++type) {
+      manifest.schema.node_types[type].ids_hash = nodes[type].fill();
+    }
+  });
+  for (const EdgeTable& edges : graph.edges) {
+    write_edges(workspace, edges,
+                {nodes[edges.source_type].global_ids(), nodes[edges.dest_type].global_ids()}, files,
+                manifest);
+    if (edges.reverse)
+      manifest.schema.relations.back().reverse = find_named(graph.edges, *edges.reverse);
+  }
+  node_writing.get();
+  manifest.identity = files.finish();
+}
+
+}  // namespace
+
+void check_destination(const fs::path& folder, const std::string& name) {
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c >= 0x80;
+  };
+  if (name.empty() || !std::ranges::all_of(name, allowed)) {
+    reject("--graph-name {} must consist of letters, digits, '_' and '-'", quote(name));
+  }
+  require_writable_folder(folder, "--output-dir");
+  const fs::path file = folder / (name + ".json");
+  if (!fs::exists(file)) return;
+  try {
+    read_manifest(file);
+  } catch (const InputError&) {
+    reject(
+        "{} exists and is not a graph that this Squall reads, so it is left alone. Choose "
+        "another --graph-name or --output-dir.",
+        file.string());
+  }
+}
+
+Manifest write_graph(Workspace& workspace, WholeGraph graph, const Assignment& assignment,
+                     const fs::path& folder, const std::string& name) {
+  Manifest manifest{.path = folder / (name + ".json"),
+                    .name = name,
+                    .part_method = assignment.method,
+                    .num_parts = assignment.num_parts,
+                    .train_items = Counts(assignment.num_parts)};
+  const fs::path old_data =
+      fs::exists(manifest.path) ? read_manifest(manifest.path).data_folder() : fs::path();
+  const DeferredSignals signals;
+  const StagingFolder staging(folder / name);
+  workspace.begin_step("Writing", work_of(graph));
+  write_partitions(workspace, std::move(graph), assignment.parts, staging.path(), manifest);
+  stop_if_signalled();
+  publish_folder(staging.path(), manifest.data_folder());
+  write_manifest(manifest);
+  workspace.end_step();
+  // A manifest that was copied from another graph's leaves that graph's data alone.
+  if (old_data != manifest.data_folder() &&
+      old_data.filename().string().starts_with(manifest.name + "-") &&
+      old_data.string().size() == manifest.data_folder().string().size()) {
+    fs::remove_all(old_data);
+  }
+  return manifest;
+}
+
+}  // namespace squall

@@ -1,0 +1,82 @@
+#include "whole/write_nodes.h"
+
+#include "graph/partition.h"
+
+namespace squall {
+
+NodeWriter::NodeWriter(Workspace& workspace, NodeTable nodes, std::span<const PartIndex> parts,
+                       int index, PartFiles& files, Manifest& manifest)
+    : workspace_(workspace),
+      nodes_(std::move(nodes)),
+      parts_(parts),
+      global_ids_(workspace, std::ssize(parts)) {
+  const IdList& ids = nodes_.ids;
+  Counts counts(manifest.num_parts), text_bytes(manifest.num_parts);
+  for (int64_t node = 0; node < ids.size(); ++node) {
+    ++counts[parts[node]];
+    if (ids.is_text()) text_bytes[parts[node]] += std::ssize(ids.text(node));
+  }
+  const NodeType& type =
+      manifest.schema.node_types.emplace_back(describe(nodes_, counts), ids.is_text());
+  Counts next = part_offsets_ = type.part_offsets;
+  SpoolWriter places(workspace);
+  for (int64_t node = 0; node < ids.size(); ++node) {
+    global_ids_[node] = static_cast<NodeIndex>(next[parts[node]]++);
+    if (!nodes_.splits.empty()) places.put(int64_t{global_ids_[node]});
+  }
+  const std::string prefix = node_prefix(index);
+  std::ranges::transform(manifest.train_items,
+                         files.write_splits(prefix, nodes_, type, places.finish()),
+                         manifest.train_items.begin(), std::plus());
+
+  originals_ = files.begin_ids(prefix + "original", type.count(), counts);
+  directory_ = files.begin_ids(prefix + "directory", type.count(), counts);
+  for (const ColumnInfo& column : type.columns) {
+    columns_.push_back(files.begin_column(prefix, type, column));
+  }
+  if (ids.is_text()) raw_text_ = files.begin(prefix + "raw_text", DType::kInt8, text_bytes);
+  for (int64_t& count : counts) count += int{ids.is_text()};
+  raw_ = files.begin(prefix + "raw", DType::kInt64, counts);
+}
+
+void NodeWriter::fill_ids() {
+  const IdList& ids = nodes_.ids;
+  for (int64_t node = 0; node < ids.size(); ++node) {
+    originals_[parts_[node]]->put(node);
+    directory_[part_at(part_offsets_, node)]->put(global_ids_[node]);
+  }
+  Counts text_ends(raw_.size());
+  for (size_t part = 0; ids.is_text() && part < raw_.size(); ++part) raw_[part]->put(0);
+  for (int64_t node = 0; node < ids.size(); ++node) {
+    const PartIndex part = parts_[node];
+    if (ids.is_text()) {
+      const std::string_view text = ids.text(node);
+      raw_text_[part]->append(std::as_bytes(std::span(text.begin(), text.end())));
+      text_ends[part] += std::ssize(text);
+    }
+    raw_[part]->put(ids.is_text() ? text_ends[part] : ids.integer(node));
+  }
+}
+
+std::string NodeWriter::fill() {
+  fill_ids();
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    const ColumnData column = std::move(nodes_.columns[i]);
+    const PartIndex* part = parts_.data();
+    column.bytes.for_batches(column.row_bytes(), [&](std::span<const std::byte> rows) {
+      for (size_t at = 0; at < rows.size(); at += column.row_bytes()) {
+        columns_[i][*part++]->append(rows.subspan(at, column.row_bytes()));
+      }
+      workspace_.advance(static_cast<double>(rows.size()));
+    });
+  }
+  // An integer hashes as its decimal text, so the kind of file does not matter.
+  uint64_t hash = 0;
+  for (int64_t node = 0; node < nodes_.ids.size(); ++node) {
+    const std::string text = nodes_.ids.spell(node);
+    hash = hash_bytes(std::as_bytes(std::span(text)), hash);
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+}  // namespace squall

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "whole/part_files.h"
+
+namespace squall {
+
+/// Nodes keep their input order within a partition, so writing them only deals their rows out.
+class NodeWriter {
+ public:
+  /// Numbers the nodes, writes their splits and begins all their other arrays.
+  NodeWriter(Workspace& workspace, NodeTable nodes, std::span<const PartIndex> parts, int index,
+             PartFiles& files, Manifest& manifest);
+
+  /// By original id.
+  const BigArray<NodeIndex>& global_ids() const { return global_ids_; }
+
+  /// Fills the arrays, on any thread, and returns the hash of the raw ids.
+  std::string fill();
+
+ private:
+  void fill_ids();
+
+  Workspace& workspace_;
+  NodeTable nodes_;
+  std::span<const PartIndex> parts_;
+  BigArray<NodeIndex> global_ids_;
+  std::vector<int64_t> part_offsets_;
+  Sinks originals_, directory_, raw_, raw_text_;
+  std::vector<Sinks> columns_;
+};
+
+}  // namespace squall
