@@ -69,7 +69,7 @@ class Clustering {
     const auto kinds = static_cast<double>(kLoadKinds - std::ranges::count(total, 0));
     for (int kind = 0; kind < kLoadKinds; ++kind) {
       if (total[kind] == 0) continue;
-      scales_[kind] = kRoom * num_parts / kShareOfPart / kinds / static_cast<double>(total[kind]);
+      scales_[kind] = kRoom / kShareOfPart * num_parts / kinds / static_cast<double>(total[kind]);
     }
     level.for_blocks([&](const Block& block) {
       for (NodeIndex place = 0; place < block.size(); ++place) {
