@@ -9,6 +9,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 option(SQUALL_TESTS "Define the unit tests' target" ON)
+option(SQUALL_FUZZ "Link the fuzz targets, which needs Clang" OFF)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
@@ -41,4 +42,5 @@ target_link_libraries(squall PRIVATE squall_cli)
 
 if(SQUALL_TESTS)
   add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
+  add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
 endif()

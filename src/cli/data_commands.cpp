@@ -162,7 +162,9 @@ void declare_export(Options& options, ExportOptions& values) {
 
 void declare_dataset(Options& options, DatasetOptions& values) {
   values.source.name = "ogbn-mag";
-  options.add("dataset", values.source.name, join(ogb_names(), ", ") + ".").positional();
+  options.add("dataset", values.source.name, join(ogb_names(), ", ") + ".")
+      .positional()
+      .is_required = false;
   declare_ogb_source(options, values.source, "the output folder");
   declare_table_output(options, values.output);
   options.add("edge_pct", values.edge_pct, {.least = 0.1, .most = 1, .open_below = true},

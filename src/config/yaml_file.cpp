@@ -1,8 +1,10 @@
 #include "config/yaml_file.h"
 
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/encoding.h"
 #include "base/error.h"
@@ -49,7 +51,12 @@ class YamlReader {
       return read_key(title, section);
     }
     if (name == "udf" || !section.IsMap()) return;
-    for (const auto& entry : section) read_key(entry.first, entry.second);
+    std::set<std::string> keys;
+    for (const auto& entry : section) {
+      if (!keys.insert(entry.first.Scalar()).second)
+        reject("{}this section has {} twice", place(entry.first), quote(entry.first.Scalar()));
+      read_key(entry.first, entry.second);
+    }
   }
 
   void read_key(const YAML::Node& key, const YAML::Node& value) {
@@ -82,6 +89,8 @@ std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::p
   const std::string text = with_plain_spaces(read_text_file(file, "--cf"));
   try {
     return YamlReader(options, file.string()).read(YAML::Load(text));
+  } catch (const YAML::DeepRecursion& error) {
+    reject("{} is nested {} levels deep, which is too many", file.string(), error.depth());
   } catch (const YAML::Exception& error) {
     reject("{}, line {}: this is not valid YAML: {}", file.string(), error.mark.line + 1,
            error.msg);

@@ -97,7 +97,7 @@ class Clustering {
     const auto propose = [&](const Block& block, int64_t place, Tally& tally) {
       return choose(block, place, tally, key);
     };
-    move_nodes<Tally>(level_, key, propose, apply);
+    move_nodes<Tally>(level_, cluster_of_, key, propose, apply);
     return moved;
   }
 

@@ -19,6 +19,14 @@ struct Block {
 
   int64_t size() const { return std::ssize(loads); }
   uint32_t weight(int64_t arc) const { return weights.empty() ? 1 : weights[arc]; }
+
+  template <typename T>
+  void prefetch_neighbours(int64_t place, const BigArray<T>& state) const {
+    constexpr uint32_t kMost = 48;
+    const uint32_t end = std::min(offsets[place + 1], offsets[place] + kMost);
+    for (uint32_t arc = offsets[place]; arc < end; ++arc)
+      __builtin_prefetch(&state[neighbours[arc]]);
+  }
 };
 
 /// The graph at one degree of coarseness, on disk. A node keeps only its first 2^18 arcs, so that a
@@ -41,7 +49,9 @@ class Level {
     uint32_t nodes, arcs, weights;
   };
 
-  explicit Level(Workspace& workspace) : workspace_(&workspace), spool_(workspace) {}
+  explicit Level(Workspace& workspace)
+      : workspace_(&workspace),
+        spool_(workspace, std::make_shared<PieceFile>(workspace.folder())) {}
 
   Workspace* workspace_;
   Spool spool_;
@@ -77,11 +87,12 @@ class LevelBuilder {
 };
 
 /// One buffered pass of local moves. A quarter of a block's nodes at a time `propose(block, place,
-/// scratch)` on all threads, seeing the same state, and then `apply(block, place, proposal)` in
+/// scratch)` on all threads, seeing the same `state`, and then `apply(block, place, proposal)` in
 /// order. So the result does not depend on the threads, and neighbours seldom swap places.
-template <typename Scratch, typename Propose, typename Apply>
-void move_nodes(const Level& level, Key key, const Propose& propose, const Apply& apply) {
-  constexpr int kRounds = 4;
+template <typename Scratch, typename T, typename Propose, typename Apply>
+void move_nodes(const Level& level, const BigArray<T>& state, Key key, const Propose& propose,
+                const Apply& apply) {
+  constexpr int kRounds = 4, kAhead = 2;
   std::vector<decltype(propose(Block(), 0, std::declval<Scratch&>()))> proposals;
   level.for_blocks([&](const Block& block) {
     std::array<std::vector<uint32_t>, kRounds> rounds;
@@ -92,7 +103,10 @@ void move_nodes(const Level& level, Key key, const Propose& propose, const Apply
       proposals.resize(places.size());
       parallel_for(std::ssize(places), 128, [&](int64_t begin, int64_t end) {
         Scratch scratch;
-        for (int64_t i = begin; i < end; ++i) proposals[i] = propose(block, places[i], scratch);
+        for (int64_t i = begin; i < end; ++i) {
+          if (i + kAhead < end) block.prefetch_neighbours(places[i + kAhead], state);
+          proposals[i] = propose(block, places[i], scratch);
+        }
       });
       for (size_t i = 0; i < places.size(); ++i) apply(block, places[i], proposals[i]);
     }

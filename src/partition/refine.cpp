@@ -158,7 +158,7 @@ void refine(const Level& level, int num_parts, int passes, Key key, Parts& parts
       held.move(load, part, move.to);
       gained += 2 * move.gain;
     };
-    move_nodes<Ties>(level, pass_key, propose, apply);
+    move_nodes<Ties>(level, parts, pass_key, propose, apply);
     log_debug("Refining {} nodes: about {} arcs cut, less {}", level.nodes(), cut, gained);
     if (gained <= cut / 200) return;
   }

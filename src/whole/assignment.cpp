@@ -25,7 +25,12 @@ Counts count_loads(Workspace& workspace, const WholeGraph& graph) {
   for (const EdgeTable& edges : graph.edges) {
     const int64_t first = starts[edges.dest_type];
     edges.for_edges([&](std::span<const Ends> batch) {
-      for (const Ends& edge : batch) increment(counts.edges[first + edge.dest]);
+      constexpr size_t kAhead = 32;
+      for (size_t i = 0; i < batch.size(); ++i) {
+        if (i + kAhead < batch.size())
+          __builtin_prefetch(&counts.edges[first + batch[i + kAhead].dest]);
+        increment(counts.edges[first + batch[i].dest]);
+      }
     });
     const SplitData* split = edges.split(kTrainSplit);
     if (split == nullptr) continue;

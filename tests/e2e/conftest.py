@@ -1,5 +1,6 @@
 import pytest
 from cluster import Bed, why_no_bed
+from people import Tables
 from program import ROOT, construct
 from shop import TASKS, write_shop
 
@@ -56,3 +57,13 @@ def bed(tmp_path_factory):
         yield bed
     finally:
         bed.control("down")
+
+
+@pytest.fixture(autouse=True)
+def _no_proxy_for_loopback(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def tables(tmp_path):
+    return Tables(tmp_path)

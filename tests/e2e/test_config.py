@@ -94,6 +94,10 @@ def test_the_reference_page_is_current():
     [
         ("generate", "--scale"),
         ("construct", "--num-parts"),
+        ("partition", "--memory-limit"),
+        ("import", "--part-config"),
+        ("export", "--output-format"),
+        ("dataset", "--filepath"),
         ("info", "--json"),
         ("infer", "--fanout"),
     ],

@@ -1,64 +1,16 @@
 import json
+import shutil
+import signal
+import subprocess
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from program import assert_rejected, attempt, construct, info, squall
+from people import PEOPLE, VISITS
+from program import assert_rejected, command, construct, squall
 from stored import StoredGraph
-
-PEOPLE = "id,age,tags,group\nzoë,20,b|a,1\n007,30,,0\nbo,60,c,\n7,40,a,2\n"
-VISITS = "who,where,hours\nzoë,10,1.5\n007,-3,2\n7,10,0.25\nzoë,10,4\n"
-
-
-class Tables:
-    """Two CSV files and their description, for a test to change and build."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.write("people.csv", PEOPLE)
-        self.write("visits.csv", VISITS)
-        self.people = {
-            "node_type": "person",
-            "node_id_col": "id",
-            "format": {"name": "csv"},
-            "files": ["people.csv"],
-            "features": [
-                {"feature_col": "age", "transform": {"name": "max_min_norm"}},
-                {"feature_col": "tags", "transform": {"name": "to_categorical", "separator": "|"}},
-            ],
-            "labels": [
-                {"label_col": "group", "task_type": "classification", "split_pct": [1, 0, 0]}
-            ],
-        }
-        self.visits = {
-            "relation": ["person", "visits", "place"],
-            "source_id_col": "who",
-            "dest_id_col": "where",
-            "format": {"name": "csv"},
-            "files": "visits.csv",
-            "features": [{"feature_col": "hours"}],
-        }
-        self.spec = {"nodes": [self.people], "edges": [self.visits]}
-
-    def write(self, name, text, encoding="utf-8"):
-        (self.folder / name).parent.mkdir(exist_ok=True)
-        (self.folder / name).write_bytes(text.encode(encoding))
-
-    def attempt(self, **options):
-        self.write("spec.json", json.dumps(self.spec))
-        files = {"conf_file": self.folder / "spec.json", "output_dir": self.folder / "out"}
-        return attempt("construct", **files | {"graph_name": "g"} | options)
-
-    def build(self, **options):
-        result = self.attempt(**options)
-        assert result.returncode == 0, result.stderr
-        return StoredGraph(self.folder / "out" / "g.json")
-
-
-@pytest.fixture
-def tables(tmp_path):
-    return Tables(tmp_path)
 
 
 def test_the_graph_holds_what_the_tables_say(tables):
@@ -75,52 +27,6 @@ def test_the_graph_holds_what_the_tables_say(tables):
     assert people["group"][[0, 1, 3], 0].tolist() == [1, 0, 2]
     assert graph.splits["person"] == {"train_mask": [0, 1, 3], "val_mask": [], "test_mask": []}
     assert graph.columns["person,visits,place"]["hours"].ravel().tolist() == [1.5, 2, 0.25, 4]
-
-
-@pytest.mark.parametrize(
-    ("change", "encoding"),
-    [
-        (lambda text: text.replace("\n", "\r\n"), "utf-8-sig"),
-        (lambda text: text.replace(",", "\t"), "utf-16"),
-        (lambda text: text.replace(",", ";").replace(".", ","), "cp1252"),
-        (lambda text: "Export of May\n\n" + text.replace("\n", "\n\n") + ",,\n", "utf-8"),
-        (
-            lambda text: (
-                text.replace(",", ", ").replace("id", "ID").replace("who", '"Who"').strip()
-            ),
-            "utf-8",
-        ),
-        (lambda text: text.replace(",1\n", ",1.0\n").replace("c,\n", "c,NA\n"), "utf-8"),
-    ],
-    ids=[
-        "bom-crlf",
-        "utf-16-tabs",
-        "decimal-commas",
-        "title-blank-rows",
-        "spaces-case",
-        "data-frame",
-    ],
-)
-def test_csv_as_people_save_it_gives_the_clean_files_graph(change, encoding, tables):
-    expected = tables.build().content()
-    tables.write("people.csv", change(PEOPLE), encoding)
-    tables.write("visits.csv", change(VISITS), encoding)
-    assert tables.build().content() == expected
-
-
-@pytest.mark.parametrize(
-    "files", ["parts", "parts/*.parquet", ["parts/1.parquet", "parts/0.parquet"]]
-)
-def test_several_parquet_files_give_the_same_graph_as_one_csv(files, tables):
-    expected = tables.build().content()
-    tables.write("parts/_SUCCESS", "")
-    rows = pa.table(
-        {"who": ["zoë", "007", "7", "zoë"], "where": [10, -3, 10, 10], "hours": [1.5, 2, 0.25, 4]}
-    )
-    pq.write_table(rows[:1], tables.folder / "parts" / "0.parquet")
-    pq.write_table(rows[1:], tables.folder / "parts" / "1.parquet")
-    tables.visits |= {"format": {"name": "parquet"}, "files": files}
-    assert tables.build().content() == expected
 
 
 def test_transform_options_and_a_second_table_of_a_type(tables):
@@ -237,32 +143,6 @@ def test_content_and_random_splits_depend_on_the_seed_and_not_the_partitioning(
     assert StoredGraph(construct(shop / "graph.json", tmp_path, seed=1)).splits["user"] != splits
 
 
-def test_partitions_are_balanced_and_metis_cuts_fewer_edges_than_chance(tmp_path):
-    squall("generate", "mag", tmp_path, scale=0.005)
-    cuts = {}
-    for method in ("metis", "random"):
-        file = construct(
-            tmp_path / "graph.json",
-            tmp_path / method,
-            num_parts=4,
-            part_method=method,
-            add_reverse_edges=True,
-        )
-        summary, graph = info(file), StoredGraph(file)
-        for kind in ("nodes", "edges", "train"):
-            loads = np.array([part[kind] for part in summary["parts"]])
-            assert np.abs(loads / loads.mean() - 1).max() <= 0.03
-        cut = [
-            graph.part_of[name.split(",")[0]][a] != graph.part_of[name.split(",")[2]][b]
-            for name, edges in graph.edges.items()
-            for a, b in edges
-        ]
-        assert summary["edge_cut"] == pytest.approx(np.mean(cut))
-        assert summary["num_edges"] == {name: len(edges) for name, edges in graph.edges.items()}
-        cuts[method] = summary["edge_cut"]
-    assert cuts["metis"] < 0.85 * cuts["random"]
-
-
 def test_a_file_named_twice_and_ids_with_a_point_change_nothing(tables):
     expected = tables.build().content()
     tables.write("visits.csv", VISITS.replace("7,10,", "7,10.0,"))
@@ -273,3 +153,105 @@ def test_a_file_named_twice_and_ids_with_a_point_change_nothing(tables):
 def test_a_node_type_that_no_relation_has_gets_a_warning(tables):
     tables.visits["relation"][0] = "persons"
     assert "node type 'person'. Is 'persons' meant" in tables.attempt().stderr
+
+
+def test_label_statistics_count_the_training_rows(tables):
+    tables.write("people.csv", PEOPLE.replace(",2\n", ",1\n"))
+    tables.people["labels"][0]["label_stats_type"] = "frequency_cnt"
+    tables.build()
+    stats = json.loads((tables.folder / "out" / "node_label_stats.json").read_text())
+    assert stats["person"]["group"] == {"stats_type": "frequency_cnt", "info": {"0": 1, "1": 2}}
+
+
+def test_several_label_sets_have_their_own_splits(tables):
+    names = ["age_train", "age_val", "age_test"]
+    tables.write(
+        "people.csv",
+        PEOPLE.replace("tags", "size")
+        .replace("b|a", "1.5")
+        .replace(",c,", ",2,")
+        .replace(",a,", ",,"),
+    )
+    tables.people["features"].pop()
+    tables.people["labels"].append(
+        {
+            "label_col": "size",
+            "task_type": "regression",
+            "split_pct": [0, 0, 1],
+            "mask_field_names": names,
+        }
+    )
+    graph = tables.build(num_parts=2)
+    assert graph.splits["person"]["train_mask"] == [0, 1, 3]
+    assert [graph.splits["person"][name] for name in names] == [[], [], [0, 2]]
+    np.testing.assert_equal(graph.columns["person"]["size"].ravel(), [1.5, np.nan, 2, np.nan])
+
+
+def test_edge_labels_and_hard_negatives(tables):
+    tables.write("visits.csv", "who,where,liked,not\nzoë,10,yes,-3;5\nbo,-3,no,\n7,5,,10\n")
+    negatives = {"name": "edge_dst_hard_negative", "separator": ";"}
+    tables.visits["features"] = [{"feature_col": "not", "transform": negatives}]
+    tables.visits["labels"] = [
+        {"label_col": "liked", "task_type": "classification", "split_pct": [1, 0, 0]}
+    ]
+    graph, relation = tables.build(num_parts=2), "person,visits,place"
+    assert graph.ids["place"] == [-3, 5, 10]
+    assert graph.columns[relation]["not"].tolist() == [[0, 1], [-1, -1], [2, -1]]
+    assert graph.columns[relation]["liked"].ravel().tolist() == [1, 0, -(2**31)]
+    assert graph.splits[relation]["train_mask"] == [0, 1]
+
+
+@pytest.mark.parametrize("output_format", ["parquet", "csv"])
+def test_text_classes_come_back_as_text(output_format, shop, tmp_path):
+    shutil.copytree(
+        shop, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("one", "five")
+    )
+    users = pq.read_table(shop / "user.parquet").to_pydict()
+    users["kind"] = [["tea, green", "Äpfel", "=1+1"][kind] for kind in users["kind"]]
+    pq.write_table(pa.table(users), tmp_path / "user.parquet")
+    job = {"cf": shop / "node_classification.yaml", "output_format": output_format}
+    job["part_config"] = construct(tmp_path / "graph.json", tmp_path / "g", add_reverse_edges=True)
+    squall("train", save_prediction_path=tmp_path / "out", return_proba="false", **job)
+    (file,) = (tmp_path / "out" / "user").glob(f"*.{output_format}")
+    rows = (pq.read_table if output_format == "parquet" else pyarrow.csv.read_csv)(file).to_pylist()
+    truth = dict(zip(users["id"], users["kind"], strict=True))
+    assert np.mean([row["pred"] == truth[row["nid"]] for row in rows]) > 0.7
+
+
+def test_too_little_disk_space_is_found_before_reading(tmp_path):
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace for a small disk")
+    squall("generate", "papers", tmp_path, scale=0.0002)
+    (tmp_path / "small").mkdir()
+    line = command("construct", conf_file="graph.json", output_dir="small/out", graph_name="g")
+    setup = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=2M none small && exec "$@"',
+        "sh",
+    ]
+    result = subprocess.run(
+        [*setup, *line], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert_rejected(result, "disk space", "--scratch-path")
+    assert "Read " not in result.stderr
+
+
+def test_an_interrupted_build_leaves_the_earlier_graph_and_nothing_else(tables, tmp_path):
+    before = tables.build().content()
+    out = tables.folder / "out"
+    files = set(out.rglob("*"))
+    squall("generate", "papers", tmp_path / "large", scale=0.002)
+    line = command(
+        "construct", conf_file=tmp_path / "large" / "graph.json", output_dir=out, graph_name="g"
+    )
+    with subprocess.Popen(line) as process:
+        while process.poll() is None and not any(out.glob(".*/part-*")):
+            pass
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert set(out.rglob("*")) == files
+    assert StoredGraph(out / "g.json").content() == before

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from cluster import ALL_NODES, NODES, SSH, read_events
-from program import ROOT, Run, command, construct, read_results, squall
+from ogb_sets import OgbSet, serve
+from program import ROOT, Run, command, read_results, squall
 from stored import StoredGraph
 
 STEPS = 8
@@ -232,7 +234,44 @@ def test_hosts_without_a_shared_disk(bed, node_job, tmp_path):
     assert "is another graph here" in bed.attempt(command("train", **job), host=NODES[0]).stderr
 
 
-def test_the_cluster_tutorials_training_commands(bed, shared, tmp_path):
+MAG_LINKS = {
+    "gnn": {"model_encoder_type": "rgcn", "num_layers": 2, "hidden_size": 256, "fanout": "20,15"},
+    "hyperparam": {"batch_size": 4000, "lr": 0.001, "num_epochs": 1},
+    "link_prediction": {
+        "lp_decoder_type": "dot_product",
+        "num_negative_edges": 4,
+        "num_negative_edges_eval": 100,
+        "train_negative_sampler": "joint",
+        "train_etype": ["author,writes,paper"],
+        "eval_etype": ["author,writes,paper"],
+        "reverse_edge_types_map": ["author,writes,rev-writes,paper"],
+    },
+}
+
+
+def prepare_as_the_tutorial_does(folder):
+    data, out = folder / "data", folder / "out"
+    common = {
+        "filepath": data,
+        "num_parts": 3,
+        "balance_train": True,
+        "balance_edges": True,
+        "output": out,
+    }
+    with serve(OgbSet("ogbn-mag").save(folder / "mag")) as server:
+        squall("dataset", "--edge_pct", "0.2", savepath=data, url=server.url)
+        links = {
+            "num_trainers_per_machine": 4,
+            "target_etypes": "author,writes,paper",
+            "save_mappings": True,
+        }
+        squall("partition", dataset="ogbn-mag", url=server.url, **links, **common)
+    with serve(OgbSet("ogbn-papers100M").save(folder / "papers")) as server:
+        squall("partition", dataset="ogbn-papers100M", train_pct=0.1, url=server.url, **common)
+    return {"mag": out / "ogbn-mag.json", "papers": out / "ogbn-papers100M.json"}
+
+
+def test_the_cluster_tutorial(bed, shared, tmp_path):
     launcher = {
         "workspace": tmp_path,
         "num_trainers": 4,
@@ -242,21 +281,8 @@ def test_the_cluster_tutorials_training_commands(bed, shared, tmp_path):
         "ssh_port": 2222,
     }
     shutil.copy(bed.folder / "ip_list.txt", tmp_path)
-    graphs = {}
-    for shape, scale in (("mag", 0.001), ("papers", 0.00005)):
-        squall("generate", shape, tmp_path / shape, scale=scale)
-        graphs[shape] = construct(
-            tmp_path / shape / "graph.json", tmp_path / shape, num_parts=3, add_reverse_edges=True
-        )
-    text = (tmp_path / "mag" / "mag_lp.yaml").read_text()
-    for old, new in (
-        ("128", "256"),
-        ("10,10", "20,15"),
-        (" batch_size: 1024", " batch_size: 4000"),
-        (": 32", ": 4"),
-    ):
-        text = text.replace(old, new)
-    (tmp_path / "mag_lp.yaml").write_text(text)
+    graphs = prepare_as_the_tutorial_does(tmp_path)
+    (tmp_path / "mag_lp.yaml").write_text(yaml.safe_dump({"gsf": MAG_LINKS}))
 
     links = {"cf": "mag_lp.yaml", "node_feat_name": "paper:feat", "save_model_path": "models"}
     assert (

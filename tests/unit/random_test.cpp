@@ -26,6 +26,7 @@ TEST(Random, APermutationTakesEveryIndexOnce) {
     const Permutation order(Key(seed), size);
     std::set<int64_t> seen;
     for (int64_t i = 0; i < size; ++i) seen.insert(order(i));
+    for (int64_t i = 0; i < size; ++i) RC_ASSERT(order.inverse(order(i)) == i);
     RC_ASSERT(std::ssize(seen) == size && *seen.begin() == 0 && *seen.rbegin() == size - 1);
   }));
 }

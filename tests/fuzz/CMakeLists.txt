@@ -1,0 +1,10 @@
+# Without libFuzzer these are only compiled, so that the linters know how.
+foreach(name manifest dgl torch)
+  if(SQUALL_FUZZ)
+    add_executable(fuzz_${name} ${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}.cpp)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE squall_graph squall_archive squall_zip)
+endforeach()

@@ -1,0 +1,43 @@
+"""Usage: seeds.py FOLDER. Fills a folder for each fuzz target with sound inputs to start from."""
+
+import collections
+import io
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+SAMPLES = Path(__file__).resolve().parents[1] / "samples"
+
+
+def torch_seeds():
+    numbers = torch.arange(24.0)
+    view = numbers[2:14].reshape(3, 4).T
+    state = collections.OrderedDict(weight=torch.nn.Parameter(view), bias=numbers[:0])
+    for value in (
+        {("a", "b", "c"): numbers.long()},
+        [state, 1.5, None],
+        {"x": np.eye(3, order="F")},
+    ):
+        for protocol in (2, 4):
+            file = io.BytesIO()
+            torch.save(value, file, pickle_protocol=protocol)
+            yield file.getvalue()
+            yield zipfile.ZipFile(file).read("archive/data.pkl")
+    file = io.BytesIO()
+    np.save(file, np.eye(3))
+    yield file.getvalue()
+
+
+seeds = {
+    "manifest": map(Path.read_bytes, SAMPLES.glob("v*/graph/*.json")),
+    "dgl": map(Path.read_bytes, SAMPLES.rglob("*.dgl")),
+    "torch": torch_seeds(),
+}
+for name, inputs in seeds.items():
+    folder = Path(sys.argv[1]) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, data in enumerate(inputs):
+        (folder / f"seed-{index}").write_bytes(data)
