@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -41,8 +42,8 @@ int64_t Permutation::inverse(int64_t image) const {
   do {
     uint64_t left = static_cast<uint64_t>(image) >> half_bits_;
     uint64_t right = image & mask;
-    for (auto round_key = round_keys_.rbegin(); round_key != round_keys_.rend(); ++round_key) {
-      right = std::exchange(left, right ^ (mix(left + *round_key) & mask));
+    for (const uint64_t round_key : std::views::reverse(round_keys_)) {
+      right = std::exchange(left, right ^ (mix(left + round_key) & mask));
     }
     image = static_cast<int64_t>((left << half_bits_) | right);
   } while (image >= size_);

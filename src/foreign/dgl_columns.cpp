@@ -52,8 +52,8 @@ std::optional<ColumnRole> guess_role(const ColumnData& column, const SavedArray&
     return std::nullopt;
   }
   const bool is_named = name.find("label") != std::string::npos;
-  if (!is_named && !(saved.type.is_integer() && saved.shape.size() == 1))
-    return ColumnRole::kFeature;
+  const bool is_integer_vector = saved.type.is_integer() && saved.shape.size() == 1;
+  if (!is_named && !is_integer_vector) return ColumnRole::kFeature;
   const auto is_class = [](double x) {
     return std::isnan(x) || (x == std::floor(x) && std::abs(x) < INT32_MAX);
   };

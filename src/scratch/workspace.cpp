@@ -37,7 +37,7 @@ Workspace::Workspace(std::filesystem::path folder, int64_t memory_bytes)
 }
 
 std::shared_ptr<const Mapping> Workspace::allocate(int64_t bytes) {
-  if ((array_bytes_ += bytes) > memory_bytes_ / 2) {
+  if (array_bytes_.fetch_add(bytes) + bytes > memory_bytes_ / 2) {
     array_bytes_ -= bytes;
     return std::make_shared<Mapping>(Mapping::spilled(folder_, bytes));
   }

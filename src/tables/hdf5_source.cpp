@@ -89,7 +89,7 @@ class Dataset {
     H5Sselect_hyperslab(space_, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr);
     // With the same shape on both sides, the library copies whole runs.
     const Handle memory(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr));
-    const auto values = read_values(memory, count * static_cast<int64_t>(width_));
+    auto values = read_values(memory, count * static_cast<int64_t>(width_));
     if (shape_.size() == 1 || width_ == 1) return values;
     return check_read(arrow::FixedSizeListArray::FromArrays(values, static_cast<int32_t>(width_)),
                       where_);
