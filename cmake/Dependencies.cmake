@@ -2,11 +2,12 @@ find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED)
 # conda-forge's iconv.h hides the C library's, which FindIconv does not notice.
 find_library(ICONV_LIBRARY iconv REQUIRED)
-foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy Arrow Parquet)
+foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy Crc32c Arrow Parquet)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 
 find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED)
 
 # These C libraries have no CMake package, or one that asks for a C compiler or for their tools.
 foreach(name metis hdf5 zip utf8proc)

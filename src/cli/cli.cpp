@@ -55,8 +55,8 @@ std::string usage() {
   }
   return text +
          "  options    Print the reference of all options, as Markdown\n\n"
-         "GraphStorm's names work too: gs_node_classification, gs_link_prediction and\n"
-         "gs_gen_node_embedding. 'squall COMMAND --help' lists a command's options.\n";
+         "GraphStorm's names, such as gs_node_classification and gs_gen_node_embedding, work too.\n"
+         "'squall COMMAND --help' lists a command's options.\n";
 }
 
 std::string reference_page() {
@@ -95,6 +95,8 @@ int run_command(const std::string& name, std::span<const std::string> arguments,
   const std::span flags(arguments.begin(), flags_end);
   const std::vector<Entry> entries =
       commands({flags_end + int{flags_end != arguments.end()}, arguments.end()});
+  if (name == "gs_gnn_distillation")
+    reject("distillation needs a language model, which is not supported yet");
   const auto index = find_named(entries, name);
   if (!index) reject("unknown command {}. {}", quote(name), offer_names(name, names_of(entries)));
   Invocation invocation = entries[*index].make();

@@ -9,6 +9,7 @@
 #include "config/yaml_file.h"
 #include "launch/child.h"
 #include "launch/launcher.h"
+#include "train/graphstorm_checkpoint.h"
 #include "train/run_job.h"
 
 namespace squall {
@@ -27,6 +28,12 @@ std::vector<Setting> load_settings(Options& options, JobConfig& config,
     std::erase_if(settings, [&](const Setting& setting) { return setting.name == key; });
   };
   replace("batch_size", "global_batch_size");
+  for (Setting& setting : settings) {
+    if (setting.name != "by_target_ntype") continue;
+    std::erase_if(setting.values, [&](const std::string& word) {
+      return find_named(flags, split(split(word, "=").front(), ":").back()).has_value();
+    });
+  }
   replace("hosts", "ip_config");
   replace("simulate_hosts", "ip_config");
   std::ranges::move(flags, std::back_inserter(settings));
@@ -37,10 +44,25 @@ std::vector<Setting> load_settings(Options& options, JobConfig& config,
 
 void check_task(const std::string& promised, const JobConfig& config) {
   const std::string configured = task_names()[static_cast<size_t>(config.task)];
-  // GraphStorm runs one program for both node tasks.
+  // GraphStorm runs one program for both node tasks, and one for both edge tasks.
   if (promised.empty() || promised.substr(0, 4) == configured.substr(0, 4)) return;
   reject("the command is gs_{}, and the config's task is {}. Use gs_{} or train.", promised,
          configured, configured);
+}
+
+/// Layer by layer, GraphStorm passes messages on a target relation that it removed in training.
+void keep_graphstorms_inference(Options& options, JobConfig& config,
+                                std::vector<Setting>& settings) {
+  const bool on_edges =
+      config.task == TaskKind::kEdgeClassification || config.task == TaskKind::kEdgeRegression;
+  if (!on_edges || !config.remove_target_edge_type || config.use_mini_batch_infer.value_or(true) ||
+      config.command == Command::kTrain || !is_graphstorm_checkpoint(config.restore_model_path)) {
+    return;
+  }
+  log_warning(
+      "as in GraphStorm, this passes messages on target_etype, which the model was trained "
+      "without. Pass --use-mini-batch-infer true to leave it out.");
+  options.apply({&settings.emplace_back("remove_target_edge_type", Words{"false"}), 1});
 }
 
 bool saves_on_signal(const JobConfig& config) {
@@ -84,7 +106,7 @@ void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Set
 }
 
 void run(Options& options, JobConfig& config, const std::string& task, std::vector<Setting> flags) {
-  const std::vector<Setting> settings = load_settings(options, config, std::move(flags));
+  std::vector<Setting> settings = load_settings(options, config, std::move(flags));
   if (config.cf.empty() && !find_named(settings, "task")) {
     reject("--cf is required: the YAML config that describes the model and the task");
   }
@@ -94,8 +116,10 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
   check_job_config(config);
   start_logging(config.log_level(), config.logging_file);
   const Cluster cluster = find_cluster(config.cluster, read_task_place());
+  keep_graphstorms_inference(options, config, settings);
   std::optional<Plan> plan;
   if (!config.part_config.empty()) check_files(plan.emplace(make_plan(config)), cluster.is_here());
+  if (plan) plan->config_text = to_yaml_config(options, settings);
   options.log_remarks();
   for (const std::string& warning : plan ? plan->warnings : Words()) log_warning("{}", warning);
   if (plan && !config.dry_run) return start_ranks(*plan, cluster, settings);
@@ -106,7 +130,8 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
 }  // namespace
 
 Invocation job_command(Command command, const std::string& task) {
-  const auto config = std::make_shared<JobConfig>(command);
+  const auto config = std::make_shared<JobConfig>();
+  config->command = command;
   const auto act = [config, task](Options& options, std::vector<Setting> flags) {
     run(options, *config, task, std::move(flags));
   };
@@ -129,7 +154,8 @@ void run_rank(std::span<const std::string> arguments) {
                      &meeting.port, &setup.attempt, &cores, &on_terminal}) {
     *field = number();
   }
-  JobConfig config{static_cast<Command>(number())};
+  JobConfig config;
+  config.command = static_cast<Command>(number());
   for (std::string* field : {&meeting.address, &meeting.own_address, &meeting.token})
     *field = word();
   const std::string& identity = word();
@@ -144,7 +170,8 @@ void run_rank(std::span<const std::string> arguments) {
   if (saves_on_signal(config)) note_warning_signals(0);
   start_logging(setup.layout.rank == 0 ? config.log_level() : LogLevel::kError);
 
-  const Plan plan = make_plan(config);
+  Plan plan = make_plan(config);
+  plan.config_text = to_yaml_config(options, settings);
   if (plan.manifest.identity != identity) {
     reject("{} is another graph here ({}) than on the launcher's machine ({}). Copy it again.",
            config.part_config.string(), plan.manifest.identity, identity);

@@ -4,11 +4,15 @@ namespace squall {
 namespace {
 
 void declare_unneeded(Options& options) {
-  options.unneeded({"num_servers", "num_samplers", "num_server_threads", "graph_format",
-                    "use_graphbolt", "use_wholegraph_embed"},
-                   "Ranks read the graph themselves, with no servers or samplers.");
-  options.unneeded({"do_nid_remap", "preserve_input", "with_shared_fs"},
-                   "Results always carry your own ids.");
+  options.unneeded(
+      {"num_servers", "num_samplers", "num_server_threads", "graph_format", "use_graphbolt"},
+      "Ranks read the graph themselves, with no servers or samplers.");
+  options.unneeded({"use_wholegraph_embed"},
+                   "There is no WholeGraph here; each rank holds its own learnable rows.");
+  options.unneeded({"with_shared_fs"},
+                   "Results reach the first host whether or not the disk is shared.");
+  options.unneeded({"multi_tasks", "task_type"},
+                   "GraphStorm notes them in the config that it saves.");
   options.unneeded(
       {"graph_name", "norm", "bert_infer_bs", "bert_tune_lr", "mp_opt_level", "train_nodes",
        "debug", "self_loop_init", "local_rank", "num_gpus", "separate_eval",
@@ -16,61 +20,21 @@ void declare_unneeded(Options& options) {
       "GraphStorm ignores them too.");
   options.unneeded({"profile_path", "save_perf_results_path"},
                    "Timings and metrics go to metrics_file.");
-  options.unneeded({"num_heads",
-                    "edge_feat_mp_op",
-                    "construct_feat_encoder",
-                    "construct_feat_fanout",
-                    "grad_norm_type",
-                    "early_stop_burnin_rounds",
-                    "early_stop_rounds",
-                    "early_stop_strategy",
-                    "regression_loss_func",
-                    "alpha",
-                    "target_etype",
-                    "decoder_type",
-                    "num_decoder_basis",
-                    "decoder_edge_feat",
-                    "decoder_norm",
-                    "remove_target_edge_type",
-                    "contrastive_loss_temperature",
-                    "eval_target_ntype",
-                    "lm_tune_lr",
-                    "lm_train_nodes",
-                    "lm_infer_batch_size",
-                    "freeze_lm_encoder_epochs",
-                    "cache_lm_embed",
-                    "use_pseudolabel",
-                    "textual_data_path",
-                    "max_distill_step",
-                    "max_seq_len"},
-                   "They tune features that this job does not use.");
+  options.unneeded(
+      {"lm_tune_lr", "lm_train_nodes", "lm_infer_batch_size", "freeze_lm_encoder_epochs",
+       "cache_lm_embed", "use_pseudolabel", "textual_data_path", "max_distill_step", "max_seq_len"},
+      "They tune language models and distillation, which this job does not use.");
 }
 
 void declare_later(Options& options) {
-  for (const char* name :
-       {"edge_feat_name", "gnn_norm", "construct_feat_ntype", "max_grad_norm", "topk_model_to_save",
-        "restore_model_layers", "multilabel_weights", "imbalance_class_weights",
-        "adversarial_temperature", "lp_embed_normalizer", "lp_edge_weight_for_loss",
-        "train_etypes_negative_dstnode", "eval_etypes_negative_dstnode", "num_train_hard_negatives",
-        "fixed_test_size", "lm_model", "training_method"}) {
-    options.later(name);
-  }
-  for (const char* name : {"num_ffn_layers_in_input", "num_ffn_layers_in_gnn",
-                           "num_ffn_layers_in_decoder", "alpha_l2norm"}) {
-    options.later(name, {"0"});
-  }
-  for (const char* name :
-       {"use_early_stop", "multilabel", "report_eval_per_type", "lm_encoder_only"}) {
-    options.later(name, {"false"});
-  }
+  options.later("lm_model").needing("a language model");
+  options.later("training_method", {"name:default", "name:default kwargs:"})
+      .needing("a language model");
+  options.later("lm_encoder_only", {"false"}).needing("a language model");
+  options.later("construct_feat_encoder", {"rgcn"});
   options.later("backend", {"gloo"});
   options.later("device", {"cpu", "auto"});
-  options.later("input_activate", {"none"});
-  options.later("class_loss_func", {"cross_entropy"});
-  options.later("lp_loss_func", {"cross_entropy"});
-  options.later("model_select_etype", {"all"});
   options.later("save_embed_format", {"pytorch"});
-  options.later("task_tracker", {"sagemaker_task_tracker"});
 }
 
 void declare_old_spellings(Options& options) {

@@ -1,5 +1,6 @@
 #include "config/job_config.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -18,12 +19,13 @@ void declare_job(Options& options, JobConfig& config) {
   options.add("cf", config.cf, "The YAML config. Flags override its keys.");
   options.alias("yaml_config_file", "cf");
   options.add("part_config", config.part_config, "The graph's JSON file, from `squall construct`.");
-  const Words tasks = task_names();
   options
-      .choice("task", config.task, {tasks.begin(), tasks.begin() + 2},
+      .choice("task", config.task, task_names(),
               "The task. In YAML, a section of this name sets it.")
-      .not_yet({tasks.begin() + 2, tasks.end()})
       .required();
+  options.add(
+      "multi_task_learning", config.multi_task_learning,
+      "Each task's name, followed by its keys as `key=value`. In YAML, a list of sections.");
   options.add("inference", config.inference, "Run `infer` instead of `train`.");
   options.add("dry_run", config.dry_run, "Check the config, and the graph if named, then stop.");
   options.add("seed", config.seed, {}, "Decides all initial weights, samples and dropout.");
@@ -33,30 +35,60 @@ void declare_job(Options& options, JobConfig& config) {
       .by_default("`TMPDIR`, or /tmp");
 }
 
+void declare_inputs(Options& options, JobConfig& config) {
+  options.section("Inputs");
+  options.add("node_feat_name", config.node_feat_name,
+              "`feat` for every node type, or `type:feat1,feat2` for each. A type named twice has "
+              "groups of features, "
+              "and one left out gets learnable rows.");
+  options.add("use_node_embeddings", config.use_node_embeddings,
+              "Give types with features learnable rows too.");
+  options.choice("input_activate", config.input_activate, {"none", "relu"},
+                 "relu also brings dropout to the inputs.");
+  options.add("num_ffn_layers_in_input", config.num_ffn_layers_in_input, kLayerCount,
+              "Dense layers after the input's projection.");
+  options.add("edge_feat_name", config.edge_feat_name,
+              "`src,rel,dst:feat1,feat2` for each relation whose messages carry features.");
+  options.choice("edge_feat_mp_op", config.edge_feat_mp_op,
+                 {kEdgeOpNames.begin(), kEdgeOpNames.end()},
+                 "How a source's state and an edge's combine, in rgcn, rgat and hgt.");
+  options.add("construct_feat_ntype", config.construct_feat_ntype,
+              "Types whose inputs come from their neighbours' features.");
+  options.add("construct_feat_fanout", config.construct_feat_fanout, {.least = -1, .most = 1 << 24},
+              "The fanout for that. -1 takes all.");
+}
+
 void declare_model(Options& options, JobConfig& config) {
-  options.section("Model");
-  options.choice("model_encoder_type", config.model_encoder_type, {"rgcn"}, "The encoder.")
-      .not_yet({"rgat", "hgt", "sage", "gat", "gatv2", "mlp", "learnable_embed", "lm"})
+  options.section("Encoder");
+  options
+      .choice("model_encoder_type", config.model_encoder_type,
+              {kEncoderNames.begin(), kEncoderNames.end()}, "The [encoder](models.md).")
+      .not_yet({"lm"})
+      .needing("a language model")
       .required();
   options.add("hidden_size", config.hidden_size, {.least = 1, .most = 1 << 14}, "Layer width.")
       .required();
-  options.add("num_layers", config.num_layers, {.least = 1, .most = 64}, "Layers of messages.")
-      .required();
+  options.add("num_layers", config.num_layers, kLayerCount, "Layers of messages.")
+      .by_default("required for a GNN");
   options
       .add("out_emb_size", config.out_emb_size, {.least = 1, .most = 1 << 14},
            "Width of the last layer, when there are several.")
       .by_default("`hidden_size`");
-  options.add("node_feat_name", config.node_feat_name,
-              "`feat` for every node type, or `type:feat1,feat2` for each. Other types get "
-              "learnable rows.");
-  options.add("use_node_embeddings", config.use_node_embeddings,
-              "Give types with features learnable rows too.");
   options.add("num_bases", config.num_bases, {.least = -1, .most = 1 << 24},
-              "Build the relations' weights from this many matrices. -1 gives each its own.");
-  options.add("use_self_loop", config.use_self_loop, "Add each node's own state in each layer.");
+              "Build rgcn's weights from this many matrices. -1 gives each relation its own.");
+  options.add("num_heads", config.num_heads, {.least = 1, .most = 1 << 10}, "Heads of attention.");
+  options.add("use_self_loop", config.use_self_loop,
+              "In rgcn and rgat, add each node's own state in each layer.");
+  options.choice("sage_aggregator", config.sage_aggregator, {"pool", "mean"},
+                 "What sage makes of the neighbours.");
+  options.add("use_residual", config.use_residual,
+              "Add each layer's input to its output, where their widths agree.");
+  options.choice("gnn_norm", config.gnn_norm, {"none", "batch", "layer"},
+                 "Batch norm depends on the layout.");
+  options.add("num_ffn_layers_in_gnn", config.num_ffn_layers_in_gnn, kLayerCount,
+              "Dense layers after each hidden layer.");
   options.add("dropout", config.dropout, {.least = 0, .most = 1, .open_above = true},
-              "Share of each hidden layer's output to drop in training.");
-  options.add("decoder_bias", config.decoder_bias, "Give the classifier a bias.");
+              "Share of the states to drop in training.");
 }
 
 void declare_training(Options& options, JobConfig& config) {
@@ -64,9 +96,6 @@ void declare_training(Options& options, JobConfig& config) {
   options.add("fanout", config.fanout,
               "Neighbours for each relation and node, input layer first: `15,10`, or "
               "`a/r/b:10@b/s/a:5,a/r/b:4@b/s/a:2`. -1 takes all.");
-  options.add("batch_size", config.batch_size, kSize, "Targets in a step, for each rank.");
-  options.add("global_batch_size", config.global_batch_size, kSize,
-              "Targets in a step, over all ranks. Replaces `batch_size`.");
   options.add("num_epochs", config.num_epochs, {.least = 0, .most = 1e6},
               "Passes over the training targets.");
   options.alias("e", "num_epochs");
@@ -76,82 +105,61 @@ void declare_training(Options& options, JobConfig& config) {
       .add("sparse_optimizer_lr", config.sparse_optimizer_lr, kPositive, "That of learnable rows.")
       .by_default("`lr`");
   options.add("wd_l2norm", config.wd_l2norm, kNotNegative, "Weight decay of dense parameters.");
+  options.add("alpha_l2norm", config.alpha_l2norm, kNotNegative,
+              "Add this times the sum of their squares to the loss.");
+  options.add("max_grad_norm", config.max_grad_norm, kPositive,
+              "Scale their gradient down to this norm.");
+  options.add("grad_norm_type", config.grad_norm_type, kPositive, "The power in that norm.");
 
   options.section("Evaluation");
   options.add("no_validation", config.no_validation, "Evaluate nothing.");
-  options
-      .add("eval_metric", config.eval_metric,
-           "`accuracy` for nodes; `mrr` and `hit_at_K` for links. The first picks the best model.")
-      .by_default("`accuracy` or `mrr`");
   options.add("eval_fanout", config.eval_fanout, "Like `fanout`, for evaluation and inference.")
       .by_default("all neighbours");
-  options.add("eval_batch_size", config.eval_batch_size, kSize,
-              "Targets evaluated at once, over all ranks.");
   options.add("eval_frequency", config.eval_frequency, kCount,
               "Evaluate every this many steps, as well as after each epoch.");
   options
       .add("use_mini_batch_infer", config.use_mini_batch_infer,
            "Evaluate in sampled batches rather than layer by layer. For nodes, false ignores "
            "`eval_fanout`.")
-      .by_default("true for nodes, false for links");
-}
-
-void declare_tasks(Options& options, JobConfig& config) {
-  options.section("Node classification");
-  options.add("target_ntype", config.target_ntype, "The node type to classify.")
-      .by_default("the only type");
-  options.add("label_field", config.label_field, "The label column.");
-  options.add("num_classes", config.num_classes, {.least = 2, .most = 1 << 24},
-              "Labels run from 0 to one less than this.");
-  options.add("infer_all_target_nodes", config.infer_all_target_nodes,
-              "Predict every node of the type, not only the test nodes.");
-  options.add("return_proba", config.return_proba, "Write probabilities rather than classes.");
-
-  options.section("Link prediction");
-  options.add("train_etype", config.train_etype, "Relations to train on, each `src,rel,dst`.")
-      .by_default("all but the reverses of those with splits");
-  options.add("eval_etype", config.eval_etype, "Relations to evaluate.").by_default("all");
-  options
-      .choice("lp_decoder_type", config.lp_decoder_type, {"distmult", "dot_product"}, "The score.")
-      .not_yet({"rotate", "transe_l1", "transe_l2"});
-  options.add("use_dot_product", config.use_dot_product,
-              "The old way to set `lp_decoder_type`, which it overrides.");
-  options.add("gamma", config.gamma, kPositive, "Scale of DistMult's initial weights.");
-  options
-      .choice("train_negative_sampler", config.train_negative_sampler, {"uniform", "joint"},
-              "Draw negatives for each edge, or from a pool that the batch shares.")
-      .not_yet({"inbatch_joint", "localuniform", "localjoint", "all_etype_uniform",
-                "all_etype_joint", "fast_uniform", "fast_joint", "fast_localuniform",
-                "fast_localjoint"});
-  options.add("num_negative_edges", config.num_negative_edges, {.least = 1, .most = 1 << 16},
-              "Negatives for each training edge.");
-  options.choice("eval_negative_sampler", config.eval_negative_sampler, {"uniform", "joint"},
-                 "The same choice for evaluation.");
-  options.add("num_negative_edges_eval", config.num_negative_edges_eval,
-              {.least = 1, .most = 1 << 20},
-              "An edge is ranked among this many other sources and as many other destinations.");
-  options.add("exclude_training_targets", config.exclude_training_targets,
-              "Keep a batch's edges and their reverses out of its samples.");
-  options.add("reverse_edge_types_map", config.reverse_edge_types_map,
-              "`src,rel,reverse,dst` for each reverse relation that came in the tables. Those from "
-              "`--add-reverse-edges` are known.");
+      .by_default("true, except for links");
+  options.add("use_early_stop", config.use_early_stop, "Stop when validation no longer improves.");
+  options.add("early_stop_burnin_rounds", config.early_stop_burnin_rounds,
+              {.least = 0, .most = 1e12}, "First evaluations that do not count.");
+  options.add("early_stop_rounds", config.early_stop_rounds, kCount,
+              "Evaluations that a new one is compared with.");
+  options.choice("early_stop_strategy", config.early_stop_strategy,
+                 {"average_increase", "consecutive_increase"},
+                 "Stop if it is no better than their mean, or than any of them.");
 }
 
 void declare_files(Options& options, JobConfig& config) {
   options.section("Files");
   options.add("restore_model_path", config.restore_model_path,
               "A checkpoint to start from, or a `save_model_path`, whose best one is taken.");
+  options
+      .add("restore_model_layers", config.restore_model_layers,
+           "Some of `node_embed`, `dense_embed`, `sparse_embed`, `edge_embed`, `gnn` and "
+           "`decoder`, between commas.")
+      .by_default("all");
   options.add("resume", config.resume,
               "Go on from the newest checkpoint in `save_model_path`, if there is one.");
   options.add("save_model_path", config.save_model_path, "Where each epoch's checkpoint goes.")
       .by_default("`model` in `save_embed_path`");
   options.add("save_model_frequency", config.save_model_frequency, kCount,
               "Also save every this many steps.");
+  options.add("topk_model_to_save", config.topk_model_to_save, kCount,
+              "Keep only this many of the best checkpoints.");
   options.add("save_embed_path", config.save_embed_path, "Where embeddings go.");
-  options.add("save_prediction_path", config.save_prediction_path, "Where node predictions go.")
+  options.add("save_prediction_path", config.save_prediction_path, "Where predictions go.")
       .by_default("for `infer`, `save_embed_path`");
   options.choice("output_format", config.output_format, {"parquet", "csv"}, "Format of results.");
   options.add("output_chunk_size", config.output_chunk_size, kCount, "Most rows in a result file.");
+  options.add("do_nid_remap", config.do_nid_remap,
+              "False writes results only as `.pt` files, under the rows of the input tables.");
+  options.add("preserve_input", config.preserve_input, "Write those files as well.");
+  options.add(
+      "task_tracker", config.task_tracker,
+      "`tensorboard_task_tracker:FOLDER` writes TensorBoard's event files. The default only logs.");
   options.add("metrics_file", config.metrics_file, "Where losses and metrics go, as JSON Lines.");
   options.choice("logging_level", config.logging_level, {"debug", "info", "warning", "error"},
                  "The least important messages to show.");
@@ -159,8 +167,67 @@ void declare_files(Options& options, JobConfig& config) {
   options.add("verbose", config.verbose, "The same as `logging_level` debug.");
 }
 
-void require(bool given, std::string_view what, std::string_view why) {
-  if (!given) reject("{} is required {}. Give it in the config or as a flag.", what, why);
+/// A task inherits only the batch sizes.
+std::vector<TaskConfig> parse_tasks(const JobConfig& config) {
+  const Words kinds = task_kind_names();
+  std::vector<TaskConfig> tasks;
+  const Words& words = config.multi_task_learning;
+  for (auto name = words.begin(); name != words.end();) {
+    const auto kind = static_cast<TaskKind>(std::ranges::find(kinds, *name) - kinds.begin());
+    if (kind == TaskKind::kMultiTask || kind > TaskKind::kEdgeReconstruction) {
+      reject("multi_task_learning: unknown task {}. {}", quote(*name), offer_names(*name, kinds));
+    }
+    const auto end = std::find_if(name + 1, words.end(), [](const std::string& word) {
+      return word.find('=') == std::string::npos;
+    });
+    TaskConfig& task =
+        tasks.emplace_back(TaskConfig{.task = kind, .eval_batch_size = config.eval_batch_size});
+    apply_task_words(task, {name + 1, end}, "multi_task_learning: " + *name);
+    name = end;
+  }
+  if (tasks.size() < 2) reject("multi_task_learning needs a list of at least two tasks");
+  return tasks;
+}
+
+void add_by_type(const TaskConfig& task, std::vector<TaskConfig>& tasks) {
+  if (!task.on_nodes() || task.target_ntype.empty()) return tasks.push_back(task);
+  std::map<std::string, Words> own;
+  for (const std::string& word : task.by_target_ntype) {
+    const size_t colon = word.find(':');
+    const std::string type = word.substr(0, colon);
+    if (colon == std::string::npos || std::ranges::count(task.target_ntype, type) == 0) {
+      reject("{} is not among target_ntype. {}", quote(type), offer_names(type, task.target_ntype));
+    }
+    own[type].push_back(word.substr(colon + 1));
+  }
+  if (!task.eval_target_ntype.empty() &&
+      std::ranges::count(task.target_ntype, task.eval_target_ntype) == 0) {
+    reject("eval_target_ntype: {} is not among target_ntype", quote(task.eval_target_ntype));
+  }
+  for (const std::string& type : task.target_ntype) {
+    TaskConfig& one = tasks.emplace_back(task);
+    apply_task_words(one, own[type], "node type " + type);
+    one.target_ntype = {type};
+    if (task.eval_target_ntype.empty()) one.eval_target_ntype = task.target_ntype.front();
+  }
+}
+
+void check_encoder(const JobConfig& config) {
+  using enum EncoderKind;
+  const EncoderKind kind = config.model_encoder_type;
+  require_option(config.num_layers > 0 || kind >= kMlp, "num_layers",
+                 "for a GNN, and is at least 1");
+  if (kind >= kMlp) {
+    if (config.edge_feat_name.empty() && config.construct_feat_ntype.empty()) return;
+    reject("edge_feat_name and construct_feat_ntype need an encoder that passes messages");
+  }
+  parse_fanout(config.fanout, config.num_layers, "fanout");
+  parse_fanout(config.eval_fanout, config.num_layers, "eval_fanout");
+  if (kind == kRgcn || kind == kSage) return;
+  for (const int64_t width : {config.hidden_size, config.out_emb_size.value_or(0)}) {
+    if (width % config.num_heads != 0)
+      reject("num_heads {} does not divide the width {}", config.num_heads, width);
+  }
 }
 
 void check_outputs(const JobConfig& config) {
@@ -170,6 +237,7 @@ void check_outputs(const JobConfig& config) {
   check(config.save_model_path, "save_model_path");
   check(config.save_embed_path, "save_embed_path");
   check(config.save_prediction_path, "save_prediction_path");
+  check(parse_tracker(config.task_tracker), "task_tracker");
   check(config.metrics_file.parent_path(), "the folder of metrics_file");
   if (std::filesystem::is_directory(config.metrics_file)) {
     reject("metrics_file {} is a folder; name a file", quote(config.metrics_file.string()));
@@ -189,48 +257,60 @@ std::filesystem::path JobConfig::scratch_folder() const {
   return variable != nullptr && *variable != 0 ? variable : "/tmp";
 }
 
-Words task_names() {
-  return {"node_classification", "link_prediction", "node_regression",
-          "edge_classification", "edge_regression", "multi_task_learning"};
+std::vector<TaskConfig> list_tasks(const JobConfig& config) {
+  std::vector<TaskConfig> tasks;
+  if (config.task != TaskKind::kMultiTask) add_by_type(config, tasks);
+  if (!tasks.empty()) return tasks;
+  for (const TaskConfig& task : parse_tasks(config)) {
+    if (task.target_ntype.size() > 1)
+      reject("multi_task_learning: give each node type a task of its own");
+    add_by_type(task, tasks);
+  }
+  return tasks;
 }
 
 void declare_job_options(Options& options, JobConfig& config) {
   declare_job(options, config);
   declare_cluster_options(options, config.cluster);
+  declare_inputs(options, config);
   declare_model(options, config);
   declare_training(options, config);
-  declare_tasks(options, config);
+  declare_task_options(options, config);
   declare_files(options, config);
   declare_graphstorm_options(options);
 }
 
 void check_job_config(const JobConfig& config) {
-  require(config.dry_run || !config.part_config.empty(), "part_config", "to find the graph");
+  require_option(config.dry_run || !config.part_config.empty(), "part_config", "to find the graph");
   if (config.command == Command::kTrain) {
-    require(!config.fanout.empty(), "fanout", "for training");
-    require(config.lr.has_value(), "lr", "for training");
-    require(config.batch_size || config.global_batch_size, "batch_size or global_batch_size",
-            "for training");
-    require(config.num_epochs || config.max_steps, "num_epochs or max_steps", "for training");
+    require_option(!config.fanout.empty() || config.layers() == 0, "fanout", "for training");
+    require_option(config.lr.has_value(), "lr", "for training");
+
+    require_option(config.num_epochs || config.max_steps, "num_epochs or max_steps",
+                   "for training");
     const bool saves = !config.save_model_path.empty() || !config.save_embed_path.empty();
-    require(saves || !config.save_model_frequency, "save_model_path", "with save_model_frequency");
-    require(saves || !config.resume, "save_model_path", "with resume");
+    require_option(saves || !config.save_model_frequency, "save_model_path",
+                   "with save_model_frequency");
+    require_option(saves || !config.topk_model_to_save, "save_model_path",
+                   "with topk_model_to_save");
+    require_option(saves || !config.resume, "save_model_path", "with resume");
   } else {
-    require(!config.restore_model_path.empty(), "restore_model_path", "for inference");
+    require_option(!config.restore_model_path.empty(), "restore_model_path", "for inference");
   }
   if (config.command == Command::kEmbed) {
-    require(!config.save_embed_path.empty(), "save_embed_path", "for embed");
+    require_option(!config.save_embed_path.empty(), "save_embed_path", "for embed");
   }
-  if (config.task == TaskKind::kNodeClassification) {
-    require(config.num_classes.has_value(), "num_classes", "for node classification");
-    require(config.command != Command::kTrain || !config.label_field.empty(), "label_field",
-            "to train a classifier");
+  for (const TaskConfig& task : list_tasks(config)) {
+    const bool training = config.command == Command::kTrain;
+    check_task_config(task, training);
+    require_option(!training || task.batch_size || task.global_batch_size || config.batch_size ||
+                       config.global_batch_size,
+                   "batch_size or global_batch_size", "for training");
   }
-  parse_fanout(config.fanout, config.num_layers, "fanout");
-  parse_fanout(config.eval_fanout, config.num_layers, "eval_fanout");
-  parse_features(config.node_feat_name);
-  parse_metrics(config.eval_metric, config.task);
-  parse_reverse_map(config.reverse_edge_types_map);
+  check_encoder(config);
+  parse_features(config.node_feat_name, "node_feat_name");
+  parse_features(config.edge_feat_name, "edge_feat_name");
+  parse_model_parts(config.restore_model_layers);
   check_outputs(config);
 }
 

@@ -87,6 +87,15 @@ Option& Option::not_yet(Words values) {
   return *this;
 }
 
+Option& Option::needing(std::string what) {
+  needs = " needs " + std::move(what) + ", which";
+  return *this;
+}
+
+void require_option(bool given, std::string_view what, std::string_view why) {
+  if (!given) reject("{} is required {}. Give it in the config or as a flag.", what, why);
+}
+
 Option& Option::by_default(std::string text) {
   default_value = std::move(text);
   return *this;
@@ -169,7 +178,8 @@ Option& Options::add_choice(std::string name, const Words& choices, size_t initi
                             std::string help, const std::function<void(size_t)>& assign) {
   return declare(std::move(name), join(choices, "|"), choices.at(initial), std::move(help),
                  [choices, assign](const std::string& text) {
-                   const auto found = std::ranges::find(choices, lower_case(trim(text)));
+                   const auto found =
+                       std::ranges::find(choices, lower_case(trim(text)), lower_case);
                    if (found == choices.end()) {
                      reject("{} is unknown. {}", quote(text), offer_names(text, choices));
                    }
@@ -185,17 +195,18 @@ void Options::unneeded(const Words& names, const std::string& reason) {
   }
 }
 
-void Options::later(std::string name, const Words& harmless) {
+Option& Options::later(std::string name, const Words& harmless) {
   Option& option = declare(std::move(name), "", join(harmless, " or "), "", {});
   option.support = Option::Support::kLater;
-  option.assign = [harmless](const Words& values) {
+  option.assign = [harmless, &needs = option.needs](const Words& values) {
     const std::string text = join(values, " ");
     if (lower_case(text) == "none") return;
     if (std::ranges::none_of(harmless, [&](const auto& word) { return same_value(text, word); })) {
-      reject("{} is not supported yet. Leave the option out{}.", quote(text),
+      reject("{}{} is not supported yet. Leave the option out{}.", quote(text), needs,
              harmless.empty() ? "" : ", or give " + harmless.front());
     }
   };
+  return option;
 }
 
 Option* Options::find(std::string_view name) {
@@ -235,8 +246,9 @@ void Options::apply(std::span<const Setting> settings) {
     ensure(option != nullptr, "a setting names a declared option");
     if (last[setting.name] != &setting || setting.values.empty()) continue;
     if (contains(option->later_values, lower_case(setting.values.front()))) {
-      reject("{}: {} is not supported yet. Choose from {}.", setting.where,
-             quote(setting.values.front()), replace_all(option->value_name, "|", ", "));
+      reject("{}: {}{} is not supported yet. Choose from {}.", setting.where,
+             quote(setting.values.front()), option->needs,
+             replace_all(option->value_name, "|", ", "));
     }
     try {
       option->assign(setting.values);

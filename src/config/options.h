@@ -44,6 +44,7 @@ struct Option {
   bool given = false;
   /// Values that GraphStorm takes and Squall does not yet.
   Words later_values;
+  std::string needs;
   /// Throws an InputError that says what is wrong with the values.
   std::function<void(const Words&)> assign;
 
@@ -51,6 +52,8 @@ struct Option {
   Option& required();
   Option& positional();
   Option& not_yet(Words values);
+  /// Names, in the refusal, what the option or its later values would need.
+  Option& needing(std::string what);
   /// For a default that is worked out later.
   Option& by_default(std::string text);
 };
@@ -66,6 +69,11 @@ inline constexpr Range kPositive{.least = 0, .open_below = true};
 inline constexpr Range kNotNegative{.least = 0};
 /// For numbers that size an array.
 inline constexpr Range kSize{.least = 1, .most = 1 << 24};
+
+inline constexpr Range kLayerCount{.least = 0, .most = 64};
+
+/// Rejects a job that lacks `what`.
+void require_option(bool given, std::string_view what, std::string_view why);
 
 /// The declared variables must outlive this. What each holds when declared is its default.
 class Options {
@@ -96,7 +104,7 @@ class Options {
   void unneeded(const Words& names, const std::string& reason);
 
   /// An option of GraphStorm's that is accepted only as "none", or with a `harmless` value.
-  void later(std::string name, const Words& harmless = {});
+  Option& later(std::string name, const Words& harmless = {});
 
   void alias(const std::string& other, const std::string& name) { aliases_[other] = name; }
   void old_spelling(const std::string& old, const std::string& name) { old_[old] = name; }

@@ -1,6 +1,7 @@
 #include "config/syntax.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -31,6 +32,26 @@ LayerFanout parse_layer(const std::string& text, std::string_view option) {
   return layer;
 }
 
+/// The default comes first. A name that ends in _N takes a number, up to `at`.
+std::vector<Metric> known_metrics(const TaskConfig& task) {
+  using enum Metric::Kind;
+  if (task.on_links()) return {{"mrr", kMrr}, {"hit_at_N", kHits, 1e12}, {"amri", kAmri}};
+  if (task.reconstructs()) return {{"mse", kMse}, {"rmse", kRmse}, {"mae", kMae}};
+  if (!task.classifies()) return {{"rmse", kRmse}, {"mse", kMse}, {"mae", kMae}};
+  return {{"accuracy", task.multilabel ? kRocAuc : kAccuracy},
+          {"f1_score", kMacroF1},
+          {"per_class_f1_score", kF1ByClass},
+          {"precision", kPrecision},
+          {"recall", kRecall},
+          {"fscore_at_N", kFScore, 1e6},
+          {"roc_auc", kRocAuc},
+          {"per_class_roc_auc", kRocAucByClass},
+          {"precision_recall", kPrecisionRecall},
+          {"precision_at_recall_N", kPrecisionAtRecall, 1},
+          {"recall_at_precision_N", kRecallAtPrecision, 1},
+          {"hit_at_N", kTopPositives, 1e12}};
+}
+
 }  // namespace
 
 std::vector<LayerFanout> parse_fanout(const Words& words, int64_t layers, std::string_view option) {
@@ -46,44 +67,87 @@ std::vector<LayerFanout> parse_fanout(const Words& words, int64_t layers, std::s
   return fanout;
 }
 
-std::vector<FeatureChoice> parse_features(const Words& words) {
+std::vector<FeatureChoice> parse_features(const Words& words, std::string_view option) {
   std::vector<FeatureChoice> choices;
   for (const std::string& word : words) {
     const size_t colon = word.find(':');
     FeatureChoice choice{.columns = split(word.substr(colon + 1), ",")};
-    if (colon != std::string::npos) choice.node_type = trim(word.substr(0, colon));
-    if (!choice.node_type && words.size() > 1) {
+    if (colon != std::string::npos) choice.type = join(split(word.substr(0, colon), ","), ",");
+    if (!choice.type && words.size() > 1) {
       reject(
-          "node_feat_name: {} names no node type, so it must stand alone. Otherwise write each "
-          "entry as type:feat1,feat2.",
-          quote(word));
+          "{}: {} names no type, so it must stand alone. Otherwise write each entry as "
+          "type:feat1,feat2.",
+          option, quote(word));
     }
     choices.push_back(std::move(choice));
   }
   return choices;
 }
 
-std::vector<Metric> parse_metrics(const Words& words, TaskKind task) {
-  constexpr std::string_view kHitsPrefix = "hit_at_";
-  const bool links = task == TaskKind::kLinkPrediction;
+std::vector<float> parse_weights(const Words& words, int64_t classes, std::string_view option) {
+  std::vector<float> weights;
+  for (const std::string& word : words.empty() ? words : split(join(words, ","), ",")) {
+    const double weight = parse_real(word).value_or(-1);
+    if (!std::isfinite(weight) || weight < 0)
+      reject("{}: {} is not a weight of 0 or more", option, quote(word));
+    weights.push_back(static_cast<float>(weight));
+  }
+  if (!words.empty() && std::ssize(weights) != classes)
+    reject("{} has {} weights, and num_classes is {}", option, weights.size(), classes);
+  return weights;
+}
+
+std::vector<Metric> parse_metrics(const TaskConfig& task) {
+  const std::vector<Metric> known = known_metrics(task);
+  if (task.eval_metric.empty()) return {known.front()};
   std::vector<Metric> metrics;
-  for (const std::string& word : words.empty() ? Words{links ? "mrr" : "accuracy"} : words) {
+  for (const std::string& word : task.eval_metric) {
     const std::string name = lower_case(trim(word));
-    const int64_t k = name.starts_with(kHitsPrefix)
-                          ? parse_integer(name.substr(kHitsPrefix.size())).value_or(0)
-                          : 0;
-    if (!links && name == "accuracy") {
-      metrics.push_back({name, Metric::Kind::kAccuracy});
-    } else if (links && name == "mrr") {
-      metrics.push_back({name, Metric::Kind::kMrr});
-    } else if (links && k > 0) {
-      metrics.push_back({name, Metric::Kind::kHits, k});
-    } else {
-      reject("eval_metric: {} is not supported for this task. Choose {}.", quote(word),
-             links ? "mrr, or hit_at_K such as hit_at_10" : "accuracy");
+    const auto at = parse_real(name.substr(name.rfind('_') + 1));
+    const auto index = find_named(known, at ? name.substr(0, name.rfind('_')) + "_N" : name);
+    if (!index)
+      reject("eval_metric: {} is not supported for this task. {}", quote(word),
+             offer_names(name, names_of(known)));
+    if (at && !(*at > 0 && *at <= known[*index].at))
+      reject("eval_metric: the number in {} must be above 0, and at most {}", quote(word),
+             known[*index].at);
+    const Metric::Kind kind = known[*index].kind;
+    if (kind >= Metric::Kind::kPrecisionAtRecall && kind <= Metric::Kind::kTopPositives &&
+        (task.multilabel || task.num_classes > 2)) {
+      reject("eval_metric: {} is for one label of two classes", quote(word));
     }
+    metrics.push_back({name, kind, at.value_or(0)});
   }
   return metrics;
+}
+
+ModelParts parse_model_parts(const Words& words) {
+  if (words.empty()) return kWholeModel;
+  // The first are in the order of ModelPart. The last two stand for dense_embed and sparse_embed.
+  const Words names = {"dense_embed",  "edge_embed", "gnn",  "decoder",
+                       "sparse_embed", "node_embed", "embed"};
+  ModelParts parts{};
+  for (const std::string& word : split(join(words, ","), ",")) {
+    const size_t index = std::ranges::find(names, word) - names.begin();
+    if (index == names.size())
+      reject("restore_model_layers: {} is unknown. {}", quote(word), offer_names(word, names));
+    if (index < parts.size()) {
+      parts.at(index) = true;
+    } else {
+      parts.front() = parts.back() = true;
+    }
+  }
+  return parts;
+}
+
+std::filesystem::path parse_tracker(const std::string& text) {
+  const size_t colon = text.find(':');
+  const std::string name = lower_case(text.substr(0, colon));
+  const Words names = {"tensorboard_task_tracker", "sagemaker_task_tracker"};
+  if (name == names[0]) return colon == std::string::npos ? "runs" : text.substr(colon + 1);
+  if (name != names[1])
+    reject("task_tracker: {} is unknown. {}", quote(name), offer_names(name, names));
+  return {};
 }
 
 std::vector<std::pair<std::string, std::string>> parse_reverse_map(const Words& words) {

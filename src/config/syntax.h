@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "config/job_config.h"
+#include "config/task_config.h"
 
 namespace squall {
 
@@ -21,22 +21,56 @@ struct LayerFanout {
 std::vector<LayerFanout> parse_fanout(const Words& words, int64_t layers, std::string_view option);
 
 struct FeatureChoice {
-  /// Unset means every node type.
-  std::optional<std::string> node_type;
+  /// A node type or a relation. Unset means every one.
+  std::optional<std::string> type;
   Words columns;
 };
 
-std::vector<FeatureChoice> parse_features(const Words& words);
+/// One word `a,b`, or words of the form `type:a,b`.
+std::vector<FeatureChoice> parse_features(const Words& words, std::string_view option);
+
+/// One for each class, or none.
+std::vector<float> parse_weights(const Words& words, int64_t classes, std::string_view option);
 
 struct Metric {
-  enum class Kind : uint8_t { kAccuracy, kMrr, kHits };
+  enum class Kind : uint8_t {
+    kAccuracy,
+    kFScore,
+    kF1ByClass,
+    kMacroF1,
+    kPrecision,
+    kRecall,
+    // These need every prediction at once.
+    kRocAuc,
+    kRocAucByClass,
+    kPrecisionRecall,
+    kPrecisionAtRecall,
+    kRecallAtPrecision,
+    kTopPositives,
+    // For these, less is better.
+    kRmse,
+    kMse,
+    kMae,
+    kMrr,
+    kHits,
+    kAmri
+  };
   std::string name;
   Kind kind = Kind::kAccuracy;
-  int64_t k = 0;
+  /// The number that ends the name, if any.
+  double at = 0;
+
+  bool lower_is_better() const { return kind >= Kind::kRmse && kind <= Kind::kMae; }
 };
 
 /// No words give the task's default.
-std::vector<Metric> parse_metrics(const Words& words, TaskKind task);
+std::vector<Metric> parse_metrics(const TaskConfig& task);
+
+/// No words give the whole model.
+ModelParts parse_model_parts(const Words& words);
+
+/// The folder for TensorBoard's files, or nothing.
+std::filesystem::path parse_tracker(const std::string& text);
 
 /// Pairs of "src,rel,dst" names.
 std::vector<std::pair<std::string, std::string>> parse_reverse_map(const Words& words);

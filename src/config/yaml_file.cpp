@@ -14,6 +14,10 @@
 namespace squall {
 namespace {
 
+constexpr std::string_view kByType = "by_target_ntype";
+constexpr std::array<std::string_view, 5> kKeysByType = {
+    "num_classes", "multilabel", "multilabel_weights", "imbalance_class_weights", "label_field"};
+
 class YamlReader {
  public:
   YamlReader(Options& options, std::string file) : options_(options), file_(std::move(file)) {}
@@ -45,6 +49,7 @@ class YamlReader {
     const Words tasks = task_names();
     if (std::ranges::find(tasks, name) != tasks.end()) {
       settings_.push_back({"task", {name}, place(title) + "task"});
+      if (name == tasks.back()) return read_tasks(title, section);
     } else if (const auto task = nearest_name(name, tasks)) {
       reject("{}unknown task {}. Did you mean {}?", place(title), quote(name), quote(*task));
     } else if (name == "lm_model" || !(section.IsMap() || section.IsNull())) {
@@ -59,28 +64,74 @@ class YamlReader {
     }
   }
 
+  void read_tasks(const YAML::Node& title, const YAML::Node& list) {
+    TaskConfig unused;
+    Options task_options;
+    declare_task_options(task_options, unused);
+    Setting all{title.Scalar(), {}, place(title) + title.Scalar()};
+    for (const YAML::Node& entry : list) {
+      if (!list.IsSequence() || !entry.IsMap() || entry.size() != 1 ||
+          !entry.begin()->second.IsMap()) {
+        reject("{}: expected a list, with a task's name above its keys in each item", all.where);
+      }
+      all.values.push_back(entry.begin()->first.Scalar());
+      for (const auto& item : entry.begin()->second) {
+        // GraphStorm passes over the job's own keys here.
+        if (is_for_the_job(task_options, item.first.Scalar())) continue;
+        const Setting setting = read_setting(task_options, item.first, item.second);
+        for (const std::string& value : setting.values)
+          all.values.push_back(setting.name + "=" + value);
+      }
+    }
+    settings_.push_back(std::move(all));
+  }
+
+  bool is_for_the_job(const Options& task_options, const std::string& key) const {
+    if (find_named(task_options.all(), key) || !find_named(options_.all(), key)) return false;
+    log_warning("{}: {} has no effect inside a task. Put it in another section.", file_,
+                quote(key));
+    return true;
+  }
+
   void read_key(const YAML::Node& key, const YAML::Node& value) {
-    const Option& option = options_.resolve(key.Scalar(), false, place(key));
+    Setting setting = read_setting(options_, key, value);
+    if (setting.name == kByType && !setting.values.empty()) {
+      by_type_.insert(by_type_.end(), setting.values.begin(), setting.values.end());
+      setting.values = by_type_;
+    }
+    settings_.push_back(std::move(setting));
+  }
+
+  Setting read_setting(Options& options, const YAML::Node& key, const YAML::Node& value) const {
+    const Option& option = options.resolve(key.Scalar(), false, place(key));
     if (option.flag_only) reject("{}give {} as a flag", place(key), option.flag());
+    const bool works = option.support == Option::Support::kWorks;
     Setting setting{option.name, {}, place(key) + key.Scalar()};
-    const auto add = [&](const YAML::Node& item) {
-      if (!item.IsScalar() && option.support == Option::Support::kWorks) {
+    const auto add = [&](const std::string& prefix, const YAML::Node& item) {
+      if (!item.IsScalar() && works) {
         reject("{}: expected {}, not a map or a nested list. Put quotes around text with a colon.",
                setting.where, option.value_name);
       }
-      setting.values.push_back(item.IsScalar() ? item.Scalar() : "{...}");
+      setting.values.push_back(prefix + item.Scalar());
     };
-    if (value.IsSequence()) {
-      for (const auto& item : value) add(item);
-    } else if (!value.IsNull()) {
-      add(value);
+    const auto add_all = [&](const std::string& prefix, const YAML::Node& items) {
+      if (!items.IsSequence()) return items.IsNull() ? void() : add(prefix, items);
+      for (const auto& item : items) add(prefix, item);
+    };
+    if (value.IsMap() && (!works || std::ranges::count(kKeysByType, option.name) > 0)) {
+      if (works) setting.name = kByType;
+      for (const auto& item : value)
+        add_all(item.first.Scalar() + ":" + (works ? option.name + "=" : ""), item.second);
+    } else {
+      add_all("", value);
     }
-    settings_.push_back(std::move(setting));
+    return setting;
   }
 
   Options& options_;
   std::string file_;
   std::vector<Setting> settings_;
+  Words by_type_;
 };
 
 }  // namespace
@@ -95,6 +146,20 @@ std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::p
     reject("{}, line {}: this is not valid YAML: {}", file.string(), error.mark.line + 1,
            error.msg);
   }
+}
+
+std::string to_yaml_config(const Options& options, std::span<const Setting> settings) {
+  YAML::Node root;
+  root["version"] = "1.0";
+  for (const Setting& setting : settings) {
+    if (setting.values.empty() || setting.name == "cf") continue;
+    const Option& option = options.all()[find_named(options.all(), setting.name).value_or(0)];
+    if (option.section == "Cluster" || option.support != Option::Support::kWorks) continue;
+    root["gsf"]["runtime"][setting.name] = option.form == Option::Form::kList
+                                               ? YAML::Node(setting.values)
+                                               : YAML::Node(setting.values.front());
+  }
+  return YAML::Dump(root) + "\n";
 }
 
 }  // namespace squall

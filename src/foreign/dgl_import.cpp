@@ -196,6 +196,7 @@ class Importer {
     for (const DglItems::Type& type : layout_.edges.types) {
       const auto [source, dest] = end_types(graph_, type.name, layout_.file.string());
       graph_.edges.push_back({{type.name, type.name}, source, dest});
+      graph_.edges.back().dgl_id = type.number;
     }
     const std::vector<DglOrder> orders =
         read_dgl_orders(workspace_, layout_, layout_.edges, "edge");

@@ -64,6 +64,10 @@ DglLayout read_dgl_layout(const fs::path& file) {
   const auto num_parts = static_cast<int>(json.integer("num_parts", 1, kMostParts));
   DglLayout layout{file, json.text("graph_name"), read_ranges(json.object("node_map"), num_parts),
                    read_ranges(json.object("edge_map"), num_parts)};
+  for (const auto& [name, number] : json.object("etypes").integers(0, INT32_MAX)) {
+    if (const auto type = find_named(layout.edges.types, replace_all(name, ":", ",")))
+      layout.edges.types[*type].number = number;
+  }
   for (int index = 0; index < num_parts; ++index) {
     const JsonFields part = json.object(fmt::format("part-{}", index));
     if (!part.has("part_graph") && part.has("part_graph_graphbolt")) {

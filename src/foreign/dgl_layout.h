@@ -4,6 +4,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct DglItems {
     std::string name;
     /// As `ItemType::part_offsets`.
     std::vector<int64_t> part_offsets = {0};
+    std::optional<int> number;
     int64_t count() const { return part_offsets.back(); }
   };
   /// Items of one type in one partition.

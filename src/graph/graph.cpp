@@ -26,7 +26,34 @@ Graph::Graph(Manifest manifest, Layout layout) : manifest_(std::move(manifest)),
     for (int host = 0; host <= layout_.hosts; ++host) {
       starts.push_back(type.part_offsets[first_part(host)]);
     }
+    entering_.push_back(index_relations(static_cast<int>(entering_.size())));
   }
+}
+
+Graph::Entering Graph::index_relations(int type) const {
+  constexpr int64_t kMostWithoutIndex = 16, kRowsAtOnce = 1 << 10;
+  if (std::ranges::count(schema().relations, type, &Relation::dest_type) <= kMostWithoutIndex)
+    return {};
+  Entering entering{{0}};
+  std::vector<std::vector<int32_t>> lists(kRowsAtOnce);
+  for (const Partition& partition : partitions_) {
+    const int64_t rows = partition.nodes[type].original.size();
+    for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
+      const int64_t count = std::min(kRowsAtOnce, rows - first);
+      for (int r = 0; r < schema().num_relations(); ++r) {
+        const std::span<const int64_t> offsets = partition.edges[r].offsets;
+        for (int64_t i = 0; schema().relations[r].dest_type == type && i < count; ++i) {
+          if (offsets[first + i] != offsets[first + i + 1]) lists[i].push_back(r);
+        }
+      }
+      for (std::vector<int32_t>& list : std::span(lists).first(count)) {
+        entering.relations.insert(entering.relations.end(), list.begin(), list.end());
+        entering.offsets.push_back(std::ssize(entering.relations));
+        list.clear();
+      }
+    }
+  }
+  return entering;
 }
 
 Graph Graph::verified(Manifest manifest, Layout layout) {

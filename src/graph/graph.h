@@ -76,7 +76,22 @@ class Graph {
   const std::byte* column_row(int type, int column, GlobalId node) const;
   RawIds raw_ids(int type, std::span<const GlobalId> nodes) const;
 
+  /// Where many relations enter a type, most have no edges at most nodes. There, those that do are
+  /// listed for each node of this host.
+  bool indexes_relations(int type) const { return !entering_[type].offsets.empty(); }
+  std::span<const int32_t> relations_into(int type, GlobalId node) const {
+    const auto& [offsets, relations] = entering_[type];
+    const int64_t index = value(node) - host_start(type);
+    return {relations.data() + offsets[index], relations.data() + offsets[index + 1]};
+  }
+
  private:
+  struct Entering {
+    Buffer<int64_t> offsets;
+    Buffer<int32_t> relations;
+  };
+
+  Entering index_relations(int type) const;
   int64_t host_start(int type) const { return host_starts_[type][layout_.host()]; }
   [[noreturn]] void reject_node(int type, GlobalId node) const;
 
@@ -85,6 +100,7 @@ class Graph {
   std::vector<Partition> partitions_;
   /// By type: the first global id of each host, then the type's count.
   std::vector<std::vector<int64_t>> host_starts_;
+  std::vector<Entering> entering_;
 };
 
 }  // namespace squall

@@ -131,6 +131,7 @@ class ManifestParser {
     Relation relation{item_type(json), static_cast<int>(field(json, "source_type", 0, last_type)),
                       static_cast<int>(field(json, "dest_type", 0, last_type))};
     relation.input_count = field(json, "input_count", 0, relation.count());
+    if (json.contains("dgl_id")) relation.dgl_id = field(json, "dgl_id", 0, INT32_MAX);
     if (json.contains("reverse")) relation.reverse = field(json, "reverse", 0, relations - 1);
     for (const std::string& name : {relation.name, relation.input_name}) {
       const std::vector<std::string> parts = split(name, ",");
@@ -199,6 +200,7 @@ void write_manifest(const Manifest& manifest) {
     entry["source_type"] = relation.source_type;
     entry["dest_type"] = relation.dest_type;
     entry["input_count"] = relation.input_count;
+    if (relation.dgl_id) entry["dgl_id"] = *relation.dgl_id;
     if (relation.reverse) entry["reverse"] = *relation.reverse;
     json["relations"].push_back(entry);
   }

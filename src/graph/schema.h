@@ -80,6 +80,8 @@ struct Relation : ItemType {
   int64_t input_count = 0;
   /// The relation that holds this one's edges reversed. It may be this one.
   std::optional<int> reverse;
+  /// In an imported graph, DGL's number for it.
+  std::optional<int> dgl_id;
 };
 
 /// Node types and relations are sorted by name; code refers to them by index.

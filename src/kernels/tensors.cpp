@@ -17,7 +17,11 @@ class BackwardNode : public torch::autograd::Node {
   void release_variables() override { backward_ = nullptr; }
 
  private:
-  Tensors apply(Tensors&& gradients) override { return backward_(gradients); }
+  Tensors apply(Tensors&& gradients) override {
+    const auto is_defined = [](const at::Tensor& gradient) { return gradient.defined(); };
+    return std::ranges::any_of(gradients, is_defined) ? backward_(gradients)
+                                                      : Tensors(num_outputs());
+  }
   Backward backward_;
 };
 
@@ -43,6 +47,12 @@ at::Tensor index_tensor(std::span<const LocalId> ids) {
 
 at::Tensor gradient_handle(int64_t rows, int64_t width) {
   return at::zeros({1, 1}).expand({rows, width}).detach().requires_grad_();
+}
+
+at::Tensor gather_rows(const RowView& rows, const at::Tensor& handle) {
+  at::Tensor values = as_tensor(rows.gather());
+  record_backward({handle}, {values}, [](const Tensors& gradients) { return gradients; });
+  return values;
 }
 
 Matrix gradient_of(const at::Tensor& leaf) {

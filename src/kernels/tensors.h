@@ -24,6 +24,9 @@ at::Tensor index_tensor(std::span<const LocalId> ids);
 /// collects.
 at::Tensor gradient_handle(int64_t rows, int64_t width);
 
+/// The rows as a tensor, whose gradient goes to `handle` if that is defined.
+at::Tensor gather_rows(const RowView& rows, const at::Tensor& handle);
+
 /// What has collected in a leaf's `grad`, or zeros.
 Matrix gradient_of(const at::Tensor& leaf);
 

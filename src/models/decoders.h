@@ -4,33 +4,55 @@
 #include <span>
 #include <vector>
 
+#include "kernels/pairing.h"
 #include "kernels/rows.h"
 #include "models/model.h"
 #include "sampling/links.h"
 
 namespace squall {
 
-/// One rank's share of a batch's mean loss. The decoder's gradient has been added to the model's.
+/// One rank's share of a batch's loss. The decoder's gradient has been added to the model's.
 struct Loss {
   double value;
   /// Of the embeddings.
   std::vector<Matrix> gradients;
 };
 
-/// Cross entropy, with a label for each node of `type`. `count` is the size of the whole batch.
-Loss class_loss(Model& model, const std::vector<RowView>& embeddings, int type,
-                std::span<const LocalId> labels, int64_t count);
+/// Nodes or edges, each with a row in the matrices that are set.
+struct Examples {
+  /// Both are a node's own type.
+  int source_type = 0, dest_type = 0;
+  /// Rows of the embeddings. A node is its own destination, and has no source.
+  Buffer<LocalId> sources, dests;
+  Buffer<OriginalId> ids;
+  Matrix features, labels;
+};
 
-Matrix class_probabilities(Model& model, const RowView& embeddings);
+/// The examples' summed loss, over `divisor`.
+Loss label_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+                const Examples& examples, double divisor, Key dropout);
 
-int64_t likeliest_class(const Matrix& probabilities, int64_t row);
+/// What an example adds to the divisor of its batch's loss.
+double loss_share(const HeadSpec& head, const float* label);
 
-/// Binary cross entropy over edges and negatives alike. `count` is the whole batch's edges.
-Loss link_loss(Model& model, const std::vector<RowView>& embeddings, std::span<const Links> links,
-               int64_t count);
+/// Probabilities, or the values of a regression. One probability alone is that of class 1.
+Matrix predict(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+               const Examples& examples);
 
-/// For each of the `links`, a score for each candidate.
-std::vector<Matrix> link_scores(Model& model, const std::vector<RowView>& embeddings,
-                                std::span<const Links> links);
+/// The links' summed loss, over `divisor`.
+Loss link_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+               std::span<const Links> links, double divisor);
+
+/// What an edge with this many negatives adds to the divisor.
+double loss_share(const HeadSpec& head, int64_t negatives);
+
+/// A score for each candidate.
+Matrix link_scores(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+                   const Links& links);
+
+/// For each anchor, the vector whose `pairing_of` with a candidate is their score, less the margin.
+Matrix link_queries(Model& model, const HeadSpec& head, const RowView& anchors, int relation,
+                    bool replace_source);
+Pairing pairing_of(const HeadSpec& head);
 
 }  // namespace squall

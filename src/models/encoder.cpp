@@ -1,60 +1,159 @@
 #include "models/encoder.h"
 
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
 
-#include <optional>
-
-#include "kernels/dropout.h"
-#include "models/rgcn_layer.h"
+#include "models/layers.h"
 
 namespace squall {
 namespace {
 
-/// The input layer is xW for features x, eP for a learnable row e, and [xW, e]P for both.
-States input_states(Model& model, const EncoderInputs& inputs, const Tensors& handles) {
-  const ModelSpec& spec = model.spec();
-  States states(handles.size());
-  for (size_t t = 0; t < states.size(); ++t) {
-    const NodeType& type = model.schema().node_types[t];
-    std::vector<Factor>& factors = states[t];
-    if (!spec.features[t].empty()) {
-      factors.push_back(
-          {&inputs.features[t], {}, model.tensor(feature_projection(type, spec.features[t]))});
+using NodeIds = std::vector<Buffer<OriginalId>>;
+
+RowIds ids_of(const NodeIds& ids, int type) { return ids.empty() ? RowIds() : ids[type]; }
+
+Factor stored(RowView& rows, const at::Tensor& handle = {}) {
+  return {std::make_shared<RowView>(std::move(rows)), handle};
+}
+
+/// xW for features x, eP for a learnable row e, and [xW, e]P for both.
+State project(const Pass& pass, int type, Factor features, Factor rows) {
+  const ModelSpec& spec = pass.spec();
+  const auto groups = feature_projections(pass.model.schema(), spec, type);
+  const bool has_rows = spec.row_widths[type] > 0;
+  if (groups.size() > 1) {
+    const at::Tensor all = gather_rows(*features.rows, {});
+    Tensors parts;
+    for (int64_t first = 0; const auto& [name, width] : groups) {
+      parts.push_back(
+          pass.affine(name, all.narrow(1, std::exchange(first, first + width), width)).relu_());
     }
-    if (spec.row_widths[t] == 0) continue;
-    const Tensors halves = model.tensor(row_projection(type)).split(spec.hidden_size);
+    if (has_rows) parts.push_back(gather_rows(*rows.rows, rows.handle));
+    return State(at::cat(parts, 1).mm(pass["join"]));
+  }
+  std::vector<Factor> factors;
+  if (!groups.empty()) factors.emplace_back(std::move(features)).projection = pass[groups[0].first];
+  if (has_rows) {
+    const Tensors halves = pass["rows"].split(spec.hidden_size);
     if (!factors.empty()) factors[0].projection = factors[0].projection.mm(halves.front());
-    factors.push_back({&inputs.rows[t], handles[t], halves.back()});
+    factors.emplace_back(std::move(rows)).projection = halves.back();
   }
-  return states;
+  return State(std::move(factors));
 }
 
-States plain_states(const std::vector<RowView>& rows, const Tensors& handles) {
+States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
+                    const Tensors& handles) {
+  const ModelSpec& spec = root.spec();
   States states;
-  for (size_t type = 0; type < rows.size(); ++type)
-    states.push_back({{&rows[type], handles[type]}});
+  for (int type = 0; type < std::ssize(handles); ++type) {
+    const Factor rows = stored(inputs.rows[type], handles[type]);
+    if (first_stage > 0 || spec.encoder == EncoderKind::kLearnable) {
+      states.emplace_back(std::vector{rows});
+      continue;
+    }
+    const Pass pass =
+        root.in(input_scope(root.model.schema().node_types[type])).with("input").with(type);
+    State& state = states.emplace_back(project(pass, type, stored(inputs.features[type]), rows));
+    if ((!spec.input_relu && spec.input_ffn_layers == 0) || !state.values().defined()) continue;
+    const RowIds ids = ids_of(inputs.originals, type);
+    state = State(pass.ffn(spec.input_ffn_layers,
+                           spec.input_relu ? pass.drop(state.values().relu(), ids) : state.values(),
+                           ids));
+  }
   return states;
 }
 
-Tensors run_layers(Model& model, int layer, std::span<const Block> blocks, States states,
-                   const std::optional<Key>& dropout) {
-  const ModelSpec& spec = model.spec();
-  Tensors outputs;
-  std::vector<RowView> hidden;
-  for (const Block& block : blocks) {
-    outputs = rgcn_layer(model, layer, block, states);
-    if (++layer == spec.layers) break;
-    hidden.clear();
-    for (size_t type = 0; type < outputs.size(); ++type) {
-      at::Tensor& output = outputs[type].relu_();
-      if (dropout && spec.dropout > 0) {
-        output = output.mul(as_tensor(dropout_mask(
-            dropout->with(layer).with(type), block.dests[type], output.size(1), spec.dropout)));
-      }
-      hidden.push_back(RowView::of(as_matrix(output)));
-    }
-    states = plain_states(hidden, outputs);
+Tensors edge_states(const Pass& root, const Block& block) {
+  Tensors states(block.relations.size());
+  for (size_t r = 0; r < states.size(); ++r) {
+    if (block.edge_features[r].rows == 0) continue;
+    const Pass pass =
+        root.in(edge_input_scope(root.model.schema().relations[r])).with("edges").with(r);
+    at::Tensor state = as_tensor(block.edge_features[r]).mm(pass["weight"]);
+    if (root.spec().input_relu) state = state.relu_();
+    states[r] = pass.ffn(root.spec().input_ffn_layers, pass.drop(state, block.edge_ids[r]),
+                         block.edge_ids[r]);
   }
+  return states;
+}
+
+/// The types that are not constructed keep their states.
+States construct_inputs(const Pass& root, const Block& block, const States& states) {
+  const ModelSpec& spec = root.spec();
+  const Pass pass = root.in(kConstructScope);
+  const LayerInput input{block, states, Tensors(block.relations.size()), spec.hidden_size, false};
+  States outputs;
+  for (at::Tensor& built : construction_layer(pass, input)) {
+    const auto type = static_cast<int>(outputs.size());
+    const bool is_built = spec.features[type].empty() && spec.row_widths[type] == 0;
+    outputs.emplace_back(is_built ? pass.ffn(spec.input_ffn_layers, built.relu_(), std::nullopt)
+                                  : input.dest_states(type));
+  }
+  return outputs;
+}
+
+Tensors messages(const Pass& pass, const LayerInput& input) {
+  switch (pass.spec().encoder) {
+    case EncoderKind::kRgcn:
+      return rgcn_layer(pass, input);
+    case EncoderKind::kRgat:
+      return rgat_layer(pass, input);
+    case EncoderKind::kHgt:
+      return hgt_layer(pass, input);
+    case EncoderKind::kSage:
+      return sage_layer(pass, input);
+    default:
+      return gat_layer(pass, input);
+  }
+}
+
+/// `sources` are the original ids of the block's inputs.
+States run_layer(const Pass& root, int layer, const Block& block, const States& states,
+                 const NodeIds& sources, bool skip_last_self) {
+  const ModelSpec& spec = root.spec();
+  const Pass pass = root.in(layer_scope(layer)).with(layer + 1);
+  const bool is_last = layer + 1 == spec.layers;
+  States dropped;
+  if (spec.is_homogeneous() && pass.key && spec.dropout > 0) {
+    dropped.emplace_back(pass.with("sources").drop(states[0].values(), sources[0]));
+  }
+  const LayerInput input{block, dropped.empty() ? states : dropped,
+                         edge_states(root.with(layer + 1), block), spec.output_width(layer),
+                         spec.self_loop && !(is_last && skip_last_self)};
+  const ModelSpec::Tail tail = spec.tail(layer);
+  States outputs;
+  for (at::Tensor output : messages(pass, input)) {
+    const auto type = static_cast<int>(outputs.size());
+    const Pass own = pass.with(type);
+    const std::string norm = root.model.schema().node_types[type].name + "/norm";
+    // With edge features, GraphStorm's GraphSAGE activates and normalises twice.
+    if (spec.encoder == EncoderKind::kSage && spec.has_edge_features())
+      output = own.norm(norm, tail.norm, output.relu()).clone();
+    output = own.norm(norm, tail.norm, output);
+    output = own.ffn(tail.ffn_layers, tail.relu ? output.relu_() : output, block.dests[type]);
+    if (!is_last && spec.encoder <= EncoderKind::kRgat)
+      output = own.drop(output, block.dests[type]);
+    if (spec.residual && input.out_size == spec.hidden_size && output.size(0) > 0 &&
+        !(is_last && skip_last_self)) {
+      output = output.add(states[type].values().narrow(0, 0, output.size(0)));
+    }
+    outputs.emplace_back(output);
+  }
+  return outputs;
+}
+
+Tensors run_stages(const Pass& root, int stage, std::span<const Block> blocks, EncoderInputs inputs,
+                   const Tensors& handles) {
+  States states = input_states(root, stage, inputs, handles);
+  const NodeIds* sources = &inputs.originals;
+  for (const Block& block : blocks) {
+    const int layer = root.spec().layer_of(stage++);
+    states = layer < 0 ? construct_inputs(root, block, states)
+                       : run_layer(root, layer, block, states, *sources, inputs.skip_last_self);
+    sources = &block.dests;
+  }
+  Tensors outputs;
+  for (const State& state : states) outputs.push_back(state.values());
   return outputs;
 }
 
@@ -67,14 +166,11 @@ auto convert_each(const std::vector<From>& items, const Convert& convert) {
 
 }  // namespace
 
-Encoding encode_for_training(Model& model, std::span<const Block> blocks,
-                             const EncoderInputs& inputs, Key dropout) {
-  const Tensors handles = convert_each(inputs.rows, [&](const RowView& rows) -> at::Tensor {
-    if (model.spec().fused) return gradient_handle(rows.size(), rows.width);
-    return as_tensor(rows.gather()).requires_grad_();
-  });
-  const Tensors outputs =
-      run_layers(model, 0, blocks, input_states(model, inputs, handles), dropout);
+Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,
+                             Key dropout) {
+  const Tensors handles = convert_each(
+      inputs.rows, [&](const RowView& rows) { return gradient_handle(rows.size(), rows.width); });
+  const Tensors outputs = run_stages({model, dropout}, 0, blocks, std::move(inputs), handles);
   const auto backward = [outputs, handles](const std::vector<RowView>& gradients) {
     run_backward(outputs, convert_each(gradients, [](const RowView& rows) {
                    return as_tensor(rows.gather());
@@ -84,13 +180,11 @@ Encoding encode_for_training(Model& model, std::span<const Block> blocks,
   return {convert_each(outputs, as_matrix), backward};
 }
 
-std::vector<Matrix> encode(Model& model, int first_layer, std::span<const Block> blocks,
-                           const EncoderInputs& inputs) {
+std::vector<Matrix> encode(Model& model, int first_stage, std::span<const Block> blocks,
+                           EncoderInputs inputs) {
   const at::NoGradGuard no_gradients;
   const Tensors none(inputs.rows.size());
-  const States states =
-      first_layer == 0 ? input_states(model, inputs, none) : plain_states(inputs.rows, none);
-  return convert_each(run_layers(model, first_layer, blocks, states, std::nullopt), as_matrix);
+  return convert_each(run_stages({model}, first_stage, blocks, std::move(inputs), none), as_matrix);
 }
 
 }  // namespace squall

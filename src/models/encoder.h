@@ -12,8 +12,12 @@ namespace squall {
 /// By node type, a row for each of a sample's inputs. A type may lack either kind.
 struct EncoderInputs {
   std::vector<RowView> features;
-  /// Learnable rows; or, when starting past the first layer, the states from the layer before.
+  /// Learnable rows; or, when starting past the first stage, the states from the stage before.
   std::vector<RowView> rows;
+  /// In training, if the model `drops_inputs`.
+  std::vector<Buffer<OriginalId>> originals;
+  /// Feature reconstruction would be trivial with the last layer's self term.
+  bool skip_last_self = false;
 };
 
 struct Encoding {
@@ -24,11 +28,11 @@ struct Encoding {
   std::function<std::vector<Matrix>(const std::vector<RowView>&)> backward;
 };
 
-Encoding encode_for_training(Model& model, std::span<const Block> blocks,
-                             const EncoderInputs& inputs, Key dropout);
+Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,
+                             Key dropout);
 
-/// Runs one layer for each block, starting with `first_layer`.
-std::vector<Matrix> encode(Model& model, int first_layer, std::span<const Block> blocks,
-                           const EncoderInputs& inputs);
+/// Runs one stage for each block, starting with `first_stage`.
+std::vector<Matrix> encode(Model& model, int first_stage, std::span<const Block> blocks,
+                           EncoderInputs inputs);
 
 }  // namespace squall

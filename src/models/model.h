@@ -2,10 +2,11 @@
 
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/random.h"
-#include "models/spec.h"
+#include "models/parameters.h"
 
 namespace at {
 class Tensor;
@@ -20,6 +21,9 @@ class Model {
   /// Each parameter's initial values depend only on the key and its name.
   Model(const Schema& schema, ModelSpec spec, Key key);
 
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
   const Schema& schema() const { return *schema_; }
   const ModelSpec& spec() const { return spec_; }
   const std::vector<ParameterSpec>& parameters() const { return parameters_; }
@@ -29,9 +33,17 @@ class Model {
 
   /// A leaf over the parameter's values. Its gradient is added into `gradients`.
   at::Tensor tensor(std::string_view name);
+  /// The same for one entry of its first dimension, at the cost of that entry alone.
+  at::Tensor tensor(std::string_view name, int64_t index);
 
-  /// One step of Adam, after which the gradients are zero.
-  void update(double rate, double weight_decay);
+  /// The share of a buffer that belongs to trained parameters.
+  std::span<float> trained(Buffer<float>& buffer) const {
+    return std::span(buffer).first(trained_size_);
+  }
+
+  /// One step of Adam, after which the gradients are zero. Where a parameter is not trained, its
+  /// "gradient" is the sum of the changes that the `ranks` want, and it moves by their mean.
+  void update(double rate, double weight_decay, int ranks);
 
   Buffer<float> values, gradients, first, second;
   int64_t steps = 0;
@@ -43,6 +55,8 @@ class Model {
   ModelSpec spec_;
   std::vector<ParameterSpec> parameters_;
   std::vector<int64_t> offsets_ = {0};
+  std::unordered_map<std::string_view, size_t> indices_;
+  int64_t trained_size_ = 0;
 };
 
 }  // namespace squall

@@ -3,55 +3,110 @@
 #include <string>
 #include <vector>
 
+#include "base/choices.h"
 #include "graph/schema.h"
 #include "store/features.h"
 
 namespace squall {
 
-enum class Decoder : uint8_t { kClassifier, kDotProduct, kDistMult };
+enum class Decoder : uint8_t {
+  kLinear,
+  kDenseBi,
+  kMlp,
+  kMlpWithFeatures,
+  kEdgeReconstruction,
+  // For links. Those after the first have a row for each relation.
+  kDotProduct,
+  kDistMult,
+  kRotatE,
+  kTransEL1,
+  kTransEL2
+};
 
-/// An RGCN and its decoder, for one schema.
+struct LossSpec {
+  enum class Kind : uint8_t {
+    kCrossEntropy,
+    kMultilabel,
+    kFocal,
+    kMse,
+    kShrinkage,
+    kAdversarial,
+    kContrastive,
+    kBpr
+  };
+  Kind kind = Kind::kCrossEntropy;
+  double weight = 1, alpha = 0, gamma = 0, temperature = 1;
+  /// For each class, or empty.
+  std::vector<float> class_weights, positive_weights;
+};
+
+/// One decoder, and how it is trained.
+struct HeadSpec {
+  /// Tells the heads of one model apart. Empty for an only head.
+  std::string name;
+  Decoder decoder = Decoder::kLinear;
+  int64_t outputs = 0;
+  bool regression = false, bias = true;
+  int64_t bases = 0, ffn_layers = 0, feature_width = 0;
+  Norm norm = Norm::kNone;
+  /// For links.
+  double margin = 0;
+  bool unit_length = false;
+  LossSpec loss;
+
+  bool has_relation_rows() const { return decoder > Decoder::kDotProduct; }
+  std::string scope() const { return name.empty() ? "decoder/" : "decoder/" + name + "/"; }
+};
+
+/// An encoder and its decoders, for one schema.
 struct ModelSpec {
   FeatureColumns features;
+  /// By node type: how many of those columns each group has. One group is no grouping.
+  std::vector<std::vector<int>> feature_groups;
   /// By node type: the width of its learnable rows, or zero.
   std::vector<int64_t> row_widths;
+  /// By relation.
+  FeatureColumns edge_features;
+  /// The relations that build the inputs of the types that they enter.
+  std::vector<int> constructing;
+
+  EncoderKind encoder = EncoderKind::kRgcn;
   int layers = 1;
-  int64_t hidden_size = 0;
-  int64_t out_size = 0;
+  int64_t hidden_size = 0, out_size = 0, attention_heads = 1;
   /// Zero gives each relation its own weight.
   int64_t bases = 0;
-  bool self_loop = true;
+  int64_t input_ffn_layers = 0, ffn_layers = 0;
+  bool input_relu = false, self_loop = true, residual = false;
+  EdgeOp edge_op = EdgeOp::kConcat;
+  Aggregator aggregator = Aggregator::kPool;
+  Norm norm = Norm::kNone;
   double dropout = 0;
 
-  Decoder decoder = Decoder::kClassifier;
-  int64_t classes = 0;
-  bool decoder_bias = true;
-  double gamma = 0;
+  std::vector<HeadSpec> heads;
 
   /// Otherwise the reference kernels run.
   bool fused = true;
 
+  /// Each round of messages is a stage: the construction of inputs, if any, and then the layers.
+  int stages() const { return layers + int{!constructing.empty()}; }
+  int layer_of(int stage) const { return stage + layers - stages(); }
   int64_t output_width(int layer) const { return layer + 1 == layers ? out_size : hidden_size; }
+
+  bool is_homogeneous() const {
+    return encoder >= EncoderKind::kSage && encoder <= EncoderKind::kGatV2;
+  }
+  bool has_edge_features() const;
+  bool drops_inputs() const {
+    return dropout > 0 && (input_relu || input_ffn_layers > 0 || is_homogeneous());
+  }
+
+  /// What follows a layer's messages. The last layer has less, in ways that differ by encoder.
+  struct Tail {
+    Norm norm;
+    bool relu;
+    int64_t ffn_layers;
+  };
+  Tail tail(int layer) const;
 };
-
-struct ParameterSpec {
-  /// Checkpoints store it under this name.
-  std::string name;
-  std::vector<int64_t> shape;
-  /// It starts uniform over [-bound, bound).
-  double bound = 0;
-
-  int64_t size() const;
-};
-
-std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec& spec);
-
-/// Parameter names.
-std::string feature_projection(const NodeType& type, const std::vector<int>& columns);
-std::string row_projection(const NodeType& type);
-std::string layer_parameter(int layer, std::string_view part);
-inline constexpr std::string_view kClassifierWeight = "decoder/weight";
-inline constexpr std::string_view kClassifierBias = "decoder/bias";
-inline constexpr std::string_view kRelationRows = "decoder/relations";
 
 }  // namespace squall

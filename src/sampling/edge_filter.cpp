@@ -30,12 +30,15 @@ Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pai
   return twins;
 }
 
-HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Twins& twins)
+HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Twins& twins,
+                         std::span<const std::vector<std::string>> splits)
     : flags_(graph.partitions().size(), std::vector<std::vector<bool>>(twins.size())) {
-  for (int relation = 0; relation < std::ssize(twins); ++relation) hide_untrained(graph, relation);
+  for (int relation = 0; relation < std::ssize(twins); ++relation)
+    hide_untrained(graph, relation, splits);
   for (int relation = 0; relation < std::ssize(twins); ++relation) {
-    for (const std::string_view name : {kValidationSplit, kTestSplit}) {
-      hide_split(graph, group, relation, name, twins[relation]);
+    for (const std::vector<std::string>& names : splits) {
+      hide_split(graph, group, relation, names[1], twins[relation]);
+      hide_split(graph, group, relation, names[2], twins[relation]);
     }
   }
 }
@@ -45,18 +48,25 @@ std::vector<bool>& HiddenEdges::flags_to_set(const Graph& graph, int partition, 
   return flags_[partition][relation];
 }
 
-void HiddenEdges::hide_untrained(const Graph& graph, int relation) {
+void HiddenEdges::hide_untrained(const Graph& graph, int relation,
+                                 std::span<const std::vector<std::string>> splits) {
   const Relation& info = graph.schema().relations[relation];
-  const auto split = find_named(info.splits, kTrainSplit);
-  if (!split || info.splits[*split].count == 0) return;
+  std::vector<int> training;
+  for (const std::vector<std::string>& names : splits) {
+    if (info.split_count(names[0]) > 0)
+      training.push_back(find_named(info.splits, names[0]).value_or(0));
+  }
+  if (training.empty()) return;
   for (int partition = 0; partition < std::ssize(flags_); ++partition) {
     const EdgePart& edges = graph.partitions()[partition].edges[relation];
     std::vector<bool>& hidden = flags_to_set(graph, partition, relation);
     for (int64_t edge = 0; edge < edges.sources.size(); ++edge) {
       hidden[edge] = edges.original[edge] < info.input_count;
     }
-    const IdArray& trained = edges.splits[*split].rows;
-    for (int64_t i = 0; i < trained.size(); ++i) hidden[trained[i]] = false;
+    for (const int split : training) {
+      const IdArray& trained = edges.splits[split].rows;
+      for (int64_t i = 0; i < trained.size(); ++i) hidden[trained[i]] = false;
+    }
   }
 }
 

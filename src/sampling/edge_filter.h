@@ -41,8 +41,9 @@ class HiddenEdges {
   /// Hides nothing.
   HiddenEdges() = default;
 
-  /// Collective.
-  HiddenEdges(const Graph& graph, Group& group, const Twins& twins);
+  /// Collective. Each of `splits` names those for training, validation and test.
+  HiddenEdges(const Graph& graph, Group& group, const Twins& twins,
+              std::span<const std::vector<std::string>> splits);
 
   /// One flag for each of the partition's edges, or null if the relation hides none.
   const std::vector<bool>* flags(int partition, int relation) const {
@@ -57,7 +58,8 @@ class HiddenEdges {
 
  private:
   std::vector<bool>& flags_to_set(const Graph& graph, int partition, int relation);
-  void hide_untrained(const Graph& graph, int relation);
+  void hide_untrained(const Graph& graph, int relation,
+                      std::span<const std::vector<std::string>> splits);
   void hide_split(const Graph& graph, Group& group, int relation, std::string_view split,
                   std::span<const Twin> twins);
   void hide_pairs(const Graph& graph, int relation, std::vector<EdgeEnds>& pairs);

@@ -24,19 +24,30 @@ struct LinkQuery {
   /// The negatives stand in for the source rather than the destination.
   bool replace_source = false;
   std::vector<EdgeEnds> edges;
+  /// For each edge.
+  int64_t count = 0;
   Negatives negatives;
+  /// Further negatives for edge i: all of these but the one at `first_rival + i`.
+  std::vector<GlobalId> rivals;
+  int64_t first_rival = 0;
+  /// For each edge, if there are any.
+  std::vector<float> weights;
 };
 
 /// One end of each edge, and the candidates for its other end. Ids are places in
 /// `LinkBatch::nodes`.
 struct Links {
-  int relation;
   int anchor_type;
   int candidate_type;
+  bool replace_source;
+  /// The true end and its negatives.
+  int64_t width;
+  /// For each edge.
+  Buffer<LocalId> relations;
+  Buffer<float> weights;
   Buffer<LocalId> anchors;
   /// `width` for each anchor: the true end, then the negatives.
   Buffer<LocalId> candidates;
-  int64_t width;
 };
 
 struct LinkBatch {
@@ -44,8 +55,8 @@ struct LinkBatch {
   std::vector<Links> links;
 };
 
-/// Collective.
-LinkBatch make_links(const Graph& graph, Group& group, std::span<const LinkQuery> queries,
-                     int64_t negatives);
+/// Collective. Queries that agree in their types, side and width share one `Links`, so that many
+/// relations cost no more than one.
+LinkBatch make_links(const Graph& graph, Group& group, std::span<const LinkQuery> queries);
 
 }  // namespace squall

@@ -42,24 +42,21 @@ Destinations::Destinations(const Graph& graph, int type, std::span<const GlobalI
 }
 
 Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
-                             const NeighbourQuery& query) {
+                             std::span<const LocalId> among, const NeighbourQuery& query) {
   const auto edges_at = [&](size_t i) -> const EdgePart& {
     return graph.partitions()[dests.places[i].partition].edges[query.relation];
   };
-  const size_t count = dests.nodes.size();
-  Neighbours result{Buffer<int64_t>(count, 0)};
-  Buffer<int64_t> chosen;
+  Neighbours result;
+  Buffer<int64_t>& chosen = result.rows;
   LazyShuffle shuffle;
-  for (size_t i = 0; i < count && query.fanout != 0; ++i) {
-    if (i + kAhead < count)
-      __builtin_prefetch(&edges_at(i + kAhead).offsets[dests.places[i + kAhead].row]);
+  for (size_t at = 0; at < among.size() && query.fanout != 0; ++at) {
+    const LocalId i = among[at], later = among[std::min(at + kAhead, among.size() - 1)];
+    __builtin_prefetch(&edges_at(later).offsets[dests.places[later].row]);
+    int64_t taken = 0;
     const EdgePart& edges = edges_at(i);
     const int64_t first = edges.offsets[dests.places[i].row];
     const int64_t degree = edges.offsets[dests.places[i].row + 1] - first;
-    if (first < 0 || degree < 0 || first + degree > edges.sources.size()) [[unlikely]] {
-      graph.partitions()[dests.places[i].partition].file.reject_as_damaged(
-          "its edge offsets are out of order");
-    }
+    if (degree == 0) continue;
     const std::vector<bool>* hidden = query.hidden.flags(dests.places[i].partition, query.relation);
     const std::span<const EdgeEnds> excluded = query.excluded.into(query.relation, dests.nodes[i]);
     const auto take = [&](int64_t position) {
@@ -70,18 +67,21 @@ Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
         return true;
       }
       chosen.push_back(edge);
-      return ++result.counts[i] != query.fanout;
+      return ++taken != query.fanout;
     };
     if (query.fanout == kAllNeighbours || degree <= query.fanout) {
       for (int64_t position = 0; position < degree; ++position) take(position);
     } else {
       shuffle.run(degree, query.key.with(value(dests.originals[i])), take);
     }
+    if (taken == 0) continue;
+    result.dests.push_back(i);
+    result.counts.push_back(taken);
   }
 
   result.sources.resize(chosen.size());
-  for (size_t i = 0, at = 0; i < count; ++i) {
-    const IdArray sources = edges_at(i).sources;
+  for (size_t i = 0, at = 0; i < result.dests.size(); ++i) {
+    const IdArray sources = edges_at(result.dests[i]).sources;
     for (const size_t end = at + result.counts[i]; at < end; ++at) {
       result.sources[at] = GlobalId{sources[chosen[at]]};
     }

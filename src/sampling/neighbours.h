@@ -27,15 +27,19 @@ struct NeighbourQuery {
   const ExcludedEdges& excluded;
 };
 
+/// Destinations without any are left out.
 struct Neighbours {
-  /// For each destination.
+  /// Indices into the destinations, rising, and how many edges each has.
+  Buffer<LocalId> dests;
   Buffer<int64_t> counts;
+  /// For each edge: its row in its destination's partition, and its source.
+  Buffer<int64_t> rows;
   Buffer<GlobalId> sources;
 };
 
-/// Up to `fanout` of each destination's visible in-edges, uniformly and without replacement. The
-/// choice and its order depend only on the key and the destination's original id.
+/// Up to `fanout` of the visible in-edges of each destination `among` these, uniformly and without
+/// replacement. The choice and its order depend only on the key and the destination's original id.
 Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
-                             const NeighbourQuery& query);
+                             std::span<const LocalId> among, const NeighbourQuery& query);
 
 }  // namespace squall

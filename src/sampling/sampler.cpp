@@ -8,47 +8,100 @@
 namespace squall {
 namespace {
 
-/// The original ids of each type, then the counts and sources of each relation.
+void put_edge_features(const Graph& graph, int relation, const Destinations& dests,
+                       const Neighbours& found, const std::vector<int>& columns, Message& message) {
+  const int64_t width = feature_width(graph.schema().relations[relation], columns);
+  float* out = message.add<float>(found.rows.size() * width).data();
+  Buffer<OriginalId> ids;
+  for (size_t i = 0; i < found.dests.size(); ++i) {
+    const EdgePart& edges =
+        graph.partitions()[dests.places[found.dests[i]].partition].edges[relation];
+    for (int64_t left = found.counts[i]; left > 0; --left, out += width) {
+      const int64_t row = found.rows[ids.size()];
+      read_floats(edges, columns, row, out);
+      ids.push_back(OriginalId{edges.original[row]});
+    }
+  }
+  message.put(ids);
+}
+
+/// The original ids of each type, then the edges of each relation.
 Message answer(const Graph& graph, const NodeSet& asked, int layer, const SampleQuery& query) {
   const Schema& schema = graph.schema();
   Message message;
   std::vector<Destinations> dests;
+  // By relation: the destinations that may have edges in it. Empty for a type that is not indexed.
+  std::vector<Buffer<LocalId>> listed(schema.num_relations()), all(schema.num_node_types());
   for (int type = 0; type < schema.num_node_types(); ++type) {
     message.put(dests.emplace_back(graph, type, asked[type]).originals);
+    const bool indexed = graph.indexes_relations(type);
+    for (LocalId i = 0; i < std::ssize(asked[type]); ++i) {
+      if (!indexed) all[type].push_back(i);
+      if (!indexed) continue;
+      for (const int relation : graph.relations_into(type, asked[type][i]))
+        listed[relation].push_back(i);
+    }
   }
   for (int relation = 0; relation < schema.num_relations(); ++relation) {
-    const Neighbours neighbours =
-        sample_neighbours(graph, dests[schema.relations[relation].dest_type],
-                          {relation, query.fanouts[layer][relation],
-                           query.key.with(layer).with(relation), query.hidden, query.excluded});
-    message.put(neighbours.counts);
-    message.put(neighbours.sources);
+    const int type = schema.relations[relation].dest_type;
+    const Neighbours found = sample_neighbours(
+        graph, dests[type], graph.indexes_relations(type) ? listed[relation] : all[type],
+        {relation, query.fanouts[layer][relation], query.key.with(layer).with(relation),
+         query.hidden, query.excluded});
+    message.put(found.dests);
+    message.put(found.counts);
+    message.put(found.sources);
+    const std::vector<int>& columns = query.edge_columns[relation];
+    if (!columns.empty()) put_edge_features(graph, relation, dests[type], found, columns, message);
   }
   return message;
 }
 
-/// Puts the next relation of the answers in destination order, and numbers its sources.
-Segments assemble(const Route& route, int dest_type, std::vector<Message>& answers,
-                  NodeIndex& index) {
-  const Buffer<int64_t> counts = take_in_place_order<int64_t>(route, dest_type, answers);
-  Segments segments;
-  Buffer<int64_t> starts(counts.size());
-  for (LocalId place = 0; place < std::ssize(counts); ++place) {
-    starts[place] = segments.offsets.back();
-    if (counts[place] == 0) continue;
-    segments.rows.push_back(place);
-    segments.offsets.push_back(starts[place] + counts[place]);
+/// Puts the next relation of the answers in destination order, and numbers its sources. Its edges
+/// have `width` features.
+void assemble(const Route& route, int dest_type, int64_t width, std::vector<Message>& answers,
+              NodeIndex& index, Block& block) {
+  struct Run {
+    LocalId place, rank;
+    int64_t first, count;
+  };
+  struct Edges {
+    std::span<GlobalId> sources;
+    std::span<float> features;
+    std::span<OriginalId> ids;
+  };
+  Buffer<Run> runs;
+  std::vector<Edges> sent;
+  for (LocalId rank = 0; rank < std::ssize(answers); ++rank) {
+    Message& answer = answers[rank];
+    const auto dests = answer.take<LocalId>();
+    const auto counts = answer.take<int64_t>();
+    sent.push_back({answer.take<GlobalId>()});
+    if (width > 0) sent.back().features = answer.take<float>();
+    if (width > 0) sent.back().ids = answer.take<OriginalId>();
+    for (int64_t i = 0, first = 0; i < std::ssize(dests); first += counts[i++]) {
+      runs.push_back({route.places[rank][dest_type][dests[i]], rank, first, counts[i]});
+    }
+    std::ranges::inplace_merge(runs, runs.end() - std::ssize(dests), {}, &Run::place);
+  }
+  Segments& segments = block.relations.emplace_back();
+  for (const Run& run : runs) {
+    segments.rows.push_back(run.place);
+    segments.offsets.push_back(segments.offsets.back() + run.count);
   }
   Buffer<GlobalId> sources(segments.offsets.back());
-  for (size_t rank = 0; rank < answers.size(); ++rank) {
-    const GlobalId* next = answers[rank].take<GlobalId>().data();
-    for (const LocalId place : route.places[rank][dest_type]) {
-      std::copy_n(next, counts[place], sources.data() + starts[place]);
-      next += counts[place];
-    }
+  const Matrix& features = block.edge_features.emplace_back(
+      width > 0 ? Matrix::allocate(std::ssize(sources), width) : Matrix());
+  Buffer<OriginalId>& ids = block.edge_ids.emplace_back(features.rows);
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const auto& [place, rank, first, count] = runs[i];
+    std::copy_n(&sent[rank].sources[first], count, &sources[segments.offsets[i]]);
+    if (width == 0) continue;
+    std::copy_n(&sent[rank].features[first * width], count * width,
+                features.row(segments.offsets[i]));
+    std::copy_n(&sent[rank].ids[first], count, &ids[segments.offsets[i]]);
   }
   segments.sources = index.add(sources);
-  return segments;
 }
 
 }  // namespace
@@ -81,9 +134,10 @@ Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds,
       block.dests.push_back(take_in_place_order<OriginalId>(route, type, answers));
       block.selves.push_back(Segments::identity(route.counts[type]));
     }
-    for (const Relation& relation : schema.relations) {
-      block.relations.push_back(
-          assemble(route, relation.dest_type, answers, indices[relation.source_type]));
+    for (int r = 0; r < schema.num_relations(); ++r) {
+      const Relation& relation = schema.relations[r];
+      assemble(route, relation.dest_type, feature_width(relation, query.edge_columns[r]), answers,
+               indices[relation.source_type], block);
     }
     for (size_t type = 0; type < seeds.size(); ++type) sample.inputs[type] = indices[type].ids();
   }

@@ -5,6 +5,7 @@
 
 #include "kernels/rows.h"
 #include "sampling/neighbours.h"
+#include "store/features.h"
 
 namespace squall {
 
@@ -17,6 +18,9 @@ struct Block {
   std::vector<Segments> selves;
   /// By relation.
   std::vector<Segments> relations;
+  /// By relation, where they were asked for: each edge's features and original id.
+  std::vector<Matrix> edge_features;
+  std::vector<Buffer<OriginalId>> edge_ids;
 
   int64_t num_dests() const;
   int64_t num_edges() const;
@@ -40,6 +44,8 @@ struct SampleQuery {
   Key key;
   const HiddenEdges& hidden;
   const ExcludedEdges& excluded;
+  /// By relation.
+  const FeatureColumns& edge_columns;
 };
 
 /// Collective, with the same query on every rank. Each destination is sampled on its own host. The

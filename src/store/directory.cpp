@@ -39,4 +39,49 @@ NodeSet find_global_ids(const Graph& graph, Group& group,
   return found;
 }
 
+std::vector<Buffer<OriginalId>> find_original_ids(const Graph& graph, Group& group,
+                                                  const NodeSet& nodes) {
+  const Route route = make_route(graph, group, nodes, mapped_holder(graph));
+  std::vector<Message> answers(group.size());
+  for (int rank = 0; rank < group.size(); ++rank) {
+    for (int type = 0; type < std::ssize(nodes); ++type) {
+      const Buffer<GlobalId>& asked = route.asked[rank][type];
+      std::ranges::transform(asked, answers[rank].add<OriginalId>(asked.size()).begin(),
+                             [&](GlobalId node) { return graph.original_id(type, node); });
+    }
+  }
+  answers = send_along(group, route, "original ids", std::move(answers));
+  std::vector<Buffer<OriginalId>> found;
+  for (int type = 0; type < std::ssize(nodes); ++type)
+    found.push_back(take_in_place_order<OriginalId>(route, type, answers));
+  return found;
+}
+
+std::vector<RawIds> find_raw_ids(const Graph& graph, Group& group, const NodeSet& nodes) {
+  const Route route = make_route(graph, group, nodes, mapped_holder(graph));
+  std::vector<Message> answers(group.size());
+  for (int rank = 0; rank < group.size(); ++rank) {
+    for (int type = 0; type < std::ssize(nodes); ++type) {
+      const RawIds ids = graph.raw_ids(type, route.asked[rank][type]);
+      answers[rank].put(ids.integers);
+      for (int64_t i = 0; i < ids.texts.size(); ++i) answers[rank].put(ids.texts[i]);
+    }
+  }
+  answers = send_along(group, route, "raw ids", std::move(answers));
+  std::vector<RawIds> found;
+  for (int type = 0; type < std::ssize(nodes); ++type) {
+    RawIds& ids = found.emplace_back(graph.schema().node_types[type].text_ids);
+    ids.integers = take_in_place_order<int64_t>(route, type, answers);
+    if (!ids.is_text) continue;
+    ids.integers.clear();
+    std::vector<std::span<char>> texts(nodes[type].size());
+    for (int rank = 0; rank < group.size(); ++rank) {
+      for (const LocalId place : route.places[rank][type])
+        texts[place] = answers[rank].take<char>();
+    }
+    for (const std::span<char> text : texts) ids.texts.push_back({text.begin(), text.end()});
+  }
+  return found;
+}
+
 }  // namespace squall

@@ -17,21 +17,27 @@ RowView read_features(const Graph& graph, int type, const std::vector<int>& colu
   const Matrix joined = Matrix::allocate(std::ssize(nodes), width);
   float* out = joined.data;
   for (const GlobalId node : nodes) {
-    for (const int column : columns) {
-      const ColumnInfo& stored = info.columns[column];
-      to_floats(stored.dtype, graph.column_row(type, column, node), stored.width, out);
-      out += stored.width;
-    }
+    const auto [partition, row] = graph.locate(type, node);
+    read_floats(graph.partitions()[partition].nodes[type], columns, row, out);
+    out += width;
   }
   return RowView::of(joined);
 }
 
 }  // namespace
 
-int64_t feature_width(const NodeType& type, const std::vector<int>& columns) {
+int64_t feature_width(const ItemType& type, const std::vector<int>& columns) {
   int64_t width = 0;
   for (const int column : columns) width += type.columns[column].width;
   return width;
+}
+
+void read_floats(const ItemPart& items, const std::vector<int>& columns, int64_t row, float* out) {
+  for (const int column : columns) {
+    const Array& stored = items.columns[column];
+    to_floats(stored.dtype, stored.data + row * stored.row_bytes(), stored.width, out);
+    out += stored.width;
+  }
 }
 
 std::vector<RowView> fetch_features(const Graph& graph, Group& group, const FeatureColumns& columns,

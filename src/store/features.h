@@ -6,10 +6,13 @@
 
 namespace squall {
 
-/// By node type: the columns that are joined into its input, if any.
+/// By node type, or by relation: the columns that are joined into its input, if any.
 using FeatureColumns = std::vector<std::vector<int>>;
 
-int64_t feature_width(const NodeType& type, const std::vector<int>& columns);
+int64_t feature_width(const ItemType& type, const std::vector<int>& columns);
+
+/// One item's values in these columns, end to end.
+void read_floats(const ItemPart& items, const std::vector<int>& columns, int64_t row, float* out);
 
 /// Collective. By type, each node's features as floats; nothing for a type without features.
 std::vector<RowView> fetch_features(const Graph& graph, Group& group, const FeatureColumns& columns,

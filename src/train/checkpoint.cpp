@@ -57,12 +57,12 @@ void save_rows(const fs::path& folder, const Graph& graph, const LearnableRows& 
   file.finish();
 }
 
-void load_dense(const fs::path& folder, Model& model, size_t kinds) {
+void load_dense(const fs::path& folder, Model& model, const ModelParts& parts, size_t kinds) {
   const ArrayFile file(dense_file(folder));
   for (const std::string& name : file.names()) file.verify(name);
-  model.steps = file.get("steps", DType::kInt64, 1).as<int64_t>()[0];
+  if (kinds > 1) model.steps = file.get("steps", DType::kInt64, 1).as<int64_t>()[0];
   for (const ParameterSpec& parameter : model.parameters()) {
-    for (size_t kind = 0; kind < kinds; ++kind) {
+    for (size_t kind = 0; kind < kinds && has_part(parts, part_of(parameter.name)); ++kind) {
       const Array stored =
           file.get(kKinds[kind] + parameter.name, DType::kFloat32, parameter.size());
       std::ranges::copy(stored.as<float>(),
@@ -86,7 +86,7 @@ int64_t load_rows(const ArrayFile& file, const std::string& name, const IdIndex<
     const auto row = owned.find(originals[i]);
     if (!row) continue;
     ++found;
-    steps[*row] = stored_steps[i];
+    if (tables.size() > 1) steps[*row] = stored_steps[i];
     for (size_t kind = 0; kind < tables.size(); ++kind) {
       std::copy_n(&stored[kind][i * width], width, tables[kind].row(*row));
     }
@@ -109,12 +109,12 @@ void save_checkpoint(const fs::path& folder, const Graph& graph, Group& group, L
 }
 
 void load_checkpoint(const fs::path& folder, const Graph& graph, Learned learned,
-                     bool with_optimiser) {
-  const int row_files = check_checkpoint(folder, graph.schema(), learned.model.spec());
+                     const ModelParts& parts, bool with_optimiser) {
+  const int row_files = check_checkpoint(folder, graph.schema(), learned.model.spec(), parts);
   const size_t kinds = with_optimiser ? kKinds.size() : 1;
-  load_dense(folder, learned.model, kinds);
+  load_dense(folder, learned.model, parts, kinds);
   for (int type = 0; type < graph.schema().num_node_types(); ++type) {
-    if (learned.rows.values.widths()[type] == 0) continue;
+    if (learned.rows.values.widths()[type] == 0 || !has_part(parts, ModelPart::kRows)) continue;
     const std::string& name = graph.schema().node_types[type].name;
     const std::array<Matrix, 3> tables = tables_of(learned.rows, type);
     IdIndex<OriginalId> owned;

@@ -17,6 +17,6 @@ void save_checkpoint(const std::filesystem::path& folder, const Graph& graph, Gr
 
 /// Works on any layout and any partitioning of the same tables.
 void load_checkpoint(const std::filesystem::path& folder, const Graph& graph, Learned learned,
-                     bool with_optimiser);
+                     const ModelParts& parts, bool with_optimiser);
 
 }  // namespace squall

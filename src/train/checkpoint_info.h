@@ -2,8 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
-#include "models/spec.h"
+#include "models/parameters.h"
 #include "train/metrics_file.h"
 
 namespace squall {
@@ -11,6 +12,9 @@ namespace squall {
 inline constexpr int kCheckpointFormatVersion = 1;
 
 inline constexpr const char* kCheckpointInfoFile = "checkpoint.json";
+
+/// By a decoder's scope: what its classes are called, if the labels were text.
+using ClassNames = std::map<std::string, std::vector<std::string>>;
 
 /// Besides the model, all that is needed to go on as if there had been no break. Every random draw
 /// follows from the seed and the step.
@@ -27,8 +31,11 @@ struct RunState {
   Evaluation best;
   /// The name of the best checkpoint so far, or empty.
   std::string best_checkpoint;
-  /// What the model's classes are called, if the labels were text.
-  std::vector<std::string> class_names;
+  ClassNames class_names;
+  /// The merit of each validation so far. More is better.
+  std::vector<double> merits;
+  /// With `topk_model_to_save`: the run's checkpoints and their merits, oldest first.
+  std::vector<std::pair<std::string, double>> kept;
 };
 
 /// Gives nothing for a folder that is not a checkpoint that can be resumed.
@@ -50,7 +57,7 @@ std::filesystem::path find_checkpoint(const std::filesystem::path& path);
 
 /// Rejects a checkpoint of another model or of other nodes. Returns its number of row files.
 int check_checkpoint(const std::filesystem::path& folder, const Schema& schema,
-                     const ModelSpec& spec);
+                     const ModelSpec& spec, const ModelParts& parts);
 
 std::filesystem::path dense_file(const std::filesystem::path& folder);
 std::filesystem::path rows_file(const std::filesystem::path& folder, int index);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "kernels/simd.h"
 #include "models/encoder.h"
 
 namespace squall {
@@ -11,15 +12,11 @@ namespace {
 /// A chunk ends once its nodes and their edges add up to this.
 constexpr int64_t kChunkCost = 1 << 19;
 
-Sample sample_layers(const Job& job, const NodeSet& seeds, int first_layer, int end_layer) {
-  return sample_blocks(job.graph, job.group(), seeds,
-                       {job.plan.eval_fanouts, first_layer, end_layer, job.key.with("evaluation"),
-                        job.hidden, ExcludedEdges()});
-}
-
-EncoderInputs first_inputs(const Job& job, const NodeSet& nodes) {
-  return {fetch_features(job.graph, job.group(), job.plan.model.features, nodes),
-          job.rows.values.fetch(job.group(), nodes)};
+void scale_to_unit_length(const Matrix& rows) {
+  for (int64_t i = 0; i < rows.rows; ++i) {
+    const float length = std::sqrt(simd::dot(rows.row(i), rows.row(i), rows.width));
+    simd::scale(rows.row(i), 1 / std::max(length, 1e-12F), rows.width);
+  }
 }
 
 void require_finite(const Job& job, int type, std::span<const GlobalId> nodes,
@@ -35,34 +32,56 @@ void require_finite(const Job& job, int type, std::span<const GlobalId> nodes,
       quote(job.graph.schema().node_types[type].name), quote(id.spell(0)));
 }
 
-/// By layer: the types whose output is needed for the last layer to give `types`.
-std::vector<std::vector<bool>> types_by_layer(const Job& job, const std::vector<bool>& types) {
-  std::vector<std::vector<bool>> needed(job.plan.model.layers, types);
-  for (size_t layer = needed.size() - 1; layer > 0; --layer) {
-    needed[layer - 1] = needed[layer];
+/// Runs the stages [first, end) for the seeds. `previous` holds the stage before, if there is one.
+std::vector<Matrix> compute(Job& job, const View& view, const NodeSet& seeds, int first, int end,
+                            const OwnedRows* previous) {
+  const ModelSpec& spec = job.plan.model;
+  const Sample sample = sample_blocks(job.graph, job.group(), seeds,
+                                      {view.fanouts, first, end, job.key.with("evaluation"),
+                                       job.hidden, ExcludedEdges(), spec.edge_features});
+  EncoderInputs inputs{.skip_last_self = view.skip_last_self};
+  if (previous == nullptr)
+    inputs.features = fetch_features(job.graph, job.group(), spec.features, sample.inputs);
+  inputs.rows =
+      (previous == nullptr ? job.rows.values : *previous).fetch(job.group(), sample.inputs);
+  std::vector<Matrix> states = encode(job.model, first, sample.blocks, std::move(inputs));
+  for (int type = 0; type < std::ssize(states); ++type) {
+    require_finite(job, type, seeds[type], states[type]);
+    if (view.unit_length && end == spec.stages()) scale_to_unit_length(states[type]);
+  }
+  return states;
+}
+
+/// By stage: the types whose output is needed for the last to give `types`.
+std::vector<std::vector<bool>> types_by_stage(const Job& job, const std::vector<bool>& types) {
+  std::vector<std::vector<bool>> needed(std::max(1, job.plan.model.stages()), types);
+  for (size_t stage = needed.size() - 1; stage > 0; --stage) {
+    needed[stage - 1] = needed[stage];
     for (const Relation& relation : job.graph.schema().relations) {
-      if (needed[layer][relation.dest_type]) needed[layer - 1][relation.source_type] = true;
+      if (needed[stage][relation.dest_type]) needed[stage - 1][relation.source_type] = true;
     }
   }
   return needed;
 }
 
-int64_t cost_of(const Job& job, int layer, int type, GlobalId node) {
-  const auto [partition, row] = job.graph.locate(type, node);
+int64_t cost_of(const Graph& graph, const std::vector<int64_t>& fanouts, int type, GlobalId node) {
+  const auto [partition, row] = graph.locate(type, node);
   int64_t cost = 4;
-  for (int r = 0; r < job.graph.schema().num_relations(); ++r) {
-    if (job.graph.schema().relations[r].dest_type != type) continue;
-    const auto offsets = job.graph.partitions()[partition].edges[r].offsets;
-    const int64_t degree = offsets[row + 1] - offsets[row],
-                  fanout = job.plan.eval_fanouts[layer][r];
-    cost += fanout == kAllNeighbours ? degree : std::min(degree, fanout);
+  for (int r = 0; r < std::ssize(fanouts); ++r) {
+    if (graph.schema().relations[r].dest_type != type) continue;
+    const auto offsets = graph.partitions()[partition].edges[r].offsets;
+    const int64_t degree = offsets[row + 1] - offsets[row];
+    cost += fanouts[r] == kAllNeighbours ? degree : std::min(degree, fanouts[r]);
   }
   return cost;
 }
 
-/// Fills `output` for the owned nodes. `previous` holds the layer before, if there is one.
-void compute_layer(Job& job, int layer, const OwnedRows* previous, const OwnedRows& output) {
+/// Fills `output` for the owned nodes. A model without stages gives its inputs.
+void compute_stage(Job& job, const View& view, int stage, const OwnedRows* previous,
+                   const OwnedRows& output) {
   const Graph& graph = job.graph;
+  const std::vector<int64_t> fanouts =
+      view.fanouts.empty() ? std::vector<int64_t>() : view.fanouts[stage];
   for (int type = 0; type < graph.schema().num_node_types(); ++type) {
     if (output.widths()[type] == 0) continue;
     int64_t next = 0;
@@ -70,14 +89,11 @@ void compute_layer(Job& job, int layer, const OwnedRows* previous, const OwnedRo
       const int64_t first = next;
       NodeSet chunk = graph.no_nodes();
       for (int64_t cost = 0; cost < kChunkCost && next < graph.owned_count(type); ++next) {
-        cost += cost_of(job, layer, type, chunk[type].emplace_back(graph.owned_node(type, next)));
+        cost +=
+            cost_of(graph, fanouts, type, chunk[type].emplace_back(graph.owned_node(type, next)));
       }
-      const Sample sample = sample_layers(job, chunk, layer, layer + 1);
-      const EncoderInputs inputs =
-          previous == nullptr ? first_inputs(job, sample.inputs)
-                              : EncoderInputs{{}, previous->fetch(job.group(), sample.inputs)};
-      const Matrix states = encode(job.model, layer, sample.blocks, inputs)[type];
-      require_finite(job, type, chunk[type], states);
+      const Matrix states = compute(job, view, chunk, stage,
+                                    std::min(stage + 1, job.plan.model.stages()), previous)[type];
       std::ranges::copy(states.values(), output.of(type).row(first));
     }
   }
@@ -85,19 +101,18 @@ void compute_layer(Job& job, int layer, const OwnedRows* previous, const OwnedRo
 
 }  // namespace
 
-Embedder Embedder::layerwise(Job& job, const std::vector<bool>& types) {
-  Embedder embedder(job);
-  std::optional<OwnedRows>& table = embedder.table_;
-  const std::vector<std::vector<bool>> needed = types_by_layer(job, types);
-  for (int layer = 0; layer < job.plan.model.layers; ++layer) {
+Embedder::Embedder(Job& job, View view, const std::vector<bool>& types)
+    : Embedder(job, std::move(view)) {
+  const ModelSpec& spec = job.plan.model;
+  const std::vector<std::vector<bool>> needed = types_by_stage(job, types);
+  for (int stage = 0; stage < std::ssize(needed); ++stage) {
     std::vector<int64_t> widths;
-    for (const bool need : needed[layer])
-      widths.push_back(need ? job.plan.model.output_width(layer) : 0);
+    for (const bool need : needed[stage])
+      widths.push_back(need ? spec.output_width(spec.layer_of(stage)) : 0);
     OwnedRows output(job.graph, widths, job.config.scratch_folder());
-    compute_layer(job, layer, table ? &*table : nullptr, output);
-    table = std::move(output);
+    compute_stage(job, view_, stage, table_ ? &*table_ : nullptr, output);
+    table_ = std::move(output);
   }
-  return embedder;
 }
 
 bool Embedder::holds(const std::vector<bool>& types) const {
@@ -105,17 +120,29 @@ bool Embedder::holds(const std::vector<bool>& types) const {
   return table_ && std::ranges::equal(types, table_->widths(), covered);
 }
 
+Matrix Embedder::owned(int type) const { return table_ ? table_->of(type) : Matrix(); }
+
 std::vector<RowView> Embedder::embed(const NodeSet& nodes) const {
   Job& job = *job_;
   if (table_) return table_->fetch(job.group(), nodes);
   const Route route = make_route(job.graph, job.group(), nodes, Holder::kOwner);
   const Wanted seeds = merge_asked(route);
-  const Sample sample = sample_layers(job, seeds.nodes, 0, job.plan.model.layers);
-  const std::vector<Matrix> embeddings =
-      encode(job.model, 0, sample.blocks, first_inputs(job, sample.inputs));
-  for (int type = 0; type < std::ssize(embeddings); ++type)
-    require_finite(job, type, seeds.nodes[type], embeddings[type]);
-  return pull_wanted(job.group(), route, seeds, embeddings);
+  return pull_wanted(job.group(), route, seeds,
+                     compute(job, view_, seeds.nodes, 0, job.plan.model.stages(), nullptr));
+}
+
+const Embedder& Embedders::get(const View& view, const std::vector<bool>& types, bool whole) {
+  if (last_ && last_->view() == view && last_->holds(types)) return *last_;
+  if (!whole && !view.layerwise) return last_.emplace(job_, view);
+  std::vector<bool> all = types;
+  for (const Head& head : job_.plan.heads) {
+    if (head.view != view ||
+        head.eval_count(Split::kValidation) + head.eval_count(Split::kTest) == 0)
+      continue;
+    const std::vector<bool> read = head.types_read(job_.graph.schema());
+    for (size_t type = 0; type < all.size(); ++type) all[type] = all[type] || read[type];
+  }
+  return last_.emplace(job_, view, all);
 }
 
 }  // namespace squall

@@ -12,10 +12,12 @@ namespace squall {
 class Embedder {
  public:
   /// Samples each batch's neighbourhood when asked.
-  static Embedder sampled(Job& job) { return Embedder(job); }
+  Embedder(Job& job, View view) : job_(&job), view_(std::move(view)) {}
 
   /// Computes every node of the `types` now, a layer at a time.
-  static Embedder layerwise(Job& job, const std::vector<bool>& types);
+  Embedder(Job& job, View view, const std::vector<bool>& types);
+
+  const View& view() const { return view_; }
 
   /// Whether it has already computed every node of the `types`. Not collective.
   bool holds(const std::vector<bool>& types) const;
@@ -23,11 +25,26 @@ class Embedder {
   /// By type, a row for each node. The nodes of a type must be distinct.
   std::vector<RowView> embed(const NodeSet& nodes) const;
 
- private:
-  explicit Embedder(Job& job) : job_(&job) {}
+  /// The rows of this rank's own nodes, of a type that it `holds`. Not collective.
+  Matrix owned(int type) const;
 
+ private:
   Job* job_;
+  View view_;
   std::optional<OwnedRows> table_;
+};
+
+/// Keeps the last embedder, for as long as the model does not change.
+class Embedders {
+ public:
+  explicit Embedders(Job& job) : job_(job) {}
+
+  /// Valid until the next call. `whole` has it work layer by layer, whatever the view says.
+  const Embedder& get(const View& view, const std::vector<bool>& types, bool whole = false);
+
+ private:
+  Job& job_;
+  std::optional<Embedder> last_;
 };
 
 }  // namespace squall

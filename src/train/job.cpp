@@ -3,15 +3,20 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "train/checkpoint.h"
+#include "train/graphstorm_checkpoint.h"
 #include "train/shared_files.h"
 
 namespace squall {
 namespace {
 
 /// Inference that evaluates nothing has nothing to hold out, and uses every edge.
-bool hides_edges(const Plan& plan) {
-  return plan.config.task == TaskKind::kLinkPrediction &&
-         (plan.config.command == Command::kTrain || plan.eval_count(kTestSplit) > 0);
+HiddenEdges hide_edges(const Plan& plan, const Graph& graph, Group& group) {
+  std::vector<Words> splits;
+  for (const Head& head : plan.heads) {
+    if (head.config.on_links() && (plan.trains() || head.eval_count(Split::kTest) > 0))
+      splits.push_back(head.config.mask_fields);
+  }
+  return splits.empty() ? HiddenEdges() : HiddenEdges(graph, group, plan.twins, splits);
 }
 
 }  // namespace
@@ -23,43 +28,55 @@ Job::Job(const Plan& plan, const RankSetup& setup, const World& world)
       world(world),
       graph(Graph::verified(plan.manifest, setup.layout)),
       key(config.seed),
-      hidden(hides_edges(plan) ? HiddenEdges(graph, group(), plan.twins) : HiddenEdges()),
+      hidden(hide_edges(plan, graph, group())),
       model(graph.schema(), plan.model, key.with("parameters")),
       rows(graph, plan.model.row_widths),
       global_batch_size(config.global_batch_size.value_or(config.batch_size.value_or(0) *
                                                           setup.layout.world_size())) {
   prefault_graph(graph, plan.model.features);
-  if (plan.label_column) {
-    class_names =
-        graph.schema().node_types[plan.target_type].columns[*plan.label_column].class_names;
+  for (const Head& head : plan.heads) {
+    if (!head.label_column || !head.config.classifies()) continue;
+    const Words& names = head.target_type(graph.schema()).columns[*head.label_column].class_names;
+    if (!names.empty()) class_names[head.spec.scope()] = names;
   }
   const bool resumed = resume();
-  if (leads()) metrics = MetricsFile(config.metrics_file, resumed);
+  if (leads())
+    metrics = MetricsFile(config.metrics_file, resumed, parse_tracker(config.task_tracker));
   if (resumed) return;
-  if (config.restore_model_path.empty()) {
+  if (config.restore_model_path.empty() || !has_part(plan.restored_parts, ModelPart::kRows))
     rows.initialise(graph, key.with("rows"));
-  } else {
-    restore();
-  }
+  if (!config.restore_model_path.empty()) restore();
 }
 
 void Job::restore() {
   const std::filesystem::path folder = leads() ? find_checkpoint(config.restore_model_path) : "";
   log_info("Restoring {}", folder.string());
-  std::vector<std::string> learned = load(folder).value_or(RunState()).class_names;
-  if (config.command == Command::kTrain) return;
-  if (plan.label_column && learned != class_names) {
+  const std::optional<RunState> state = load(folder, plan.restored_parts);
+  if (plan.trains() || !state || !has_part(plan.restored_parts, ModelPart::kDecoder)) return;
+  ClassNames learned = state->class_names;
+  for (const Head& head : plan.heads) {
+    if (!head.label_column || learned[head.spec.scope()] == class_names[head.spec.scope()])
+      continue;
     reject(
         "label_field: {} has other classes than the checkpoint was trained on. Construct this "
         "graph from the data_transform_new.json of the graph that was trained on.",
-        quote(config.label_field));
+        quote(head.config.label_field));
   }
-  class_names = std::move(learned);
+  class_names = state->class_names;
 }
 
-std::optional<RunState> Job::load(const std::filesystem::path& folder) {
-  const ReadableFolder readable(group(), folder, kCheckpointInfoFile, config.scratch_folder());
-  load_checkpoint(readable.path(), graph, {model, rows}, config.command == Command::kTrain);
+std::optional<RunState> Job::load(const std::filesystem::path& folder, const ModelParts& parts) {
+  const bool is_foreign =
+      group().any("kind of checkpoint", leads() && is_graphstorm_checkpoint(folder));
+  const ReadableFolder readable(group(), folder,
+                                is_foreign ? kGraphStormModelFile : kCheckpointInfoFile,
+                                config.scratch_folder());
+  if (is_foreign) {
+    load_graphstorm_checkpoint(readable.path(), graph, {model, rows}, parts);
+    return std::nullopt;
+  }
+  load_checkpoint(readable.path(), graph, {model, rows}, parts,
+                  plan.trains() && parts == kWholeModel);
   return read_run_state(readable.path());
 }
 

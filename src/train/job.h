@@ -30,7 +30,8 @@ struct Job {
   bool leads() const { return graph.layout().rank == 0; }
 
   /// Collective. Only rank 0's `folder` counts. Gives the state that was saved with the model.
-  std::optional<RunState> load(const std::filesystem::path& folder);
+  std::optional<RunState> load(const std::filesystem::path& folder,
+                               const ModelParts& parts = kWholeModel);
 
   const RankSetup setup;
   const Plan& plan;
@@ -45,8 +46,7 @@ struct Job {
   int64_t global_batch_size;
   /// Where training starts.
   RunState start;
-  /// What the model's classes are called, if the labels were text.
-  std::vector<std::string> class_names;
+  ClassNames class_names;
 
  private:
   bool resume();

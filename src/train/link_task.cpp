@@ -2,165 +2,183 @@
 // scores an even slice. Each node's embedding is computed once, by its owner, however many ranks
 // score it.
 #include <algorithm>
+#include <map>
 
-#include "base/text.h"
-#include "models/ranking.h"
-#include "sampling/items.h"
+#include "train/examples.h"
+#include "train/link_evaluation.h"
 #include "train/task.h"
 
 namespace squall {
 namespace {
 
+using Sampler = NegativeSampler;
+
 struct BatchEdge {
   int64_t position;
   int64_t relation;
   EdgeEnds ends;
+  float weight = 1;
+  /// Its hard negatives, in a list for the whole batch.
+  int32_t hard_count = 0;
+  int64_t first_hard = 0;
 };
+
+struct BatchEdges {
+  std::vector<BatchEdge> edges;
+  std::vector<OriginalId> hard_negatives;
+};
+
+bool is_one_of(Sampler sampler, std::initializer_list<Sampler> kinds) {
+  return std::ranges::count(kinds, sampler) > 0;
+}
 
 class LinkTask final : public Task {
  public:
-  explicit LinkTask(Job& job) : job_(job), graph_(job.graph), config_(job.config) {
-    if (config_.command != Command::kTrain) return;
-    for (const int relation : job.plan.train_relations) {
-      const bool has_split =
-          find_named(graph_.schema().relations[relation].splits, kTrainSplit).has_value();
-      train_.push_back(has_split ? ItemSet::edge_split(graph_, relation, kTrainSplit)
+  LinkTask(Job& job, const Head& head) : Task(job, head) {
+    if (!job.plan.trains()) return;
+    for (const int relation : head.train_relations) {
+      const bool has_split = !graph_.schema().relations[relation].splits.empty();
+      train_.push_back(has_split ? ItemSet::edge_split(graph_, relation, head.mask(Split::kTrain))
                                  : ItemSet::all_edges(graph_, relation));
       starts_.push_back(starts_.back() + train_.back().count());
     }
   }
 
-  int64_t train_count() const override { return starts_.back(); }
+  std::vector<int64_t> train_counts() const override {
+    std::vector<int64_t> counts;
+    for (const ItemSet& items : train_) counts.push_back(items.count());
+    return counts;
+  }
 
   Targets targets(Group& group, std::span<const int64_t> ordinals, Key key) const override {
-    std::vector<BatchEdge> batch = group.gather("batch edges", stored_here(ordinals));
-    std::ranges::sort(batch, {}, &BatchEdge::position);
+    const BatchEdges batch = gather_batch(group, ordinals, key);
     std::vector<std::vector<EdgeEnds>> by_relation(graph_.schema().num_relations());
-    for (const BatchEdge& edge : batch) by_relation[edge.relation].push_back(edge.ends);
-
+    std::map<std::pair<int, bool>, std::vector<BatchEdge>> by_side;
+    const Key sides = key.with("sides");
+    for (const BatchEdge& edge : batch.edges) {
+      by_relation[edge.relation].push_back(edge.ends);
+      const bool replace_source =
+          config_.replace_both_ends && edge.hard_count == 0 && sides.below(2, edge.position) == 1;
+      by_side[{edge.relation, replace_source}].push_back(edge);
+    }
+    Targets targets{.holder = Holder::kOwner};
     std::vector<LinkQuery> queries;
-    for (const int relation : job_.plan.train_relations) {
-      LinkQuery query = training_slice(relation, by_relation[relation], key.with(relation));
+    for (const auto& [side, edges] : by_side) {
+      LinkQuery query{side.first, side.second};
+      fill_slice(edges, batch.hard_negatives,
+                 side.second ? sides.with(side.first) : key.with(side.first), query);
+      const int64_t rivals = sampler_ == Sampler::kInBatchJoint ? std::ssize(edges) - 1 : 0;
+      targets.divisor +=
+          static_cast<double>(edges.size()) * loss_share(head.spec, query.count + rivals);
       if (!query.edges.empty()) queries.push_back(std::move(query));
     }
-    auto [nodes, links] = make_links(graph_, group, queries, config_.num_negative_edges);
-    Targets targets{std::move(nodes), Holder::kOwner, std::ssize(batch), {}, std::move(links)};
-    if (config_.exclude_training_targets) targets.excluded = {by_relation, job_.plan.twins};
+    auto [nodes, links] = make_links(graph_, group, queries);
+    targets.nodes = std::move(nodes);
+    targets.links = std::move(links);
+    if (config_.exclude_training_targets) targets.excluded = {by_relation, job.plan.twins};
     return targets;
   }
 
-  Loss loss(const Targets& targets, const std::vector<RowView>& embeddings) const override {
-    return link_loss(job_.model, embeddings, targets.links, targets.count);
+  Loss loss(const Targets& targets, const std::vector<RowView>& embeddings,
+            Key /*dropout*/) const override {
+    return link_loss(job.model, head.spec, embeddings, targets.links, targets.divisor);
   }
 
-  std::vector<bool> evaluated_types() const override {
-    std::vector<bool> types(graph_.schema().num_node_types());
-    for (const int r : job_.plan.eval_relations) {
-      const Relation& relation = graph_.schema().relations[r];
-      if (relation.splits.empty()) continue;
-      types[relation.source_type] = true;
-      types[relation.dest_type] = true;
-    }
-    return types;
-  }
-
-  std::vector<double> sum_metrics(std::string_view split, const Embedder& embedder) const override {
-    std::vector<double> sums(job_.plan.metrics.size());
-    for (const int relation : job_.plan.eval_relations) {
-      const ItemSet items = ItemSet::edge_split(graph_, relation, split);
-      const Key key = job_.key.with("candidates").with(split).with(relation);
-      for (int64_t first = 0; first < items.count(); first += config_.eval_batch_size) {
-        std::vector<Item> own = items.range(first, first + config_.eval_batch_size);
-        std::erase_if(own, [&](const Item& item) { return !is_my_turn(item.ordinal); });
-        const std::array queries = {candidates(relation, own, false, key, first),
-                                    candidates(relation, own, true, key, first)};
-        const auto [nodes, links] =
-            make_links(graph_, job_.group(), queries, config_.num_negative_edges_eval);
-        add_ranks(link_scores(job_.model, embedder.embed(nodes), links), sums);
-      }
-    }
-    return sums;
+  Scores score(Split split, const Embedder& embedder) const override {
+    return score_links(job, head, split, embedder);
   }
 
  private:
-  /// Deals a host's items out to its ranks.
-  bool is_my_turn(int64_t index) const {
-    return index % graph_.layout().ranks_per_host == graph_.layout().local_rank();
-  }
-
-  int64_t nodes_at_end(int relation, bool source) const {
-    const Relation& info = graph_.schema().relations[relation];
-    return graph_.schema().node_types[source ? info.source_type : info.dest_type].count();
-  }
-
   /// An edge that repeats or reverses a held-out one is not trained on.
-  std::vector<BatchEdge> stored_here(std::span<const int64_t> ordinals) const {
-    std::vector<BatchEdge> found;
+  BatchEdges gather_batch(Group& group, std::span<const int64_t> ordinals, Key key) const {
+    BatchEdges own;
     for (int64_t position = 0; position < std::ssize(ordinals); ++position) {
-      if (!is_my_turn(position)) continue;
+      if (!is_my_turn(graph_, position)) continue;
       const size_t index =
           std::ranges::upper_bound(starts_, ordinals[position]) - starts_.begin() - 1;
-      const int relation = job_.plan.train_relations[index];
+      const int relation = head.train_relations[index];
       const int64_t ordinal = ordinals[position] - starts_[index];
       for (const Item& edge : train_[index].range(ordinal, ordinal + 1)) {
-        if (job_.hidden.hides(relation, edge.place)) continue;
-        found.push_back({position, relation, ends_of(graph_, relation, edge.place)});
+        if (job.hidden.hides(relation, edge.place)) continue;
+        own.edges.push_back({position, relation, ends_of(graph_, relation, edge.place)});
+        read_columns(edge.place, key, own);
       }
     }
-    return found;
+    BatchEdges all{group.gather("batch edges", own.edges)};
+    if (!config_.train_etypes_negative_dstnode.empty())
+      all.hard_negatives = group.gather("hard negatives", own.hard_negatives);
+    int64_t next = 0;
+    for (BatchEdge& edge : all.edges) edge.first_hard = std::exchange(next, next + edge.hard_count);
+    std::ranges::sort(all.edges, {}, &BatchEdge::position);
+    return all;
   }
 
-  LinkQuery training_slice(int relation, const std::vector<EdgeEnds>& edges, Key key) const {
+  /// For the last edge of the batch.
+  void read_columns(Graph::Place place, Key key, BatchEdges& batch) const {
+    BatchEdge& edge = batch.edges.back();
+    const Head::LinkColumns& columns = head.link_columns[edge.relation];
+    const EdgePart& part = graph_.partitions()[place.partition].edges[edge.relation];
+    if (columns.weights) read_floats(part, {*columns.weights}, place.row, &edge.weight);
+    if (!columns.hard_negatives) return;
+    Buffer<OriginalId> stored = stored_negatives(part.columns[*columns.hard_negatives], place.row);
+    const Key draws = key.with("hard").with(edge.position);
+    edge.hard_count = static_cast<int32_t>(std::min(columns.hard_count, std::ssize(stored)));
+    for (int64_t i = 0; i < edge.hard_count; ++i) {
+      std::swap(stored[i], stored[i + draws.below(std::ssize(stored) - i, i)]);
+      batch.hard_negatives.push_back(stored[i]);
+    }
+  }
+
+  void draw(Key key, int64_t count, LinkQuery& query) const {
+    const Relation& relation = graph_.schema().relations[query.relation];
+    const int type = query.replace_source ? relation.source_type : relation.dest_type;
+    const int64_t owned = graph_.owned_count(type);
+    if (!local_ || owned == 0)
+      return query.negatives.draw(key, graph_.schema().node_types[type].count(), count);
+    for (int64_t i = 0; i < count; ++i) {
+      query.negatives.pool.push_back(
+          graph_.original_id(type, graph_.owned_node(type, key.below(owned, i))));
+    }
+  }
+
+  /// This rank's share of the edges, with their negatives.
+  void fill_slice(std::span<const BatchEdge> all, std::span<const OriginalId> hard, Key key,
+                  LinkQuery& query) const {
     const Layout& layout = graph_.layout();
-    const int64_t count = std::ssize(edges), negatives = config_.num_negative_edges;
-    const int64_t begin = count * layout.rank / layout.world_size();
-    const int64_t end = count * (layout.rank + 1) / layout.world_size();
-    LinkQuery query{
-        relation, false, {edges.begin() + begin, edges.begin() + end}, {.stride = negatives}};
-    if (config_.train_negative_sampler == NegativeSampler::kJoint) {
-      query.negatives.draw(key, nodes_at_end(relation, false), count);
-      query.negatives.offset = begin * negatives;
-      return query;
+    const int64_t count = config_.num_negative_edges;
+    const int64_t begin = std::ssize(all) * layout.rank / layout.world_size();
+    const auto edges =
+        all.subspan(begin, std::ssize(all) * (layout.rank + 1) / layout.world_size() - begin);
+    query.count = count;
+    query.negatives = {.offset = joint_ ? begin * count : 0, .stride = count};
+    if (joint_) draw(key, std::ssize(all), query);
+    for (const BatchEdge& edge : edges) {
+      if (!joint_) draw(key.with(begin + query.edges.size()), count, query);
+      query.edges.push_back(edge.ends);
+      query.weights.push_back(edge.weight);
     }
-    for (int64_t i = begin; i < end; ++i) {
-      query.negatives.draw(key.with(i), nodes_at_end(relation, false), negatives);
+    query.first_rival = begin;
+    for (const BatchEdge& edge : all.first(sampler_ == Sampler::kInBatchJoint ? all.size() : 0)) {
+      query.rivals.push_back(query.replace_source ? edge.ends.source : edge.ends.dest);
     }
-    return query;
-  }
-
-  LinkQuery candidates(int relation, std::span<const Item> edges, bool replace_source, Key key,
-                       int64_t batch_start) const {
-    const int64_t count = config_.num_negative_edges_eval,
-                  nodes = nodes_at_end(relation, replace_source);
-    const bool joint = config_.eval_negative_sampler == NegativeSampler::kJoint;
-    const Key side = key.with(replace_source ? "source" : "dest");
-    LinkQuery query{relation, replace_source, {}, {.stride = joint ? 0 : count}};
-    if (joint && !edges.empty()) query.negatives.draw(side.with(batch_start), nodes, count);
-    for (const Item& edge : edges) {
-      query.edges.push_back(ends_of(graph_, relation, edge.place));
-      if (!joint) query.negatives.draw(side.with(edge.ordinal), nodes, count);
-    }
-    return query;
-  }
-
-  /// An edge has one rank among the candidates of both `sides`.
-  void add_ranks(const std::vector<Matrix>& sides, std::vector<double>& sums) const {
-    for (int64_t edge = 0; edge < sides.front().rows; ++edge) {
-      Standing standing;
-      for (const Matrix& side : sides)
-        standing.add({side.row(edge), static_cast<size_t>(side.width)});
-      for (size_t i = 0; i < sums.size(); ++i) {
-        const Metric& metric = job_.plan.metrics[i];
-        sums[i] += metric.kind == Metric::Kind::kMrr
-                       ? 1 / standing.rank()
-                       : int{standing.rank() <= static_cast<double>(metric.k)};
-      }
+    if (!head.link_columns[query.relation].hard_negatives) return;
+    const Negatives drawn = std::exchange(query.negatives, {.stride = count});
+    for (int64_t at = 0; at < std::ssize(edges) * count; ++at) {
+      const BatchEdge& edge = edges[at / count];
+      query.negatives.pool.push_back(at % count < edge.hard_count
+                                         ? hard[edge.first_hard + at % count]
+                                         : drawn.pool[(drawn.offset + at) % drawn.pool.size()]);
     }
   }
 
-  Job& job_;
-  const Graph& graph_;
-  const JobConfig& config_;
+  const Graph& graph_ = job.graph;
+  const TaskConfig& config_ = head.config;
+  const Sampler sampler_ = config_.train_negative_sampler;
+  const bool joint_ =
+      is_one_of(sampler_, {Sampler::kJoint, Sampler::kInBatchJoint, Sampler::kLocalJoint,
+                           Sampler::kAllTypesJoint, Sampler::kFastJoint, Sampler::kFastLocalJoint});
+  const bool local_ = is_one_of(sampler_, {Sampler::kLocalUniform, Sampler::kLocalJoint,
+                                           Sampler::kFastLocalUniform, Sampler::kFastLocalJoint});
   /// For each training relation. Their ordinals are laid end to end, from `starts_`.
   std::vector<ItemSet> train_;
   std::vector<int64_t> starts_ = {0};
@@ -168,6 +186,8 @@ class LinkTask final : public Task {
 
 }  // namespace
 
-std::unique_ptr<Task> make_link_task(Job& job) { return std::make_unique<LinkTask>(job); }
+std::unique_ptr<Task> make_link_task(Job& job, const Head& head) {
+  return std::make_unique<LinkTask>(job, head);
+}
 
 }  // namespace squall

@@ -18,16 +18,19 @@ std::vector<std::pair<std::string, Scores>> evaluated_splits(const Evaluation& e
 }  // namespace
 
 std::string describe(const Evaluation& evaluation) {
+  constexpr size_t kMostShown = 12;
   std::vector<std::string> parts;
   for (const auto& [split, scores] : evaluated_splits(evaluation)) {
-    for (const auto& [name, value] : scores) {
+    for (const auto& [name, value] : std::span(scores).first(std::min(scores.size(), kMostShown))) {
       parts.push_back(fmt::format("{} {} {:.4f}", split, name, value));
     }
   }
   return join(parts, ", ");
 }
 
-MetricsFile::MetricsFile(const std::filesystem::path& path, bool append) {
+MetricsFile::MetricsFile(const std::filesystem::path& path, bool append,
+                         const std::filesystem::path& tensorboard_folder) {
+  if (!tensorboard_folder.empty()) events_.emplace(tensorboard_folder);
   if (path.empty()) return;
   std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
   file_.emplace(path, append);
@@ -38,6 +41,7 @@ void MetricsFile::write(const std::string& line) {
 }
 
 void MetricsFile::step(const StepRecord& record) {
+  if (events_) events_->add("train/loss", record.loss, record.step);
   write(Json{{"event", "step"},
              {"epoch", record.epoch},
              {"step", record.step},
@@ -57,7 +61,10 @@ void MetricsFile::evaluation(const Evaluation& evaluation) {
                   {"epoch", evaluation.epoch},
                   {"step", evaluation.step},
                   {"split", split}};
-    for (const auto& [name, value] : scores) event[name] = value;
+    for (const auto& [name, value] : scores) {
+      event[name] = value;
+      if (events_) events_->add(split + "/" + name, value, evaluation.step);
+    }
     write(event.dump());
   }
 }

@@ -6,16 +6,10 @@
 #include <vector>
 
 #include "base/files.h"
+#include "metrics/event_file.h"
+#include "metrics/scores.h"
 
 namespace squall {
-
-struct Score {
-  std::string name;
-  double value;
-};
-
-/// Empty for a split that was not evaluated. The first picks the best model.
-using Scores = std::vector<Score>;
 
 struct Evaluation {
   int64_t epoch = 0;
@@ -45,7 +39,8 @@ struct StepRecord {
 /// Events as JSON Lines, each written at once. With an empty path it writes nothing.
 class MetricsFile {
  public:
-  explicit MetricsFile(const std::filesystem::path& path = {}, bool append = false);
+  explicit MetricsFile(const std::filesystem::path& path = {}, bool append = false,
+                       const std::filesystem::path& tensorboard_folder = {});
 
   void step(const StepRecord& record);
   void evaluation(const Evaluation& evaluation);
@@ -54,6 +49,7 @@ class MetricsFile {
  private:
   void write(const std::string& line);
   std::optional<OutputFile> file_;
+  std::optional<EventFile> events_;
 };
 
 }  // namespace squall

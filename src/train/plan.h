@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "config/job_config.h"
 #include "config/syntax.h"
 #include "graph/manifest.h"
 #include "models/spec.h"
@@ -11,30 +12,79 @@
 
 namespace squall {
 
+enum class Split : uint8_t { kTrain, kValidation, kTest };
+
+/// How embeddings are computed outside training.
+struct View {
+  /// By stage.
+  Fanouts fanouts;
+  bool layerwise = false, skip_last_self = false, unit_length = false;
+  bool operator==(const View&) const = default;
+};
+
+/// One task on one node type, one relation or, for links, a set of relations.
+struct Head {
+  TaskConfig config;
+  HeadSpec spec;
+  Fanouts train_fanouts;
+  View view;
+  std::vector<Metric> metrics;
+  /// Starts the names of its scores, and names the folder of its results. Only set in multi-task
+  /// jobs.
+  std::string task_id;
+  /// By split: the items that are evaluated.
+  std::array<int64_t, 3> eval_counts{};
+
+  /// The node type or the relation that has the labels.
+  int target = 0;
+  /// Unset if the job needs no labels.
+  std::optional<int> label_column;
+  std::vector<int> feature_columns;
+
+  /// For links: the columns that a relation has for each purpose.
+  struct LinkColumns {
+    std::optional<int> weights, hard_negatives, fixed_negatives;
+    int64_t hard_count = 0;
+  };
+  std::vector<int> train_relations, eval_relations;
+  /// By relation.
+  std::vector<LinkColumns> link_columns;
+
+  const std::string& mask(Split split) const {
+    return config.mask_fields[static_cast<size_t>(split)];
+  }
+  int64_t eval_count(Split split) const { return eval_counts.at(static_cast<size_t>(split)); }
+  const ItemType& target_type(const Schema& schema) const;
+
+  /// By node type: whether its decoder reads their embeddings in evaluation.
+  std::vector<bool> types_read(const Schema& schema) const;
+};
+
 /// A config with its names looked up in a graph and its defaults worked out.
 struct Plan {
   JobConfig config;
   Manifest manifest;
   ModelSpec model;
-  Fanouts train_fanouts;
-  Fanouts eval_fanouts;
-  bool evaluate_layerwise = false;
-  std::vector<Metric> metrics;
+  std::vector<Head> heads;
+  /// For the embeddings that are written.
+  View view;
+  Twins twins;
+  ModelParts restored_parts = kWholeModel;
+
+  /// The validation score that picks the best model.
+  std::string selecting_score;
+  bool lower_is_better = false;
 
   /// What the user should be told before the job starts.
   std::vector<std::string> warnings;
+  /// The options as YAML, to be kept beside the checkpoints.
+  std::string config_text;
 
-  /// For node classification.
-  int target_type = 0;
-  std::optional<int> label_column;
-
-  /// For link prediction.
-  std::vector<int> train_relations;
-  std::vector<int> eval_relations;
-  Twins twins;
+  bool trains() const { return config.command == Command::kTrain; }
+  bool is_multi_task() const { return config.task == TaskKind::kMultiTask; }
 
   /// How many items evaluation covers in a split. Zero if there is to be none.
-  int64_t eval_count(std::string_view split) const;
+  int64_t eval_count(Split split) const;
 };
 
 /// Reads only the manifest, so it is quick.

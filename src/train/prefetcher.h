@@ -29,6 +29,14 @@ class Prefetcher {
     return item;
   }
 
+  /// Before stopping early. Making an item may be collective, so every rank must make the same
+  /// ones.
+  void settle() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return ready_.size() == kAhead || done_ || error_; });
+    if (error_) std::rethrow_exception(error_);
+  }
+
  private:
   static constexpr size_t kAhead = 2;
 
@@ -39,6 +47,7 @@ class Prefetcher {
         Item item = make_(index);
         std::unique_lock lock(mutex_);
         ready_.push_back(std::move(item));
+        done_ = index + 1 == end;
         changed_.notify_all();
         changed_.wait(lock, stop, [&] { return ready_.size() < kAhead; });
       }
@@ -53,6 +62,7 @@ class Prefetcher {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Item> ready_;
+  bool done_ = false;
   std::exception_ptr error_;
   std::jthread thread_;
 };

@@ -25,63 +25,87 @@ std::string table_extension(const JobConfig& config) {
   return config.output_format == OutputFormat::kCsv ? "csv" : "parquet";
 }
 
-ResultFiles::ResultFiles(ResultKind kind, const JobConfig& config, Group& group)
-    : kind_{fs::weakly_canonical(kind.folder), std::move(kind.prefix), std::move(kind.column)},
+bool writes_tensors(const JobConfig& config) {
+  return config.preserve_input || !config.do_nid_remap;
+}
+
+ResultFiles::Names ResultFiles::names_of(ResultKind kind) {
+  if (kind == ResultKind::kEmbeddings) return {"embed", "emb", {"nid"}, {"embed", "embed_nids"}};
+  if (kind == ResultKind::kNodePredictions)
+    return {"pred.predict", "pred", {"nid"}, {"predict", "predict_nids"}};
+  return {"pred.predict", "pred", {"src_nid", "dst_nid"}, {"predict", "src_nids", "dst_nids"}};
+}
+
+ResultFiles::ResultFiles(ResultKind kind, const fs::path& folder, const JobConfig& config,
+                         Group& group)
+    : names_(names_of(kind)),
+      folder_(fs::weakly_canonical(folder)),
       config_(config),
       group_(group),
-      staged_(group, fs::path(kind_.folder).concat("." + kind_.prefix)) {}
+      staged_(group, fs::path(folder_).concat("." + names_.table)),
+      ids_(names_.id_columns.size()) {}
 
-void ResultFiles::add(const RawIds& ids, const RowView& vectors) {
-  for (int64_t row = 0; row < ids.size(); ++row) {
-    vectors_.insert(vectors_.end(), vectors.rows[row], vectors.rows[row] + vectors.width);
-    add_id(ids, row);
-  }
+void ResultFiles::add(const ResultRows& rows) {
+  if (writes_tensors(config_)) add_tensors(rows);
+  for (int64_t row = 0; config_.do_nid_remap && row < rows.ids.front().size(); ++row)
+    add_row(rows, row);
 }
 
-void ResultFiles::add(const RawIds& ids, std::span<const int64_t> numbers) {
-  for (int64_t row = 0; row < ids.size(); ++row) {
-    numbers_.push_back(numbers[row]);
-    add_id(ids, row);
+void ResultFiles::add_tensors(const ResultRows& rows) {
+  const int64_t width = rows.vectors.width;
+  while (tensors_.size() < names_.tensors.size()) {
+    files_.push_back(staged_.path() /
+                     fmt::format("{}-{:05}.pt", names_.tensors[tensors_.size()], group_.rank()));
+    tensors_.emplace_back(files_.back(), tensors_.empty() ? width : 0);
   }
+  width > 0 ? tensors_[0].append(std::as_bytes(rows.vectors.gather().values()))
+            : tensors_[0].append(std::as_bytes(std::span(rows.classes)));
+  for (size_t i = 0; i < rows.originals.size(); ++i)
+    tensors_[i + 1].append(std::as_bytes(std::span(rows.originals[i])));
 }
 
-void ResultFiles::add(const RawIds& ids, const Texts& names,
-                      const std::optional<RowView>& vectors) {
-  for (int64_t row = 0; row < ids.size(); ++row) {
-    if (vectors) {
-      vectors_.insert(vectors_.end(), vectors->rows[row], vectors->rows[row] + vectors->width);
-    }
-    names_.push_back(names[row]);
-    add_id(ids, row);
+void ResultFiles::add_row(const ResultRows& rows, int64_t row) {
+  for (size_t i = 0; i < ids_.size(); ++i) {
+    const RawIds& ids = rows.ids[i];
+    ids_[i].is_text = ids.is_text;
+    ids.is_text ? ids_[i].texts.push_back(ids.texts[row])
+                : ids_[i].integers.push_back(ids.integers[row]);
   }
-}
-
-void ResultFiles::add_id(const RawIds& ids, int64_t row) {
-  ids_.is_text = ids.is_text;
-  ids.is_text ? ids_.texts.push_back(ids.texts[row]) : ids_.integers.push_back(ids.integers[row]);
-  ++rows_in_chunk_;
-  if (rows_in_chunk_ == config_.output_chunk_size ||
-      vectors_.size() + ids_.size() >= kValuesInBatch) {
+  if (rows.vectors.width > 0)
+    vectors_.insert(vectors_.end(), rows.vectors.rows[row],
+                    rows.vectors.rows[row] + rows.vectors.width);
+  if (!rows.class_names.empty()) {
+    // num_classes may allow for more classes than the labels have.
+    texts_.push_back(rows.classes[row] < std::ssize(rows.class_names)
+                         ? rows.class_names[rows.classes[row]]
+                         : "");
+  } else if (rows.vectors.width == 0) {
+    numbers_.push_back(rows.classes[row]);
+  }
+  if (++rows_in_chunk_ == config_.output_chunk_size ||
+      vectors_.size() + ids_[0].size() >= kValuesInBatch)
     flush();
-  }
 }
 
 void ResultFiles::flush() {
-  if (ids_.size() == 0) return;
+  const int64_t rows = ids_[0].size();
+  if (rows == 0) return;
   if (!writer_) {
-    files_.push_back(staged_.path() / fmt::format("{}-{:05}_{:05}.{}", kind_.prefix, group_.rank(),
-                                                  files_.size(), table_extension(config_)));
+    files_.push_back(staged_.path() / fmt::format("{}-{:05}_{:05}.{}", names_.table, group_.rank(),
+                                                  chunks_++, table_extension(config_)));
     writer_.emplace(files_.back(), table_format(config_));
   }
-  std::vector<OutputColumn> columns = {{kind_.column, &names_}, id_column("nid", ids_)};
+  std::vector<OutputColumn> columns = {{names_.column, &texts_}};
+  for (size_t i = 0; i < ids_.size(); ++i)
+    columns.push_back(id_column(names_.id_columns[i], ids_[i]));
   if (!numbers_.empty()) columns[0].values = numbers_;
   if (!vectors_.empty()) {
-    columns[0].values = Vectors{vectors_, std::ssize(vectors_) / ids_.size()};
-    if (names_.size() > 0) columns.push_back({"class", &names_});
+    columns[0].values = Vectors{vectors_, std::ssize(vectors_) / rows};
+    if (texts_.size() > 0) columns.push_back({"class", &texts_});
   }
   writer_->write(columns);
-  names_ = {};
-  ids_ = {};
+  texts_ = {};
+  ids_.assign(ids_.size(), {});
   vectors_.clear();
   numbers_.clear();
   if (rows_in_chunk_ < config_.output_chunk_size) return;
@@ -93,17 +117,19 @@ void ResultFiles::flush() {
 void ResultFiles::publish() {
   flush();
   if (writer_) writer_->finish();
+  for (TorchWriter& tensor : tensors_) tensor.finish();
   staged_.collect(files_);
   if (group_.rank() != 0) return;
-  if (fs::exists(kind_.folder)) {
-    for (const auto& entry : fs::directory_iterator(kind_.folder)) {
-      const std::string name = entry.path().filename();
-      const bool is_ours = name.starts_with(kind_.prefix + "-") &&
-                           (name.ends_with(".parquet") || name.ends_with(".csv"));
-      if (!is_ours) carry_over(entry.path(), staged_.path() / name);
+  if (fs::exists(folder_)) {
+    for (const auto& entry : fs::directory_iterator(folder_)) {
+      const std::string name = entry.path().filename(), stem = name.substr(0, name.find('-'));
+      const bool is_table =
+          stem == names_.table && (name.ends_with(".parquet") || name.ends_with(".csv"));
+      const bool is_tensor = std::ranges::count(names_.tensors, stem) > 0 && name.ends_with(".pt");
+      if (!is_table && !is_tensor) carry_over(entry.path(), staged_.path() / name);
     }
   }
-  publish_folder(staged_.path(), kind_.folder);
+  publish_folder(staged_.path(), folder_);
 }
 
 }  // namespace squall

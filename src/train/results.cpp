@@ -2,134 +2,215 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "models/decoders.h"
-#include "sampling/items.h"
+#include "base/text.h"
+#include "metrics/label_tally.h"
+#include "store/directory.h"
+#include "train/examples.h"
 #include "train/result_files.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
-struct Wish {
-  bool embeddings = false;
-  bool predictions = false;
-};
+Json describe_format(const Job& job) {
+  return {{"format", job.config.do_nid_remap ? table_extension(job.config) : "pytorch"},
+          {"world_size", job.group().size()}};
+}
 
-void add_predictions(Job& job, const RawIds& ids, const RowView& rows, ResultFiles& files) {
-  const Matrix probabilities = class_probabilities(job.model, rows);
-  const auto shown =
-      job.config.return_proba ? std::optional(RowView::of(probabilities)) : std::nullopt;
-  std::vector<int64_t> classes(probabilities.rows);
-  for (int64_t i = 0; i < probabilities.rows; ++i) classes[i] = likeliest_class(probabilities, i);
-  if (job.class_names.empty()) return shown ? files.add(ids, *shown) : files.add(ids, classes);
+ResultRows own_ids(const Graph& graph, int type, std::span<const GlobalId> nodes) {
+  ResultRows rows{{graph.raw_ids(type, nodes)}, {{}}};
+  for (const GlobalId node : nodes) rows.originals[0].push_back(graph.original_id(type, node));
+  return rows;
+}
+
+/// Collective.
+ResultRows ids_of_ends(const Job& job, const OwnExamples& own) {
+  const std::vector<RawIds> raw = find_raw_ids(job.graph, job.group(), own.nodes);
+  const auto originals = find_original_ids(job.graph, job.group(), own.nodes);
+  ResultRows rows;
+  const auto add = [&](int type, std::span<const LocalId> places) {
+    RawIds& ids = rows.ids.emplace_back(raw[type].is_text);
+    Buffer<OriginalId>& numbers = rows.originals.emplace_back();
+    for (const LocalId place : places) {
+      ids.is_text ? ids.texts.push_back(raw[type].texts[place])
+                  : ids.integers.push_back(raw[type].integers[place]);
+      numbers.push_back(originals[type][place]);
+    }
+  };
+  add(own.examples.source_type, own.examples.sources);
+  add(own.examples.dest_type, own.examples.dests);
+  return rows;
+}
+
+void write_relation_rows(Job& job, const Head& head, const fs::path& folder) {
+  const fs::path table = folder / ("rel_emb." + table_extension(job.config)),
+                 tensor = folder / "rel_emb.pt";
+  const fs::path map = folder / "relation2id_map.json";
+  if (!head.spec.has_relation_rows()) {
+    for (const fs::path& stale : {table, tensor, map}) fs::remove(stale);
+    return;
+  }
   Texts names;
-  for (const size_t index : classes) {
-    // num_classes may allow for more classes than the labels have.
-    names.push_back(index < job.class_names.size() ? job.class_names[index] : "");
+  Json numbers;
+  for (const Relation& relation : job.graph.schema().relations) {
+    numbers[python_name(relation)] = names.size();
+    names.push_back(relation.name);
   }
-  files.add(ids, names, shown);
-}
-
-void write_nodes(Job& job, const Embedder& embedder, int type, const ItemSet& items, Wish wish) {
-  const JobConfig& config = job.config;
-  const std::string& name = job.graph.schema().node_types[type].name;
-  std::optional<ResultFiles> embeddings, predictions;
-  if (wish.embeddings) {
-    embeddings.emplace(ResultKind{config.save_embed_path / name, "embed", "emb"}, config,
-                       job.group());
-  }
-  if (wish.predictions) {
-    predictions.emplace(ResultKind{config.save_prediction_path / name, "pred.predict", "pred"},
-                        config, job.group());
-  }
-  for (int64_t first = 0; first < items.count(); first += config.eval_batch_size) {
-    NodeSet nodes = job.graph.no_nodes();
-    nodes[type] = owned_nodes(job.graph, type, items.range(first, first + config.eval_batch_size));
-    const RawIds ids = job.graph.raw_ids(type, nodes[type]);
-    const RowView rows = embedder.embed(nodes)[type];
-    if (embeddings) embeddings->add(ids, rows);
-    if (predictions) add_predictions(job, ids, rows, *predictions);
-  }
-  if (embeddings) embeddings->publish();
-  if (predictions) predictions->publish();
-}
-
-fs::path relation_rows_file(const JobConfig& config) {
-  return config.save_embed_path / ("rel_emb." + table_extension(config));
-}
-
-void write_relation_rows(Job& job) {
-  Texts names;
-  for (const Relation& relation : job.graph.schema().relations) names.push_back(relation.name);
-  const fs::path file = relation_rows_file(job.config);
-  TableWriter writer(staging_path(file), table_format(job.config));
-  writer.write(
-      {{"emb", Vectors{job.model.slice(job.model.values, kRelationRows), job.plan.model.out_size}},
-       {"relation", &names}});
+  const std::span<const float> values =
+      job.model.slice(job.model.values, head.spec.scope() + "relations");
+  const Vectors rows{values, std::ssize(values) / names.size()};
+  fs::create_directories(folder);
+  TableWriter writer(staging_path(table), table_format(job.config));
+  writer.write({{"emb", rows}, {"relation", &names}});
   writer.finish();
-  fs::rename(staging_path(file), file);
+  fs::rename(staging_path(table), table);
+  TorchWriter torch_writer(tensor, rows.width);
+  torch_writer.append(std::as_bytes(values));
+  torch_writer.finish();
+  write_json_file(map, numbers);
 }
 
-void describe_embeddings(Job& job, const std::vector<bool>& types) {
-  Json info = {{"format", table_extension(job.config)}, {"world_size", job.group().size()}};
+void describe_embeddings(const Job& job, const std::vector<bool>& types, const fs::path& folder) {
+  Json info = describe_format(job);
   for (size_t type = 0; type < types.size(); ++type) {
     if (!types[type]) continue;
     const std::string& name = job.graph.schema().node_types[type].name;
     info["emb_name"].push_back(name);
     info["emb_dim"][name] = job.plan.model.out_size;
   }
-  if (job.plan.model.decoder == Decoder::kDistMult) {
-    write_relation_rows(job);
-  } else {
-    fs::remove(relation_rows_file(job.config));
-  }
-  write_json_file(job.config.save_embed_path / "emb_info.json", info);
-  log_info("Embeddings are in {}", job.config.save_embed_path.string());
+  if (job.leads()) write_json_file(folder / "emb_info.json", info);
+  log_info("Embeddings are in {}", folder.string());
 }
 
-void describe_predictions(const Job& job) {
-  const std::string& name = job.graph.schema().node_types[job.plan.target_type].name;
-  Json info = {{"format", table_extension(job.config)},
-               {"world_size", job.group().size()},
-               {"ntypes", Json::array({name})}};
-  if (!job.class_names.empty()) info["class_names"] = job.class_names;
-  write_json_file(job.config.save_prediction_path / "result_info.json", info);
-  log_info("Predictions are in {}", (job.config.save_prediction_path / name).string());
+void write_whole_types(Job& job, const Embedder& embedder, const std::vector<bool>& types,
+                       const fs::path& folder) {
+  const int64_t batch = job.config.eval_batch_size;
+  for (int type = 0; type < std::ssize(types); ++type) {
+    if (!types[type]) continue;
+    ResultFiles files(ResultKind::kEmbeddings, folder / job.graph.schema().node_types[type].name,
+                      job.config, job.group());
+    const ItemSet items = ItemSet::all_nodes(job.graph, type);
+    for (int64_t first = 0; first < items.count(); first += batch) {
+      NodeSet nodes = job.graph.no_nodes();
+      nodes[type] = owned_nodes(job.graph, type, items.range(first, first + batch));
+      ResultRows rows = own_ids(job.graph, type, nodes[type]);
+      rows.vectors = embedder.embed(nodes)[type];
+      files.add(rows);
+    }
+    files.publish();
+  }
+  describe_embeddings(job, types, folder);
+}
+
+void set_predictions(Job& job, const Head& head, const Matrix& predictions, ResultRows& rows) {
+  const TaskConfig& config = head.config;
+  const bool has_one_class = config.classifies() && !config.multilabel;
+  for (int64_t i = 0; has_one_class && i < predictions.rows; ++i)
+    rows.classes.push_back(likeliest_class(predictions, i));
+  if (has_one_class) rows.class_names = job.class_names[head.spec.scope()];
+  if (config.multilabel && !config.return_proba) {
+    for (float& value : predictions.values()) value = static_cast<float>(value > 0.5F);
+  }
+  rows.vectors = has_one_class && !config.return_proba ? RowView() : RowView::of(predictions);
+}
+
+/// With `embeddings`, the predicted nodes' embeddings are written too.
+void write_predictions(Job& job, const Head& head, Embedders& embedders, bool embeddings) {
+  const Graph& graph = job.graph;
+  const TaskConfig& config = head.config;
+  const ItemType& type = head.target_type(graph.schema());
+  const bool all = config.infer_all_target_nodes || type.split_count(head.mask(Split::kTest)) == 0;
+  const ItemSet items =
+      all ? (config.on_nodes() ? ItemSet::all_nodes : ItemSet::all_edges)(graph, head.target)
+          : items_in(graph, head, Split::kTest);
+  const Relation* relation = config.on_nodes() ? nullptr : &graph.schema().relations[head.target];
+  // Edges that were added as reversed copies come last.
+  const int64_t count = all && relation != nullptr && relation->input_count > 0
+                            ? relation->input_count
+                            : items.count();
+  const Embedder& embedder = embedders.get(head.view, head.types_read(graph.schema()), all);
+  const fs::path folder =
+      job.config.save_prediction_path / head.task_id / replace_all(type.name, ",", "_");
+  ResultFiles files(config.on_nodes() ? ResultKind::kNodePredictions : ResultKind::kEdgePredictions,
+                    folder, job.config, job.group());
+  std::optional<ResultFiles> embedding_files;
+  if (embeddings)
+    embedding_files.emplace(ResultKind::kEmbeddings, job.config.save_embed_path / type.name,
+                            job.config, job.group());
+  for (int64_t first = 0; first < count; first += config.eval_batch_size) {
+    const OwnExamples own = own_examples(
+        graph, head, items.range(first, std::min(count, first + config.eval_batch_size)),
+        Labels::kWithout);
+    const std::vector<RowView> states = embedder.embed(own.nodes);
+    ResultRows rows = config.on_nodes() ? own_ids(graph, head.target, own.nodes[head.target])
+                                        : ids_of_ends(job, own);
+    if (embedding_files) {
+      rows.vectors = states[head.target];
+      embedding_files->add(rows);
+    }
+    set_predictions(job, head, predict(job.model, head.spec, states, own.examples), rows);
+    files.add(rows);
+  }
+  if (embedding_files) embedding_files->publish();
+  files.publish();
+  log_info("Predictions are in {}", folder.string());
+}
+
+void write_all_predictions(Job& job, Embedders& embedders, bool embeddings) {
+  std::map<fs::path, Json> infos;
+  for (const Head& head : job.plan.heads) {
+    if (head.config.on_links() || head.config.reconstructs()) continue;
+    write_predictions(job, head, embedders, embeddings);
+    const std::string& name = head.target_type(job.graph.schema()).name;
+    for (const std::string& id : {head.task_id, std::string()}) {
+      Json& info = infos
+                       .try_emplace(job.config.save_prediction_path / id / "result_info.json",
+                                    describe_format(job))
+                       .first->second;
+      Json& listed = info[head.config.on_nodes() ? "ntypes" : "etypes"];
+      const Json entry = head.config.on_nodes() ? Json(name) : Json(split(name, ","));
+      if (std::find(listed.begin(), listed.end(), entry) == listed.end()) listed.push_back(entry);
+      const Words& classes = job.class_names[head.spec.scope()];
+      if (id == head.task_id && !classes.empty()) info["class_names"][name] = classes;
+    }
+  }
+  for (const auto& [file, info] : infos) {
+    if (job.leads()) write_json_file(file, info);
+  }
+}
+
+/// Training, links and several tasks embed every type. Otherwise it is those that the decoders
+/// read.
+std::vector<bool> embedded_types(const Plan& plan) {
+  const Schema& schema = plan.manifest.schema;
+  std::vector<bool> types(schema.num_node_types(),
+                          plan.trains() || plan.config.on_links() || plan.is_multi_task());
+  for (const Head& head : plan.heads) {
+    const std::vector<bool> read = head.types_read(schema);
+    for (size_t type = 0; type < types.size(); ++type) types[type] = types[type] || read[type];
+  }
+  return types;
 }
 
 }  // namespace
 
-void write_results(Job& job, std::optional<Embedder> earlier) {
-  const JobConfig& config = job.config;
-  const Wish wish{!config.save_embed_path.empty(), !config.save_prediction_path.empty()};
-  if (!wish.embeddings && !wish.predictions) return;
-  const int target = job.plan.target_type;
-  const bool on_nodes = config.task == TaskKind::kNodeClassification;
-  const bool test_only = on_nodes && !config.infer_all_target_nodes &&
-                         job.graph.schema().node_types[target].split_count(kTestSplit) > 0;
-  // Node inference embeds just the nodes that it predicts. Otherwise whole types are embedded.
-  const bool whole_types = wish.embeddings && (!on_nodes || config.command != Command::kInfer);
-  std::vector<bool> types(job.graph.schema().num_node_types(),
-                          whole_types && (!on_nodes || config.command == Command::kTrain));
-  types[target] = true;
-
-  const bool layerwise = whole_types || !test_only || job.plan.evaluate_layerwise;
-  if (!earlier || (layerwise && !earlier->holds(types))) {
-    earlier.reset();
-    earlier = layerwise ? Embedder::layerwise(job, types) : Embedder::sampled(job);
+void write_results(Job& job, Embedders& embedders) {
+  const Plan& plan = job.plan;
+  const fs::path& folder = job.config.save_embed_path;
+  const std::vector<bool> types = embedded_types(plan);
+  const bool predicted_only =
+      !folder.empty() && job.config.on_nodes() && job.config.command == Command::kInfer;
+  const bool whole_types = !folder.empty() && !predicted_only;
+  if (whole_types) write_whole_types(job, embedders.get(plan.view, types, true), types, folder);
+  if (!job.config.save_prediction_path.empty())
+    write_all_predictions(job, embedders, predicted_only);
+  if (predicted_only) describe_embeddings(job, types, folder);
+  for (const Head& head : plan.heads) {
+    if (folder.empty()) return;
+    if (plan.is_multi_task() && head.view.unit_length)
+      write_whole_types(job, embedders.get(head.view, types, true), types, folder / head.task_id);
+    if (job.leads()) write_relation_rows(job, head, folder / head.task_id);
   }
-  for (int type = 0; whole_types && type < std::ssize(types); ++type) {
-    if (types[type])
-      write_nodes(job, *earlier, type, ItemSet::all_nodes(job.graph, type), {.embeddings = true});
-  }
-  if (wish.predictions) {
-    write_nodes(job, *earlier, target,
-                test_only ? ItemSet::node_split(job.graph, target, kTestSplit)
-                          : ItemSet::all_nodes(job.graph, target),
-                {wish.embeddings && !whole_types, true});
-  }
-  if (job.leads() && wish.embeddings) describe_embeddings(job, types);
-  if (job.leads() && wish.predictions) describe_predictions(job);
 }
 
 }  // namespace squall

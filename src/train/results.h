@@ -7,6 +7,6 @@ namespace squall {
 
 /// Collective. Writes what the job's config and command ask for. `earlier` is used if it is given
 /// and can give what is needed.
-void write_results(Job& job, std::optional<Embedder> earlier);
+void write_results(Job& job, Embedders& embedders);
 
 }  // namespace squall

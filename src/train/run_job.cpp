@@ -19,16 +19,14 @@ void run_job(const Plan& plan, const RankSetup& setup) {
   start_kernels(setup.threads);
   const World world(setup.meeting);
   Job job(plan, setup, world);
-  const bool training = plan.config.command == Command::kTrain;
-  const std::unique_ptr<Task> task =
-      plan.config.task == TaskKind::kNodeClassification ? make_node_task(job) : make_link_task(job);
+  const Tasks tasks = make_tasks(job);
 
   Evaluation outcome;
-  std::optional<Embedder> embedder;
-  if (training) {
-    outcome = train(job, *task);
-  } else if (plan.eval_count(kTestSplit) > 0) {
-    outcome = evaluate(job, *task, embedder.emplace(evaluation_embedder(job, *task)));
+  Embedders embedders(job);
+  if (plan.trains()) {
+    outcome = train(job, tasks);
+  } else if (plan.eval_count(Split::kTest) > 0) {
+    outcome = evaluate(job, tasks, embedders);
     job.metrics.evaluation(outcome);
   }
   if (const std::string scores = describe(outcome); job.leads() && !scores.empty()) {
@@ -37,7 +35,7 @@ void run_job(const Plan& plan, const RankSetup& setup) {
                  scores);
     std::fflush(stdout);
   }
-  write_results(job, std::move(embedder));
+  write_results(job, embedders);
   job.metrics.done(outcome);
   job.group().barrier("end of job");
 }

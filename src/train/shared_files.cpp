@@ -7,23 +7,28 @@
 #include <sstream>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/mapping.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
+/// With those one folder further down.
 std::vector<fs::path> files_in(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    if (entry.is_regular_file()) files.push_back(entry.path());
+  for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    if (entry.depth() == 1) entry.disable_recursion_pending();
+    if (entry->is_regular_file()) files.push_back(entry->path());
   }
   std::ranges::sort(files);
   return files;
 }
 
 /// Collective. This rank's `files` go to each of its `receivers`, and what it gets goes `into`.
+/// The files are in that folder too.
 void ship(Group& group, std::span<const fs::path> files, const std::vector<int>& receivers,
           const fs::path& into) {
   std::map<std::string, OutputFile> arriving;
@@ -35,7 +40,7 @@ void ship(Group& group, std::span<const fs::path> files, const std::vector<int>&
       const auto rest = mapping.bytes().subspan(offset);
       const auto piece = rest.first(std::min(rest.size(), Group::kChunkBytes));
       for (const int rank : receivers) {
-        outgoing[rank].put(files.front().filename().string());
+        outgoing[rank].put(files.front().lexically_relative(into).string());
         outgoing[rank].put(piece);
       }
       offset = piece.size() == rest.size() ? 0 : offset + piece.size();
@@ -45,6 +50,7 @@ void ship(Group& group, std::span<const fs::path> files, const std::vector<int>&
       if (message.bytes().empty()) continue;
       const auto letters = message.take<char>();
       const std::string name(letters.begin(), letters.end());
+      fs::create_directories((into / name).parent_path());
       arriving.try_emplace(name, into / name).first->second.write(message.take<std::byte>());
     }
   }
@@ -53,7 +59,8 @@ void ship(Group& group, std::span<const fs::path> files, const std::vector<int>&
 std::string fingerprint(const fs::path& folder, const std::string& tell_tale) {
   std::ostringstream text;
   for (const fs::path& file : files_in(folder)) text << file.filename() << fs::file_size(file);
-  text << std::ifstream(folder / tell_tale).rdbuf();
+  if (fs::exists(folder / tell_tale))
+    text << hash_bytes(Mapping::of_file(folder / tell_tale).bytes());
   return text.str();
 }
 

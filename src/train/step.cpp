@@ -4,26 +4,31 @@
 #include <csignal>
 #include <numeric>
 
-#include "base/parallel.h"
 #include "base/signals.h"
-#include "models/encoder.h"
+#include "kernels/simd.h"
+#include "store/directory.h"
+#include "store/id_index.h"
 
 namespace squall {
 namespace {
 
-double count_nodes(const std::vector<int64_t>& counts) {
-  return static_cast<double>(std::reduce(counts.begin(), counts.end()));
+Key key_for(const Job& job, std::string_view purpose, size_t task, int64_t index) {
+  const Key key = job.key.with(purpose).with(index);
+  return task == 0 ? key : key.with("task").with(task);
 }
 
 /// Collective. Sums the loss and the sizes over the ranks, and has them agree on any signal.
 StepRecord total_up(const Job& job, const Batch& batch, double loss) {
   const int signal = take_signal();
-  double edges = 0, inputs = 0;
-  for (const Block& block : batch.sample.blocks) edges += static_cast<double>(block.num_edges());
-  for (const auto& nodes : batch.sample.inputs) inputs += static_cast<double>(nodes.size());
+  int64_t dests = 0, edges = 0, inputs = 0, learnable = 0;
+  for (const TaskBatch& part : batch) {
+    if (!part.sample.blocks.empty()) dests += part.sample.blocks.front().num_dests();
+    for (const Block& block : part.sample.blocks) edges += block.num_edges();
+    for (const auto& nodes : part.sample.inputs) inputs += std::ssize(nodes);
+    for (const int64_t count : part.row_route.counts) learnable += count;
+  }
   const std::vector<double> sums = job.group().sum(
-      "loss", {loss, static_cast<double>(batch.sample.blocks.front().num_dests()), edges, inputs,
-               count_nodes(batch.row_route.counts),
+      "loss", {loss, double(dests), double(edges), double(inputs), double(learnable),
                static_cast<double>(job.group().bytes_sent() + job.world.prefetch().bytes_sent()),
                double(signal == SIGTERM), double(signal == SIGUSR1)});
   return {.loss = sums[0],
@@ -35,61 +40,109 @@ StepRecord total_up(const Job& job, const Batch& batch, double loss) {
           .signal = sums[6] > 0 ? SIGTERM : SIGUSR1 * int{sums[7] > 0}};
 }
 
-}  // namespace
-
-int64_t steps_in_epoch(const Job& job, const Task& task) {
-  return divide_up(task.train_count(), job.global_batch_size);
+/// Adds the penalty's gradient to the summed gradients, then clips them. Returns the penalty.
+double regularise(const JobConfig& config, Model& model) {
+  const std::span<float> values = model.trained(model.values),
+                         gradients = model.trained(model.gradients);
+  double penalty = 0;
+  if (config.alpha_l2norm > 0) {
+    penalty =
+        config.alpha_l2norm * std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+    simd::add_scaled(gradients.data(), values.data(), static_cast<float>(2 * config.alpha_l2norm),
+                     std::ssize(values));
+  }
+  if (!config.max_grad_norm) return penalty;
+  const double power = config.grad_norm_type;
+  double sum = 0;
+  for (const double x : gradients) sum += power == 2 ? x * x : std::pow(std::abs(x), power);
+  const double factor = *config.max_grad_norm / (std::pow(sum, 1 / power) + 1e-6);
+  if (factor < 1) simd::scale(gradients.data(), static_cast<float>(factor), std::ssize(gradients));
+  return penalty;
 }
 
-Batch prepare_batch(const Job& job, const Task& task, int64_t index) {
-  Group& group = job.world.prefetch();
-  const Plan& plan = job.plan;
-  const int64_t epoch = index / steps_in_epoch(job, task);
-  const int64_t first = index % steps_in_epoch(job, task) * job.global_batch_size;
-  const Permutation order(job.key.with("order").with(epoch), task.train_count());
-  std::vector<int64_t> ordinals(std::min(job.global_batch_size, task.train_count() - first));
-  for (int64_t i = 0; i < std::ssize(ordinals); ++i) ordinals[i] = order(first + i);
+/// A row that several tasks use gets one update, from the sum of their gradients.
+void update_rows(Job& job, const Batch& batch, const std::vector<TaskGradients>& gradients) {
+  const double rate = job.config.sparse_optimizer_lr.value_or(job.config.lr.value_or(0));
+  if (batch.size() == 1)
+    return job.rows.update(job.graph, batch[0].updated_rows.nodes, gradients[0].rows, rate);
+  NodeSet nodes;
+  std::vector<RowView> sums;
+  for (const int64_t width : job.plan.model.row_widths) {
+    const size_t type = nodes.size();
+    NodeIndex index;
+    std::vector<Buffer<LocalId>> places;
+    for (const TaskBatch& part : batch) places.push_back(index.add(part.updated_rows.nodes[type]));
+    const Matrix sum = Matrix::allocate(std::ssize(index.ids()), width);
+    std::ranges::fill(sum.values(), 0.0F);
+    for (size_t task = 0; task < batch.size(); ++task) {
+      for (size_t i = 0; i < places[task].size(); ++i)
+        simd::add_scaled(sum.row(places[task][i]), gradients[task].rows[type].rows[i], 1, width);
+    }
+    nodes.push_back(std::move(index).release());
+    sums.push_back(RowView::of(sum));
+  }
+  job.rows.update(job.graph, nodes, sums, rate);
+}
 
-  Batch batch{task.targets(group, ordinals, job.key.with("negatives").with(index))};
-  batch.target_route = make_route(job.graph, group, batch.targets.nodes, batch.targets.holder);
-  batch.seeds = merge_asked(batch.target_route);
-  batch.sample =
-      sample_blocks(job.graph, group, batch.seeds.nodes,
-                    {plan.train_fanouts, 0, plan.model.layers,
-                     job.key.with("neighbours").with(index), job.hidden, batch.targets.excluded});
-  batch.features = fetch_features(job.graph, group, plan.model.features, batch.sample.inputs);
-  batch.row_route = job.rows.values.route_to(group, batch.sample.inputs);
-  batch.updated_rows = merge_asked(batch.row_route);
+}  // namespace
+
+Batch prepare_batch(const Job& job, const Tasks& tasks, const Schedule& schedule, int64_t index) {
+  Group& group = job.world.prefetch();
+  const ModelSpec& spec = job.plan.model;
+  Batch batch;
+  for (int t = 0; t < std::ssize(tasks); ++t) {
+    const Head& head = tasks[t]->head;
+    TaskBatch& part = batch.emplace_back(
+        tasks[t]->targets(group, schedule.ordinals(t, index), key_for(job, "negatives", t, index)));
+    part.target_route = make_route(job.graph, group, part.targets.nodes, part.targets.holder);
+    part.seeds = merge_asked(part.target_route);
+    part.sample =
+        sample_blocks(job.graph, group, part.seeds.nodes,
+                      {head.train_fanouts, 0, spec.stages(), key_for(job, "neighbours", t, index),
+                       job.hidden, part.targets.excluded, spec.edge_features});
+    part.inputs.features = fetch_features(job.graph, group, spec.features, part.sample.inputs);
+    if (spec.drops_inputs())
+      part.inputs.originals = find_original_ids(job.graph, group, part.sample.inputs);
+    part.inputs.skip_last_self = head.view.skip_last_self;
+    part.row_route = job.rows.values.route_to(group, part.sample.inputs);
+    part.updated_rows = merge_asked(part.row_route);
+  }
   return batch;
 }
 
-StepRecord train_step(Job& job, const Task& task, Batch batch, int64_t index) {
+TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout) {
+  Job& job = task.job;
   Group& group = job.group();
+  batch.inputs.rows = job.rows.values.pull(group, batch.row_route);
   const Encoding encoding =
-      encode_for_training(job.model, batch.sample.blocks,
-                          {std::move(batch.features), job.rows.values.pull(group, batch.row_route)},
-                          job.key.with("dropout").with(index));
+      encode_for_training(job.model, batch.sample.blocks, std::move(batch.inputs), dropout);
   const Loss loss = task.loss(
-      batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings));
-  const std::vector<Matrix> row_gradients =
+      batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings),
+      dropout.with("decoder"));
+  const std::vector<Matrix> rows =
       encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients));
+  return {loss.value, push_rows(group, batch.row_route, batch.updated_rows, rows)};
+}
 
-  StepRecord record = total_up(job, batch, loss.value);
-  record.epoch = index / steps_in_epoch(job, task);
-  record.step = index + 1;
-  if (!std::isfinite(record.loss)) {
-    fail(
-        "the loss is {} at step {} (epoch {}). Lower lr, or look for huge or missing feature "
-        "values.",
-        std::isnan(record.loss) ? "NaN" : "infinite", record.step, record.epoch);
+StepRecord train_step(Job& job, const Tasks& tasks, Batch batch, int64_t index) {
+  std::vector<TaskGradients> gradients;
+  double loss = 0;
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    loss +=
+        gradients
+            .emplace_back(compute_gradients(*tasks[t], batch[t], key_for(job, "dropout", t, index)))
+            .loss;
   }
-
-  const double rate = job.config.lr.value_or(0);
-  group.sum_in_place("gradients", job.model.gradients);
-  job.model.update(rate, job.config.wd_l2norm);
-  job.rows.update(job.graph, batch.updated_rows.nodes,
-                  push_rows(group, batch.row_route, batch.updated_rows, row_gradients),
-                  job.config.sparse_optimizer_lr.value_or(rate));
+  job.group().sum_in_place("gradients", job.model.gradients);
+  StepRecord record = total_up(job, batch, loss);
+  record.step = index + 1;
+  record.loss += regularise(job.config, job.model);
+  if (!std::isfinite(record.loss)) {
+    fail("the loss is {} at step {}. Lower lr, or look for huge or missing feature values.",
+         std::isnan(record.loss) ? "NaN" : "infinite", record.step);
+  }
+  job.model.update(job.config.lr.value_or(0), job.config.wd_l2norm, job.group().size());
+  update_rows(job, batch, gradients);
   return record;
 }
 

@@ -1,28 +1,42 @@
 // One training step, in two halves: what can be done ahead, and what needs the current model.
 #pragma once
 
-#include "train/task.h"
+#include "models/encoder.h"
+#include "train/schedule.h"
 
 namespace squall {
 
-struct Batch {
+/// Each task has a sample of its own, since they leave out different edges.
+struct TaskBatch {
   Targets targets;
   /// Carries embeddings from the ranks that compute them to those that need them.
   Route target_route;
   Wanted seeds;
   Sample sample;
-  std::vector<RowView> features;
-  /// Carries the sample's learnable rows.
+  /// Without the learnable rows.
+  EncoderInputs inputs;
+  /// Carries those.
   Route row_route;
   Wanted updated_rows;
 };
 
-int64_t steps_in_epoch(const Job& job, const Task& task);
+using Batch = std::vector<TaskBatch>;
 
 /// Collective, on the prefetch group. `index` counts the run's steps from zero.
-Batch prepare_batch(const Job& job, const Task& task, int64_t index);
+Batch prepare_batch(const Job& job, const Tasks& tasks, const Schedule& schedule, int64_t index);
+
+struct TaskGradients {
+  /// This rank's share.
+  double loss;
+  /// For the batch's `updated_rows`.
+  std::vector<RowView> rows;
+};
+
+/// Collective, on the training group. Adds to the model's dense gradients.
+TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout);
 
 /// Collective, on the training group. A loss that is not finite fails before anything is updated.
-StepRecord train_step(Job& job, const Task& task, Batch batch, int64_t index);
+/// The record's epoch is left to the caller.
+StepRecord train_step(Job& job, const Tasks& tasks, Batch batch, int64_t index);
 
 }  // namespace squall

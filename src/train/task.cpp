@@ -2,25 +2,28 @@
 
 namespace squall {
 
-Evaluation evaluate(Job& job, const Task& task, const Embedder& embedder) {
-  const auto score = [&](std::string_view split) {
-    Scores scores;
-    const auto count = static_cast<double>(job.plan.eval_count(split));
-    if (count == 0) return scores;
-    const std::vector<double> sums = job.group().sum("metrics", task.sum_metrics(split, embedder));
-    for (size_t i = 0; i < sums.size(); ++i)
-      scores.push_back({job.plan.metrics[i].name, sums[i] / count});
-    return scores;
-  };
-  Evaluation evaluation;
-  if (job.config.command == Command::kTrain) evaluation.validation = score(kValidationSplit);
-  evaluation.test = score(kTestSplit);
-  return evaluation;
+Tasks make_tasks(Job& job) {
+  Tasks tasks;
+  for (const Head& head : job.plan.heads)
+    tasks.push_back((head.config.on_links() ? make_link_task : make_label_task)(job, head));
+  return tasks;
 }
 
-Embedder evaluation_embedder(Job& job, const Task& task) {
-  return job.plan.evaluate_layerwise ? Embedder::layerwise(job, task.evaluated_types())
-                                     : Embedder::sampled(job);
+Evaluation evaluate(Job& job, const Tasks& tasks, Embedders& embedders) {
+  Evaluation evaluation;
+  for (const auto& task : tasks) {
+    const Head& head = task->head;
+    const auto add = [&](Split split, Scores& scores) {
+      if (head.eval_count(split) == 0) return;
+      for (const auto& [name, value] :
+           task->score(split, embedders.get(head.view, head.types_read(job.graph.schema())))) {
+        scores.push_back({head.task_id.empty() ? name : head.task_id + "/" + name, value});
+      }
+    };
+    if (job.plan.trains()) add(Split::kValidation, evaluation.validation);
+    add(Split::kTest, evaluation.test);
+  }
+  return evaluation;
 }
 
 }  // namespace squall

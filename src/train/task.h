@@ -13,41 +13,42 @@ struct Targets {
   /// The nodes whose embeddings the loss needs, and who computes them.
   NodeSet nodes;
   Holder holder = Holder::kSelf;
-  /// The size of the whole batch.
-  int64_t count = 0;
-  Buffer<LocalId> labels;
+  /// Of the whole batch's summed loss.
+  double divisor = 0;
+  Examples examples;
   std::vector<Links> links;
   ExcludedEdges excluded;
 };
 
-/// What the training loop needs to know about what is being learned.
+/// What the training loop needs to know about one head.
 class Task {
  public:
+  Task(Job& job, const Head& head) : job(job), head(head) {}
   virtual ~Task() = default;
 
-  /// The training items have the ordinals from zero up to this.
-  virtual int64_t train_count() const = 0;
+  /// The training items of each type. Their ordinals run from zero, type after type.
+  virtual std::vector<int64_t> train_counts() const = 0;
 
   /// Collective, on the prefetch thread. `ordinals` are the whole batch's.
   virtual Targets targets(Group& group, std::span<const int64_t> ordinals, Key key) const = 0;
 
-  virtual Loss loss(const Targets& targets, const std::vector<RowView>& embeddings) const = 0;
+  virtual Loss loss(const Targets& targets, const std::vector<RowView>& embeddings,
+                    Key dropout) const = 0;
 
-  /// By node type: whether evaluation needs its embeddings.
-  virtual std::vector<bool> evaluated_types() const = 0;
+  /// Collective.
+  virtual Scores score(Split split, const Embedder& embedder) const = 0;
 
-  /// Collective. For each of the plan's metrics, the sum over this rank's items in the split.
-  virtual std::vector<double> sum_metrics(std::string_view split,
-                                          const Embedder& embedder) const = 0;
+  Job& job;
+  const Head& head;
 };
 
-std::unique_ptr<Task> make_node_task(Job& job);
-std::unique_ptr<Task> make_link_task(Job& job);
+using Tasks = std::vector<std::unique_ptr<Task>>;
+
+std::unique_ptr<Task> make_label_task(Job& job, const Head& head);
+std::unique_ptr<Task> make_link_task(Job& job, const Head& head);
+Tasks make_tasks(Job& job);
 
 /// Collective. Scores the test split, and in training the validation split, where they exist.
-Evaluation evaluate(Job& job, const Task& task, const Embedder& embedder);
-
-/// Collective. The embedder that the config asks for in evaluation.
-Embedder evaluation_embedder(Job& job, const Task& task);
+Evaluation evaluate(Job& job, const Tasks& tasks, Embedders& embedders);
 
 }  // namespace squall

@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "train/checkpoint.h"
 #include "train/prefetcher.h"
+#include "train/run_history.h"
 #include "train/step.h"
 
 namespace squall {
@@ -13,31 +14,47 @@ namespace {
 
 class Trainer {
  public:
-  Trainer(Job& job, const Task& task)
-      : job_(job), config_(job.config), task_(task), epoch_steps_(steps_in_epoch(job, task)) {
+  Trainer(Job& job, const Tasks& tasks)
+      : job_(job),
+        config_(job.config),
+        tasks_(tasks),
+        schedule_(job, tasks),
+        epoch_steps_(schedule_.steps_in_epoch()) {
     total_steps_ = std::min(config_.max_steps.value_or(INT64_MAX),
                             config_.num_epochs ? *config_.num_epochs * epoch_steps_ : INT64_MAX);
     const std::filesystem::path earlier =
         job.leads() ? newest_checkpoint(config_.save_model_path, "") : "";
-    if (!earlier.empty()) generation_ = read_run_state(earlier).value_or(RunState()).generation + 1;
+    state_.generation =
+        earlier.empty() ? 0 : read_run_state(earlier).value_or(RunState()).generation + 1;
+    state_.seed = config_.seed;
+    state_.global_batch_size = job.global_batch_size;
+    state_.token = job.setup.meeting.token;
+    state_.class_names = job.class_names;
+    if (stops_early()) total_steps_ = state_.step;
   }
 
   Evaluation run() {
-    log_info("Training on {} targets: {} steps of {}", task_.train_count(), total_steps_,
+    log_info("Training on {} targets: {} steps of {}", schedule_.items(), total_steps_,
              job_.global_batch_size);
     const int64_t first = job_.start.step;
     Prefetcher<Batch> batches(first, total_steps_,
-                              [&](int64_t i) { return prepare_batch(job_, task_, i); });
+                              [&](int64_t i) { return prepare_batch(job_, tasks_, schedule_, i); });
     if (job_.leads() && config_.logging_level <= LogLevel::kInfo) {
       progress_.emplace("Training", first, total_steps_, job_.setup.on_terminal);
     }
     for (int64_t index = first; index < total_steps_; ++index) {
       const Stopwatch stopwatch;
-      StepRecord record = train_step(job_, task_, batches.next(), index);
+      StepRecord record = train_step(job_, tasks_, batches.next(), index);
+      record.epoch = index / epoch_steps_;
       record.seconds = stopwatch.seconds();
       report(record);
       finish_step(record);
+      if (!stops_early() || record.step == total_steps_) continue;
+      batches.settle();
+      log_info("Stopping early: validation no longer improves");
+      total_steps_ = record.step;
     }
+    if (job_.leads()) prune_checkpoints(config_, state_, Spare::kNone);
     if (best_rows_) {
       job_.model.values = best_values_;
       job_.rows.values.copy_from(*best_rows_);
@@ -52,6 +69,8 @@ class Trainer {
   bool writes_results() const {
     return !config_.save_embed_path.empty() || !config_.save_prediction_path.empty();
   }
+
+  bool stops_early() const { return should_stop(config_, state_.merits); }
 
   void report(const StepRecord& record) {
     job_.metrics.step(record);
@@ -69,19 +88,21 @@ class Trainer {
       return record.step % epoch_steps_ == 0 || record.step == total_steps_ ||
              (frequency && record.step % *frequency == 0);
     };
-    const bool validating = job_.plan.eval_count(kValidationSplit) > 0;
-    bool is_best = !validating && due(config_.save_model_frequency);
-    if (due(config_.eval_frequency)) {
+    const bool validating = !job_.plan.selecting_score.empty();
+    const bool saving = !config_.save_model_path.empty() && due(config_.save_model_frequency);
+    bool is_best = !validating && saving;
+    double merit = validating ? kWorstMerit : static_cast<double>(record.step);
+    if (due(config_.eval_frequency) || (validating && saving && config_.topk_model_to_save)) {
       const Evaluation evaluation = evaluate_at(record);
-      const bool improved =
-          validating &&
-          (best_.validation.empty() || evaluation.validation[0].value > best_.validation[0].value);
-      if (improved || !validating) best_ = evaluation;
-      if (improved) remember_model(record);
-      is_best = is_best || improved;
+      if (validating) {
+        merit = state_.merits.emplace_back(merit_of(job_.plan, evaluation));
+        is_best = best_.validation.empty() || merit > merit_of(job_.plan, best_);
+        if (is_best) remember_model(record);
+      }
+      if (is_best || !validating) best_ = evaluation;
     }
     if (config_.save_model_path.empty()) return;
-    if (is_best || due(config_.save_model_frequency) || record.signal != 0) save(record, is_best);
+    if (is_best || saving || stops_early() || record.signal != 0) save(record, is_best, merit);
     if (record.signal == 0 || record.step == total_steps_) return;
     if (progress_) progress_->clear();
     job_.group().barrier("stop");
@@ -92,10 +113,9 @@ class Trainer {
   }
 
   Evaluation evaluate_at(const StepRecord& record) {
-    Evaluation evaluation;
-    if (job_.plan.eval_count(kValidationSplit) + job_.plan.eval_count(kTestSplit) > 0) {
-      evaluation = evaluate(job_, task_, evaluation_embedder(job_, task_));
-    }
+    Embedders embedders(job_);
+    Evaluation evaluation = evaluate(job_, tasks_, embedders);
+
     evaluation.epoch = record.epoch;
     evaluation.step = record.step;
     job_.metrics.evaluation(evaluation);
@@ -123,38 +143,43 @@ class Trainer {
     best_values_ = job_.model.values;
   }
 
-  void save(const StepRecord& record, bool is_best) {
+  void save(const StepRecord& record, bool is_best, double merit) {
     std::string name = fmt::format("epoch-{}", record.epoch);
     if (record.step % epoch_steps_ != 0)
       name += fmt::format("-iter-{}", (record.step - 1) % epoch_steps_);
     const std::filesystem::path folder = config_.save_model_path / name;
     if (is_best) best_checkpoint_ = name;
-    save_checkpoint(
-        folder, job_.graph, job_.group(), {job_.model, job_.rows},
-        {record.epoch, record.step, config_.seed, job_.global_batch_size, job_.setup.meeting.token,
-         generation_, best_, best_checkpoint_, job_.class_names});
-    if (is_best && job_.leads()) mark_best_checkpoint(folder);
+    state_.epoch = record.epoch;
+    state_.step = record.step;
+    if (config_.topk_model_to_save) state_.kept.emplace_back(name, merit);
+    save_checkpoint(folder, job_.graph, job_.group(), {job_.model, job_.rows}, state_);
+    if (!job_.leads()) return;
+    if (is_best) mark_best_checkpoint(folder);
+    prune_checkpoints(config_, state_, Spare::kNewest);
+    if (!std::exchange(has_saved_, true)) save_run_records(job_.plan);
   }
 
   Job& job_;
   const JobConfig& config_;
-  const Task& task_;
+  const Tasks& tasks_;
+  Schedule schedule_;
   int64_t epoch_steps_;
   int64_t total_steps_ = 0;
-  int64_t generation_ = 0;
+  bool has_saved_ = false;
   std::optional<Progress> progress_;
   /// Since the last evaluation.
   std::vector<double> losses_;
   double seconds_ = 0;
 
-  Evaluation best_ = job_.start.best;
-  std::string best_checkpoint_ = job_.start.best_checkpoint;
+  RunState state_ = job_.start;
+  Evaluation& best_ = state_.best;
+  std::string& best_checkpoint_ = state_.best_checkpoint;
   Buffer<float> best_values_;
   std::optional<OwnedRows> best_rows_;
 };
 
 }  // namespace
 
-Evaluation train(Job& job, const Task& task) { return Trainer(job, task).run(); }
+Evaluation train(Job& job, const Tasks& tasks) { return Trainer(job, tasks).run(); }
 
 }  // namespace squall

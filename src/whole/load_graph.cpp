@@ -163,6 +163,7 @@ class GraphLoader {
                     relation.dest_type,
                     nullptr,
                     direction_of(index)};
+    table.dgl_id = relation.dgl_id;
     if (relation.reverse) table.reverse = schema_.relations[*relation.reverse].name;
     if (table.direction == Direction::kReversed) return table;
     const int64_t count =

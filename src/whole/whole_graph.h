@@ -64,6 +64,7 @@ struct EdgeTable : ItemTable {
   Direction direction = Direction::kForward;
   /// The name of the relation that holds these edges reversed.
   std::optional<std::string> reverse;
+  std::optional<int> dgl_id;
 
   int64_t stored() const { return ends->size_bytes() / int64_t{sizeof(Ends)}; }
   int64_t size() const { return direction == Direction::kBoth ? 2 * stored() : stored(); }

@@ -45,6 +45,7 @@ void write_partitions(Workspace& workspace, WholeGraph graph, const Parts& parts
     write_edges(workspace, edges,
                 {nodes[edges.source_type].global_ids(), nodes[edges.dest_type].global_ids()}, files,
                 manifest);
+    manifest.schema.relations.back().dgl_id = edges.dgl_id;
     if (edges.reverse)
       manifest.schema.relations.back().reverse = find_named(graph.edges, *edges.reverse);
   }

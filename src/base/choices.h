@@ -1,0 +1,31 @@
+// Kinds of model part that both the config and the models name.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace squall {
+
+enum class EncoderKind : uint8_t { kRgcn, kRgat, kHgt, kSage, kGat, kGatV2, kMlp, kLearnable };
+inline constexpr std::array<std::string_view, 8> kEncoderNames = {
+    "rgcn", "rgat", "hgt", "sage", "gat", "gatv2", "mlp", "learnable_embed"};
+
+/// How a source's state and an edge's combine.
+enum class EdgeOp : uint8_t { kConcat, kAdd, kSub, kMul, kDiv };
+inline constexpr std::array<std::string_view, 5> kEdgeOpNames = {"concat", "add", "sub", "mul",
+                                                                 "div"};
+
+enum class Aggregator : uint8_t { kPool, kMean };
+enum class Norm : uint8_t { kNone, kBatch, kLayer };
+
+/// The parts of a model that can be restored one by one.
+enum class ModelPart : uint8_t { kNodeInput, kEdgeInput, kGnn, kDecoder, kRows };
+using ModelParts = std::array<bool, 5>;
+inline constexpr ModelParts kWholeModel = {true, true, true, true, true};
+
+constexpr bool has_part(const ModelParts& parts, ModelPart part) {
+  return parts[static_cast<size_t>(part)];
+}
+
+}  // namespace squall

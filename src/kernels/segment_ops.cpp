@@ -1,0 +1,186 @@
+#include "kernels/segment_ops.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/parallel.h"
+#include "kernels/simd.h"
+
+namespace squall {
+namespace {
+
+constexpr int64_t kSegmentsInRun = 256;
+
+Matrix zeros(int64_t rows, int64_t width) {
+  Matrix matrix = Matrix::allocate(rows, width);
+  std::ranges::fill(matrix.values(), 0.0F);
+  return matrix;
+}
+
+/// Calls `body(segment, first edge, end edge)` on all threads.
+void for_segments(const Segments& segments, const auto& body) {
+  parallel_for(segments.size(), kSegmentsInRun, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) body(i, segments.offsets[i], segments.offsets[i + 1]);
+  });
+}
+
+/// Calls `body(segment, edge, source)` in order for each source, which one thread keeps to itself.
+void for_edges_by_source(const Segments& segments, int64_t sources, const auto& body) {
+  const int64_t share = std::max<int64_t>(1024, divide_up(sources, loop_threads()));
+  parallel_for(sources, share, [&](int64_t begin, int64_t end) {
+    for (int64_t i = 0; i < segments.size(); ++i) {
+      for (int64_t edge = segments.offsets[i]; edge < segments.offsets[i + 1]; ++edge) {
+        const LocalId source = segments.sources[edge];
+        if (source >= begin && source < end) body(i, edge, source);
+      }
+    }
+  });
+}
+
+void add_by_head(float* to, const float* from, const float* weights, int64_t heads, int64_t width) {
+  const int64_t depth = width / heads;
+  for (int64_t head = 0; head < heads; ++head, to += depth, from += depth) {
+    const float weight = weights[head];
+#pragma omp simd
+    for (int64_t j = 0; j < depth; ++j) to[j] += weight * from[j];
+  }
+}
+
+Matrix sum_into_segments(const Matrix& table, const Matrix& weights, const Segments& segments) {
+  const Matrix sums = zeros(segments.size(), table.width);
+  for_segments(segments, [&](int64_t i, int64_t first, int64_t end) {
+    for (int64_t edge = first; edge < end; ++edge) {
+      add_by_head(sums.row(i), table.row(segments.sources[edge]), weights.row(edge), weights.width,
+                  table.width);
+    }
+  });
+  return sums;
+}
+
+Matrix sum_into_sources(const Matrix& rows, const Matrix& weights, const Segments& segments,
+                        int64_t sources) {
+  const Matrix sums = zeros(sources, rows.width);
+  for_edges_by_source(segments, sources, [&](int64_t i, int64_t edge, LocalId source) {
+    add_by_head(sums.row(source), rows.row(i), weights.row(edge), weights.width, rows.width);
+  });
+  return sums;
+}
+
+Matrix edge_dots(const Matrix& table, const Matrix& queries, int64_t heads,
+                 const Segments& segments) {
+  const Matrix dots = Matrix::allocate(segments.offsets.back(), heads);
+  const int64_t depth = table.width / heads;
+  for_segments(segments, [&](int64_t i, int64_t first, int64_t end) {
+    for (int64_t edge = first; edge < end; ++edge) {
+      const float* source = table.row(segments.sources[edge]);
+      for (int64_t head = 0; head < heads; ++head) {
+        dots.row(edge)[head] =
+            simd::dot(source + head * depth, queries.row(i) + head * depth, depth);
+      }
+    }
+  });
+  return dots;
+}
+
+at::Tensor with_backward(const Tensors& inputs, const Matrix& output, Backward backward) {
+  at::Tensor result = as_tensor(output);
+  record_backward(inputs, {result}, std::move(backward));
+  return result;
+}
+
+at::Tensor softmax(const at::Tensor& scores, const SharedSegments& segments) {
+  const Matrix in = as_matrix(scores), out = Matrix::allocate(in.rows, in.width);
+  for_segments(*segments, [&](int64_t /*i*/, int64_t first, int64_t end) {
+    for (int64_t j = 0; j < in.width; ++j) {
+      float most = in.row(first)[j], sum = 0;
+      for (int64_t edge = first; edge < end; ++edge) most = std::max(most, in.row(edge)[j]);
+      for (int64_t edge = first; edge < end; ++edge)
+        sum += out.row(edge)[j] = std::exp(in.row(edge)[j] - most);
+      for (int64_t edge = first; edge < end; ++edge) out.row(edge)[j] /= sum;
+    }
+  });
+  return with_backward({scores}, out, [=](const Tensors& gradients) {
+    const Matrix from = as_matrix(gradients[0]), to = Matrix::allocate(out.rows, out.width);
+    for_segments(*segments, [&](int64_t /*i*/, int64_t first, int64_t end) {
+      for (int64_t j = 0; j < out.width; ++j) {
+        float mean = 0;
+        for (int64_t edge = first; edge < end; ++edge) mean += out.row(edge)[j] * from.row(edge)[j];
+        for (int64_t edge = first; edge < end; ++edge)
+          to.row(edge)[j] = out.row(edge)[j] * (from.row(edge)[j] - mean);
+      }
+    });
+    return Tensors{as_tensor(to)};
+  });
+}
+
+at::Tensor weighted_sum(const at::Tensor& table, const at::Tensor& weights,
+                        const SharedSegments& segments) {
+  const Matrix rows = as_matrix(table), factors = as_matrix(weights);
+  return with_backward(
+      {table, weights}, sum_into_segments(rows, factors, *segments), [=](const Tensors& gradients) {
+        const Matrix from = as_matrix(gradients[0]);
+        return Tensors{as_tensor(sum_into_sources(from, factors, *segments, rows.rows)),
+                       as_tensor(edge_dots(rows, from, factors.width, *segments))};
+      });
+}
+
+at::Tensor dots(const at::Tensor& table, const at::Tensor& queries, int64_t heads,
+                const SharedSegments& segments) {
+  const Matrix rows = as_matrix(table), asked = as_matrix(queries);
+  return with_backward(
+      {table, queries}, edge_dots(rows, asked, heads, *segments), [=](const Tensors& gradients) {
+        const Matrix from = as_matrix(gradients[0]);
+        return Tensors{as_tensor(sum_into_sources(asked, from, *segments, rows.rows)),
+                       as_tensor(sum_into_segments(rows, from, *segments))};
+      });
+}
+
+at::Tensor max(const at::Tensor& table, const SharedSegments& segments) {
+  const Matrix rows = as_matrix(table), most = Matrix::allocate(segments->size(), rows.width);
+  const int64_t width = rows.width;
+  for_segments(*segments, [&](int64_t i, int64_t first, int64_t end) {
+    float* out = most.row(i);
+    std::copy_n(rows.row(segments->sources[first]), width, out);
+    for (int64_t edge = first + 1; edge < end; ++edge) {
+      const float* row = rows.row(segments->sources[edge]);
+#pragma omp simd
+      for (int64_t j = 0; j < width; ++j) out[j] = out[j] < row[j] ? row[j] : out[j];
+    }
+  });
+  return with_backward({table}, most, [=](const Tensors& gradients) {
+    const Matrix from = as_matrix(gradients[0]), shares = zeros(most.rows, width),
+                 to = zeros(rows.rows, width);
+    for_segments(*segments, [&](int64_t i, int64_t first, int64_t end) {
+      float* ties = shares.row(i);
+      for (int64_t edge = first; edge < end; ++edge) {
+        const float *row = rows.row(segments->sources[edge]), *best = most.row(i);
+#pragma omp simd
+        for (int64_t j = 0; j < width; ++j) ties[j] += static_cast<float>(row[j] == best[j]);
+      }
+      for (int64_t j = 0; j < width; ++j) ties[j] = from.row(i)[j] / ties[j];
+    });
+    for_edges_by_source(*segments, rows.rows, [&](int64_t i, int64_t /*edge*/, LocalId source) {
+      const float *row = rows.row(source), *best = most.row(i), *share = shares.row(i);
+      float* sum = to.row(source);
+#pragma omp simd
+      for (int64_t j = 0; j < width; ++j)
+        sum[j] += static_cast<float>(row[j] == best[j]) * share[j];
+    });
+    return Tensors{as_tensor(to)};
+  });
+}
+
+}  // namespace
+
+const SegmentOps& fused_segment_ops() {
+  static constexpr SegmentOps kOps{softmax, weighted_sum, dots, max};
+  return kOps;
+}
+
+at::Tensor segment_of_edges(const Segments& segments) {
+  Buffer<LocalId> indices;
+  for (LocalId i = 0; i < segments.size(); ++i) indices.resize(segments.offsets[i + 1], i);
+  return index_tensor(indices);
+}
+
+}  // namespace squall

@@ -1,0 +1,142 @@
+#include "metrics/label_tally.h"
+
+#include <cmath>
+
+#include "metrics/curve.h"
+
+namespace squall {
+namespace {
+
+using Kind = Metric::Kind;
+
+bool needs_curve(const Metric& metric) {
+  return metric.kind >= Kind::kRocAuc && metric.kind <= Kind::kTopPositives;
+}
+
+double read_curve(const Curve& curve, const Metric& metric) {
+  switch (metric.kind) {
+    case Kind::kPrecisionRecall:
+      return curve.precision_recall_area();
+    case Kind::kPrecisionAtRecall:
+      return curve.precision_at_recall(metric.at);
+    case Kind::kRecallAtPrecision:
+      return curve.recall_at_precision(metric.at);
+    case Kind::kTopPositives:
+      return curve.positives_in_top(metric.at);
+    default:
+      return curve.roc_area();
+  }
+}
+
+double mean_of_defined(std::span<const double> values) {
+  double sum = 0, count = 0;
+  for (const double value : values) {
+    if (std::isnan(value)) continue;
+    sum += value;
+    ++count;
+  }
+  return count > 0 ? sum / count : std::nan("");
+}
+
+}  // namespace
+
+int64_t likeliest_class(const Matrix& probabilities, int64_t row) {
+  const float* first = probabilities.row(row);
+  if (probabilities.width == 1) return int{*first > 0.5F};
+  return std::max_element(first, first + probabilities.width) - first;
+}
+
+LabelTally::LabelTally(const TaskConfig& task, std::span<const Metric> metrics, int64_t width)
+    : metrics_(metrics),
+      classifies_(task.classifies()),
+      multilabel_(task.multilabel),
+      keeps_cases_(std::ranges::any_of(metrics, needs_curve)),
+      width_(width),
+      classes_(classifies_ ? std::max<int64_t>(2, width) : 0),
+      sums_(kTotals + kByClass * classes_) {}
+
+void LabelTally::add_classes(const Matrix& predictions, int64_t row, const float* label) {
+  for (int64_t j = 0; multilabel_ && j < width_; ++j) {
+    const bool predicted = predictions.row(row)[j] > 0.5F, actual = label[j] != 0;
+    sum(kBoth, j) += int{predicted && actual};
+    sum(kPredicted, j) += int{predicted};
+    sum(kActual, j) += int{actual};
+  }
+  if (multilabel_) return;
+  const int64_t predicted = likeliest_class(predictions, row), actual = std::llround(*label);
+  sums_[kRight] += int{predicted == actual};
+  sum(kBoth, actual) += int{predicted == actual};
+  ++sum(kPredicted, predicted);
+  ++sum(kActual, actual);
+}
+
+void LabelTally::add(const Matrix& predictions, const Matrix& labels) {
+  sums_[kExamples] += static_cast<double>(predictions.rows);
+  for (int64_t row = 0; classifies_ && row < predictions.rows; ++row)
+    add_classes(predictions, row, labels.row(row));
+  for (size_t i = 0; !classifies_ && i < labels.values().size(); ++i) {
+    const double gap = double{predictions.data[i]} - labels.data[i];
+    sums_[kSquaredError] += gap * gap;
+    sums_[kAbsoluteError] += std::abs(gap);
+  }
+  if (!keeps_cases_) return;
+  std::ranges::copy(predictions.values(), std::back_inserter(predictions_));
+  std::ranges::copy(labels.values(), std::back_inserter(labels_));
+}
+
+std::vector<double> LabelTally::by_class(const Metric& metric) {
+  const double beta = metric.kind == Kind::kFScore ? metric.at : 1;
+  std::vector<double> values;
+  for (int64_t j = 0; j < classes_; ++j) {
+    const double predicted = sum(kPredicted, j), actual = sum(kActual, j);
+    double divisor = (beta * beta * actual + predicted) / (1 + beta * beta);
+    if (metric.kind == Kind::kPrecision || metric.kind == Kind::kRecall)
+      divisor = metric.kind == Kind::kRecall ? actual : predicted;
+    const bool counts = multilabel_ || predicted + actual > 0;
+    values.push_back(counts ? sum(kBoth, j) / std::max(divisor, 1e-300) : std::nan(""));
+  }
+  const bool is_macro = metric.kind == Kind::kMacroF1 || metric.kind == Kind::kF1ByClass;
+  if (!is_macro && !multilabel_ && classes_ == 2) return {std::isnan(values[1]) ? 0 : values[1]};
+  return values;
+}
+
+std::vector<std::vector<double>> LabelTally::by_curve(Group& group) const {
+  std::vector<std::vector<double>> values(metrics_.size());
+  const bool is_binary = !multilabel_ && classes_ == 2;
+  for (int64_t j = 0; keeps_cases_ && j < classes_; ++j) {
+    std::vector<Curve::Case> cases(predictions_.size() / width_);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const float score = predictions_[i * width_ + j % width_];
+      cases[i] = {width_ == 1 && j == 0 ? -score : score,
+                  int{multilabel_ ? labels_[i * width_ + j] != 0 : std::llround(labels_[i]) == j}};
+    }
+    const Curve curve(group.gather("predictions", cases));
+    for (size_t m = 0; m < metrics_.size(); ++m) {
+      const bool counts = !is_binary || j == 1 || metrics_[m].kind == Kind::kRocAucByClass;
+      if (needs_curve(metrics_[m]) && counts) values[m].push_back(read_curve(curve, metrics_[m]));
+    }
+  }
+  return values;
+}
+
+Scores LabelTally::finish(Group& group) {
+  sums_ = group.sum("metrics", sums_);
+  const double numbers = sums_[kExamples] * static_cast<double>(width_);
+  std::vector<std::vector<double>> values = by_curve(group);
+  Scores scores;
+  for (size_t m = 0; m < metrics_.size(); ++m) {
+    const Metric& metric = metrics_[m];
+    if (metric.kind == Kind::kAccuracy) values[m] = {sums_[kRight] / sums_[kExamples]};
+    if (metric.kind == Kind::kRmse) values[m] = {std::sqrt(sums_[kSquaredError] / numbers)};
+    if (metric.kind == Kind::kMse) values[m] = {sums_[kSquaredError] / numbers};
+    if (metric.kind == Kind::kMae) values[m] = {sums_[kAbsoluteError] / numbers};
+    if (values[m].empty()) values[m] = by_class(metric);
+    scores.push_back({metric.name, mean_of_defined(values[m])});
+    if (metric.kind != Kind::kF1ByClass && metric.kind != Kind::kRocAucByClass) continue;
+    for (size_t j = 0; j < values[m].size(); ++j)
+      scores.push_back({fmt::format("{}/{}", metric.name, j), values[m][j]});
+  }
+  return scores;
+}
+
+}  // namespace squall

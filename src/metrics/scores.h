@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace squall {
+
+struct Score {
+  std::string name;
+  /// NaN where the metric is not defined, as ROC AUC is not for one class alone.
+  double value;
+};
+
+/// Empty for a split that was not evaluated.
+using Scores = std::vector<Score>;
+
+}  // namespace squall

@@ -1,0 +1,110 @@
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/softplus.h>
+#include <ATen/ops/tensor.h>
+
+#include "models/differentiate.h"
+#include "models/pass.h"
+
+namespace squall {
+namespace {
+
+using Kind = LossSpec::Kind;
+
+at::Tensor bilinear(const Pass& pass, const at::Tensor& sources, const at::Tensor& dests) {
+  return sources.matmul(pass["bases"]).mul(dests).sum(2).t();
+}
+
+at::Tensor join_features(const Pass& pass, const HeadSpec& head, const at::Tensor& ends,
+                         const Examples& examples) {
+  const auto hidden = [&](const std::string& name, const at::Tensor& x) {
+    return pass.norm(name + "_norm", head.norm, x.mm(pass[name])).relu();
+  };
+  const at::Tensor both =
+      at::cat({hidden("ends", ends), hidden("features", as_tensor(examples.features))}, 1);
+  return hidden("join", pass.ffn(head.ffn_layers, pass.drop(both, examples.ids), examples.ids));
+}
+
+at::Tensor outputs_of(const Pass& pass, const HeadSpec& head, const Tensors& embeddings,
+                      const Examples& examples) {
+  const auto last = [&](const at::Tensor& x) {
+    return head.bias ? x.mm(pass["weight"]).add(pass["bias"]) : x.mm(pass["weight"]);
+  };
+  const auto combine = [&](const at::Tensor& x) {
+    return head.bias ? pass.affine("combine", x) : pass.linear("combine", x);
+  };
+  const at::Tensor dests =
+      embeddings[examples.dest_type].index_select(0, index_tensor(examples.dests));
+  if (head.decoder == Decoder::kLinear) return last(dests);
+  const at::Tensor sources =
+      embeddings[examples.source_type].index_select(0, index_tensor(examples.sources));
+  at::Tensor outputs;
+  if (head.decoder == Decoder::kDenseBi) {
+    outputs = combine(bilinear(pass, pass.with("source").drop(sources, examples.ids),
+                               pass.drop(dests, examples.ids)));
+  } else if (head.decoder == Decoder::kEdgeReconstruction) {
+    outputs = pass.drop(combine(at::cat({sources, dests}, 1)).relu(), examples.ids);
+  } else if (head.decoder == Decoder::kMlp) {
+    outputs = last(pass.ffn(head.ffn_layers, at::cat({sources, dests}, 1), std::nullopt));
+  } else {
+    outputs = last(join_features(pass, head, at::cat({sources, dests}, 1), examples));
+  }
+  return head.regression ? pass.affine("output", outputs) : outputs;
+}
+
+at::Tensor weights_or_ones(const std::vector<float>& weights, int64_t count) {
+  return weights.empty() ? at::ones({count}) : at::tensor(weights);
+}
+
+/// Each term of the loss.
+at::Tensor loss_terms(const LossSpec& loss, const at::Tensor& outputs, const at::Tensor& labels) {
+  if (loss.kind == Kind::kMse || loss.kind == Kind::kShrinkage) {
+    const at::Tensor gaps = outputs.sub(labels);
+    return loss.kind == Kind::kMse
+               ? gaps.square()
+               : gaps.square().mul(gaps.abs().sub(loss.gamma).mul(loss.alpha).sigmoid());
+  }
+  const at::Tensor weights = weights_or_ones(loss.class_weights, outputs.size(1));
+  if (loss.kind == Kind::kCrossEntropy)
+    return outputs.log_softmax(1).mul(weights).gather(1, labels.to(at::kLong)).neg();
+  const at::Tensor zeros = labels.neg().add(1), if_one = at::softplus(outputs.neg()),
+                   if_zero = at::softplus(outputs);
+  if (loss.kind == Kind::kMultilabel) {
+    return labels.mul(if_one)
+        .mul(weights_or_ones(loss.positive_weights, outputs.size(1)))
+        .add(zeros.mul(if_zero))
+        .mul(weights);
+  }
+  // The chance of the other class, to the power gamma, is exp(-gamma * that class's cross entropy).
+  const bool weighs = loss.alpha >= 0;
+  return labels.mul(if_one)
+      .mul(if_zero.mul(-loss.gamma).exp())
+      .mul(weighs ? loss.alpha : 1)
+      .add(zeros.mul(if_zero).mul(if_one.mul(-loss.gamma).exp()).mul(weighs ? 1 - loss.alpha : 1));
+}
+
+}  // namespace
+
+Loss label_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+                const Examples& examples, double divisor, Key dropout) {
+  const Tensors leaves = as_leaves(embeddings);
+  const at::Tensor outputs = outputs_of({model, dropout, head.scope()}, head, leaves, examples);
+  return differentiate(loss_terms(head.loss, outputs, as_tensor(examples.labels)).sum(), head,
+                       divisor, leaves);
+}
+
+double loss_share(const HeadSpec& head, const float* label) {
+  if (head.loss.kind != Kind::kCrossEntropy) return static_cast<double>(head.outputs);
+  return head.loss.class_weights.empty() ? 1 : head.loss.class_weights[static_cast<size_t>(*label)];
+}
+
+Matrix predict(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+               const Examples& examples) {
+  const at::NoGradGuard no_gradients;
+  const at::Tensor outputs =
+      outputs_of({model, std::nullopt, head.scope()}, head, as_leaves(embeddings), examples);
+  if (head.regression) return as_matrix(outputs);
+  return as_matrix(head.loss.kind == Kind::kCrossEntropy ? outputs.softmax(1) : outputs.sigmoid());
+}
+
+}  // namespace squall

@@ -1,0 +1,103 @@
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/softplus.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+
+#include <numbers>
+
+#include "kernels/pair_scores.h"
+#include "kernels/reference.h"
+#include "models/differentiate.h"
+
+namespace squall {
+namespace {
+
+using Kind = LossSpec::Kind;
+
+/// To find a source, the relation is applied backwards from the destination.
+at::Tensor queries_of(Model& model, const HeadSpec& head, const at::Tensor& anchors,
+                      std::span<const LocalId> relations, bool replace_source) {
+  if (!head.has_relation_rows()) return anchors;
+  const at::Tensor rows =
+      model.tensor(head.scope() + "relations").index_select(0, index_tensor(relations));
+  const double sign = replace_source ? -1 : 1;
+  if (head.decoder == Decoder::kDistMult) return anchors.mul(rows);
+  if (head.decoder != Decoder::kRotatE) return anchors.add(rows, sign);
+  const int64_t half = rows.size(1);
+  const at::Tensor angles =
+      rows.mul(sign * std::numbers::pi * static_cast<double>(half) / head.margin);
+  const at::Tensor real = anchors.narrow(1, 0, half), imaginary = anchors.narrow(1, half, half);
+  const at::Tensor cosines = angles.cos(), sines = angles.sin();
+  return at::cat(
+      {real.mul(cosines).sub(imaginary.mul(sines)), real.mul(sines).add(imaginary.mul(cosines))},
+      1);
+}
+
+at::Tensor score(Model& model, const HeadSpec& head, const Tensors& embeddings,
+                 const Links& links) {
+  const at::Tensor anchors =
+      embeddings[links.anchor_type].index_select(0, index_tensor(links.anchors));
+  const Pairing pairing = pairing_of(head);
+  const at::Tensor scores = (model.spec().fused ? pair_scores : reference::pair_scores)(
+      pairing, queries_of(model, head, anchors, links.relations, links.replace_source),
+      embeddings[links.candidate_type], links.candidates, links.width);
+  return pairing == Pairing::kDot ? scores : scores.add(head.margin);
+}
+
+at::Tensor summed_loss(const LossSpec& loss, const at::Tensor& scores, const at::Tensor& weights) {
+  if (loss.kind == Kind::kContrastive)
+    return scores.div(loss.temperature).log_softmax(1).select(1, 0).sum().neg();
+  const Tensors sides = scores.split_with_sizes({1, scores.size(1) - 1}, 1);
+  const at::Tensor &truths = sides[0], &negatives = sides[1];
+  if (loss.kind == Kind::kBpr) return at::softplus(negatives.sub(truths)).mul(weights).sum();
+  at::Tensor terms = at::softplus(negatives);
+  if (loss.kind == Kind::kAdversarial)
+    terms = terms.mul(negatives.detach().mul(loss.temperature).softmax(1));
+  return at::softplus(truths.neg()).mul(weights).sum().add(terms.sum());
+}
+
+}  // namespace
+
+Pairing pairing_of(const HeadSpec& head) {
+  if (head.decoder == Decoder::kRotatE) return Pairing::kComplex;
+  if (head.decoder == Decoder::kTransEL1) return Pairing::kManhattan;
+  return head.decoder == Decoder::kTransEL2 ? Pairing::kEuclidean : Pairing::kDot;
+}
+
+Loss link_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+               std::span<const Links> links, double divisor) {
+  const Tensors leaves = as_leaves(embeddings);
+  Tensors scaled = leaves;
+  for (at::Tensor& rows : scaled) {
+    if (head.unit_length) rows = rows.div(rows.norm(2, 1, true).clamp_min(1e-12));
+  }
+  at::Tensor sum = at::zeros({});
+  for (const Links& some : links) {
+    const at::Tensor weights =
+        at::tensor(at::ArrayRef(some.weights.data(), some.weights.size())).unsqueeze(1);
+    sum = sum.add(summed_loss(head.loss, score(model, head, scaled, some), weights));
+  }
+  return differentiate(sum, head, divisor, leaves);
+}
+
+double loss_share(const HeadSpec& head, int64_t negatives) {
+  if (head.loss.kind == Kind::kContrastive) return 1;
+  if (head.loss.kind == Kind::kAdversarial) return 2;
+  return static_cast<double>(negatives + int{head.loss.kind != Kind::kBpr});
+}
+
+Matrix link_scores(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+                   const Links& links) {
+  const at::NoGradGuard no_gradients;
+  return as_matrix(score(model, head, as_leaves(embeddings), links));
+}
+
+Matrix link_queries(Model& model, const HeadSpec& head, const RowView& anchors, int relation,
+                    bool replace_source) {
+  const at::NoGradGuard no_gradients;
+  return as_matrix(queries_of(model, head, as_tensor(anchors.gather()),
+                              Buffer<LocalId>(anchors.size(), relation), replace_source));
+}
+
+}  // namespace squall

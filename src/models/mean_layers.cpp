@@ -1,0 +1,152 @@
+// RGCN (Schlichtkrull et al., 2018) and GraphSAGE (Hamilton et al., 2017).
+#include <ATen/ops/cat.h>
+#include <ATen/ops/zeros.h>
+
+#include <cmath>
+
+#include "kernels/mean_project.h"
+#include "kernels/reference.h"
+#include "models/flows.h"
+
+namespace squall {
+namespace {
+
+/// The mean of some sources, times a weight. The self loop is one of these.
+struct Mean {
+  int source_type, dest_type;
+  const Segments* segments;
+  at::Tensor weight;
+};
+
+/// A mean commutes with a projection, so the projection is folded into the layer's weight, and the
+/// states themselves are never made. That does not pay where the relation has few edges.
+Tensors fused_means(const std::vector<Mean>& means, const States& given,
+                    const std::vector<int64_t>& counts, const at::Tensor& bias) {
+  std::vector<Table> tables;
+  std::vector<Term> terms;
+  States states = given;
+  for (int type = 0; type < std::ssize(states); ++type) {
+    const auto folds = std::ranges::count(means, type, &Mean::source_type);
+    if (folds == 0) continue;
+    const Factor& first = states[type].factors().front();
+    if (first.projection.defined() && folds > 8 && folds * bias.size(0) > first.rows->size()) {
+      states[type] = State(given[type].values());
+    }
+    for (const auto& [rows, handle, projection] : states[type].factors()) {
+      for (const Mean& mean : means) {
+        if (mean.source_type != type) continue;
+        terms.push_back({static_cast<int>(tables.size()), mean.segments,
+                         projection.defined() ? projection.mm(mean.weight) : mean.weight,
+                         mean.dest_type});
+      }
+      tables.push_back({rows.get(), handle});
+    }
+  }
+  return mean_project(tables, terms, counts, bias);
+}
+
+Tensors sum_means(const Pass& pass, const LayerInput& input, std::vector<Mean> means,
+                  const at::Tensor& bias) {
+  std::erase_if(means, [](const Mean& mean) { return mean.segments->size() == 0; });
+  std::vector<int64_t> counts;
+  for (const Segments& self : input.block.selves) counts.push_back(self.size());
+  if (pass.spec().fused) return fused_means(means, input.states, counts, bias);
+  Tensors outputs;
+  for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
+  for (const auto& [source, dest, segments, weight] : means) {
+    outputs[dest] = outputs[dest].add(
+        reference::segment_mean(input.states[source].values(), *segments, counts[dest]).mm(weight));
+  }
+  return outputs;
+}
+
+Mean relation_mean(const Pass& pass, const LayerInput& input, int index, at::Tensor weight) {
+  const Relation& relation = pass.model.schema().relations[index];
+  return {relation.source_type, relation.dest_type, &input.block.relations[index],
+          std::move(weight)};
+}
+
+/// The sum of each segment's rows, times its number of edges to this power.
+at::Tensor scaled_sum(const Pass& pass, const at::Tensor& rows, const SharedSegments& segments,
+                      float power) {
+  const Matrix weights = Matrix::allocate(segments->offsets.back(), 1);
+  for (int64_t i = 0; i < segments->size(); ++i) {
+    const int64_t count = segments->offsets[i + 1] - segments->offsets[i];
+    std::fill_n(weights.row(segments->offsets[i]), count,
+                std::pow(static_cast<float>(count), power));
+  }
+  return pass.ops().weighted_sum(rows, as_tensor(weights), segments);
+}
+
+Tensors relation_weights(const Pass& pass, const Buffer<LocalId>& relations) {
+  if (pass.spec().bases == 0 || relations.empty()) {
+    Tensors weights;
+    for (const LocalId relation : relations)
+      weights.push_back(pass.model.tensor(pass.scope + "weights", relation));
+    return weights;
+  }
+  const at::Tensor bases = pass["bases"];
+  return pass["coefficients"]
+      .index_select(0, index_tensor(relations))
+      .mm(bases.flatten(1))
+      .view({std::ssize(relations), bases.size(1), bases.size(2)})
+      .unbind();
+}
+
+}  // namespace
+
+Tensors construction_layer(const Pass& pass, const LayerInput& input) {
+  std::vector<Mean> means;
+  for (const int relation : pass.spec().constructing) {
+    means.push_back(relation_mean(pass, input, relation,
+                                  pass.model.tensor(pass.scope + "weights", std::ssize(means))));
+  }
+  return sum_means(pass, input, means, pass["bias"]);
+}
+
+Tensors rgcn_layer(const Pass& pass, const LayerInput& input) {
+  const Schema& schema = pass.model.schema();
+  Buffer<LocalId> plain;
+  for (int r = 0; r < schema.num_relations(); ++r) {
+    if (input.block.relations[r].size() > 0 && !input.edges[r].defined()) plain.push_back(r);
+  }
+  std::vector<Mean> means;
+  for (const at::Tensor& weight : relation_weights(pass, plain))
+    means.push_back(relation_mean(pass, input, plain[means.size()], weight));
+  for (int type = 0; input.self_loop && type < schema.num_node_types(); ++type) {
+    means.push_back({type, type, &input.block.selves[type], pass["self"]});
+  }
+  Tensors outputs = sum_means(pass, input, means, pass["bias"]);
+  std::vector<Flow> flows = find_flows(schema, input, Which::kWithEdgeStates);
+  for (Flow& flow : flows) {
+    flow.result =
+        pass.linear(schema.relations[flow.relation].name,
+                    scaled_sum(pass, flow.combined(pass.spec().edge_op), flow.segments, -0.5));
+  }
+  add_results(flows, outputs);
+  return outputs;
+}
+
+Tensors sage_layer(const Pass& pass, const LayerInput& input) {
+  const bool pools = pass.spec().aggregator == Aggregator::kPool;
+  if (!pools && !pass.spec().has_edge_features()) {
+    return sum_means(pass, input,
+                     {relation_mean(pass, input, 0, pass["neighbours/weight"]),
+                      {0, 0, &input.block.selves[0], pass["self/weight"]}},
+                     at::zeros({input.out_size}));
+  }
+  Tensors outputs = {pass.linear("self", input.dest_states(0))};
+  const States sources = {pools ? State(pass.affine("pool", input.states[0].values()).relu_())
+                                : input.states[0]};
+  std::vector<Flow> flows =
+      find_flows(pass.model.schema(), {input.block, sources, input.edges, 0, false});
+  for (Flow& flow : flows) {
+    const at::Tensor rows = flow.combined(EdgeOp::kConcat);
+    flow.result = pass.linear("neighbours", pools ? pass.ops().max(rows, flow.segments)
+                                                  : scaled_sum(pass, rows, flow.segments, -1));
+  }
+  add_results(flows, outputs);
+  return outputs;
+}
+
+}  // namespace squall

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/segment_ops.h"
+#include "models/model.h"
+
+namespace squall {
+
+/// The original ids of some rows' nodes or edges, which decide their dropout.
+using RowIds = std::span<const OriginalId>;
+
+/// One forward pass, within one scope of the parameters' names.
+struct Pass {
+  Model& model;
+  /// Set in training only.
+  std::optional<Key> key;
+  std::string scope;
+
+  Pass in(const std::string& name) const { return {model, key, scope + name}; }
+  /// The same, with other dropout.
+  Pass with(auto part) const { return {model, key ? std::optional(key->with(part)) : key, scope}; }
+
+  const ModelSpec& spec() const { return model.spec(); }
+  const SegmentOps& ops() const {
+    return spec().fused ? fused_segment_ops() : reference_segment_ops();
+  }
+  at::Tensor operator[](const std::string& name) const { return model.tensor(scope + name); }
+
+  /// Times `name/weight`; then plus `name/bias`.
+  at::Tensor linear(const std::string& name, const at::Tensor& x) const;
+  at::Tensor affine(const std::string& name, const at::Tensor& x) const;
+
+  at::Tensor drop(const at::Tensor& x, RowIds ids) const;
+  at::Tensor norm(const std::string& name, Norm kind, const at::Tensor& x) const;
+
+  /// Rounds of a matrix and a ReLU. If there are any, dropout follows where there are `ids`.
+  at::Tensor ffn(int64_t layers, at::Tensor x, std::optional<RowIds> ids) const;
+};
+
+}  // namespace squall

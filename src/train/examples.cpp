@@ -1,0 +1,85 @@
+#include "train/examples.h"
+
+#include <cmath>
+
+#include "base/text.h"
+#include "store/id_index.h"
+
+namespace squall {
+namespace {
+
+void check_label(const Graph& graph, const Head& head, const Item& item,
+                 std::span<const float> label) {
+  const TaskConfig& config = head.config;
+  const int64_t classes = config.multilabel ? 2 : std::max<int64_t>(2, head.spec.outputs);
+  const auto suits = [&](float x) {
+    return config.classifies() ? x >= 0 && x < static_cast<float>(classes)
+                               : std::isfinite(x) && x != float{kNoClass};
+  };
+  if (std::ranges::all_of(label, suits)) return;
+  const ItemType& type = head.target_type(graph.schema());
+  const Partition& partition = graph.partitions()[item.place.partition];
+  std::string name;
+  if (config.on_nodes()) {
+    const GlobalId node{partition.nodes[head.target].first + item.place.row};
+    name = "node " + quote(graph.raw_ids(head.target, {&node, 1}).spell(0));
+  } else {
+    name = fmt::format("row {} of {}", partition.edges[head.target].original[item.place.row] + 1,
+                       quote(type.name));
+  }
+  reject(
+      "{} is in a split, but its {} is not {}", name,
+      quote(type.columns[head.label_column.value_or(0)].name),
+      config.classifies() ? fmt::format("a class from 0 to {}", classes - 1) : "a finite number");
+}
+
+}  // namespace
+
+ItemSet items_in(const Graph& graph, const Head& head, Split split) {
+  return (head.config.on_nodes() ? ItemSet::node_split : ItemSet::edge_split)(graph, head.target,
+                                                                              head.mask(split));
+}
+
+OwnExamples own_examples(const Graph& graph, const Head& head, std::vector<Item> items,
+                         Labels labels) {
+  const bool on_nodes = head.config.on_nodes();
+  const int target = head.target;
+  const auto node_at = [&](const Item& item) {
+    return GlobalId{graph.partitions()[item.place.partition].nodes[target].first + item.place.row};
+  };
+  std::erase_if(items, [&](const Item& item) {
+    return on_nodes ? graph.rank_of(target, node_at(item)) != graph.layout().rank
+                    : !is_my_turn(graph, item.ordinal);
+  });
+  Examples examples{on_nodes ? target : graph.schema().relations[target].source_type,
+                    on_nodes ? target : graph.schema().relations[target].dest_type};
+  const std::vector<int> label_columns(labels == Labels::kWith ? 1 : 0,
+                                       head.label_column.value_or(0));
+  examples.labels = Matrix::allocate(
+      std::ssize(items), feature_width(head.target_type(graph.schema()), label_columns));
+  examples.features = Matrix::allocate(std::ssize(items), head.spec.feature_width);
+  Buffer<GlobalId> sources, dests;
+  for (int64_t i = 0; i < std::ssize(items); ++i) {
+    const auto [partition, row] = items[i].place;
+    const ItemPart& part =
+        on_nodes ? static_cast<const ItemPart&>(graph.partitions()[partition].nodes[target])
+                 : graph.partitions()[partition].edges[target];
+    examples.ids.push_back(OriginalId{part.original[row]});
+    read_floats(part, head.feature_columns, row, examples.features.row(i));
+    read_floats(part, label_columns, row, examples.labels.row(i));
+    check_label(graph, head, items[i],
+                {examples.labels.row(i), static_cast<size_t>(examples.labels.width)});
+    const EdgeEnds ends =
+        on_nodes ? EdgeEnds{node_at(items[i])} : ends_of(graph, target, items[i].place);
+    dests.push_back(ends.dest);
+    if (!on_nodes) sources.push_back(ends.source);
+  }
+  std::vector<NodeIndex> indices(graph.schema().num_node_types());
+  examples.sources = indices[examples.source_type].add(sources);
+  examples.dests = indices[examples.dest_type].add(dests);
+  NodeSet nodes;
+  for (NodeIndex& index : indices) nodes.push_back(std::move(index).release());
+  return {std::move(nodes), std::move(examples)};
+}
+
+}  // namespace squall

@@ -1,0 +1,134 @@
+#include "train/link_evaluation.h"
+
+#include "base/text.h"
+#include "train/examples.h"
+
+namespace squall {
+namespace {
+
+/// One relation's edges in one split.
+class RelationRanker {
+ public:
+  RelationRanker(Job& job, const Head& head, Split split, int relation)
+      : job_(job),
+        graph_(job.graph),
+        head_(head),
+        config_(head.config),
+        relation_(relation),
+        items_(ItemSet::edge_split(graph_, relation, head.mask(split))),
+        key_(job.key.with("candidates").with(head.mask(split)).with(relation)) {}
+
+  void run(const Embedder& embedder, RankTally& tally) const {
+    const int64_t count =
+        std::min(items_.count(),
+                 job_.plan.trains() ? config_.fixed_test_size.value_or(INT64_MAX) : INT64_MAX);
+    for (int64_t first = 0; first < count; first += config_.eval_batch_size) {
+      const int64_t end = std::min(count, first + config_.eval_batch_size);
+      std::vector<Item> own =
+          count == items_.count() ? items_.range(first, end) : chosen(first, end);
+      std::erase_if(own, [&](const Item& item) { return !is_my_turn(graph_, item.ordinal); });
+      if (config_.eval_negative_sampler == Candidates::kFiltered) {
+        rank_among_all(job_, head_, embedder, relation_, own, tally);
+      } else if (const auto column = head_.link_columns[relation_].fixed_negatives) {
+        add_ranks(embedder, std::array{fixed(own, *column)}, tally);
+      } else {
+        add_ranks(embedder, std::array{drawn(own, false, first), drawn(own, true, first)}, tally);
+      }
+    }
+  }
+
+ private:
+  std::vector<Item> chosen(int64_t first, int64_t end) const {
+    const Permutation order(key_.with("subset"), items_.count());
+    std::vector<Item> items;
+    for (int64_t i = first; i < end; ++i)
+      std::ranges::copy(items_.range(order(i), order(i) + 1), std::back_inserter(items));
+    return items;
+  }
+
+  LinkQuery drawn(std::span<const Item> edges, bool replace_source, int64_t batch_start) const {
+    const Relation& info = graph_.schema().relations[relation_];
+    const int64_t count = config_.num_negative_edges_eval;
+    const int64_t nodes =
+        graph_.schema().node_types[replace_source ? info.source_type : info.dest_type].count();
+    const bool joint = config_.eval_negative_sampler == Candidates::kJoint;
+    const Key side = key_.with(replace_source ? "source" : "dest");
+    LinkQuery query{relation_, replace_source, {}, count, {.stride = joint ? 0 : count}};
+    if (joint && !edges.empty()) query.negatives.draw(side.with(batch_start), nodes, count);
+    for (const Item& edge : edges) {
+      query.edges.push_back(ends_of(graph_, relation_, edge.place));
+      if (!joint) query.negatives.draw(side.with(edge.ordinal), nodes, count);
+    }
+    return query;
+  }
+
+  LinkQuery fixed(std::span<const Item> edges, int column) const {
+    const Relation& info = graph_.schema().relations[relation_];
+    const int64_t count = info.columns[column].width;
+    LinkQuery query{relation_, false, {}, count, {.stride = count}};
+    for (const auto& [ordinal, place] : edges) {
+      const EdgePart& part = graph_.partitions()[place.partition].edges[relation_];
+      const Buffer<OriginalId> stored = stored_negatives(part.columns[column], place.row);
+      if (std::ssize(stored) != count) {
+        reject(
+            "eval_etypes_negative_dstnode: row {} of {} has {} negatives, and every evaluated edge "
+            "needs {}",
+            part.original[place.row] + 1, quote(info.name), stored.size(), count);
+      }
+      query.edges.push_back(ends_of(graph_, relation_, place));
+      std::ranges::copy(stored, std::back_inserter(query.negatives.pool));
+    }
+    return query;
+  }
+
+  /// An edge has one rank among the candidates of all the `sides`.
+  void add_ranks(const Embedder& embedder, std::span<const LinkQuery> sides,
+                 RankTally& tally) const {
+    const auto [nodes, links] = make_links(graph_, job_.group(), sides);
+    const std::vector<RowView> embeddings = embedder.embed(nodes);
+    std::vector<Standing> standings(sides.front().edges.size());
+    for (const Links& side : links) {
+      const Matrix scores = link_scores(job_.model, head_.spec, embeddings, side);
+      for (int64_t i = 0; i < scores.rows; ++i)
+        standings[i].add({scores.row(i), static_cast<size_t>(scores.width)});
+    }
+    for (const Standing& standing : standings) tally.add(standing);
+  }
+
+  Job& job_;
+  const Graph& graph_;
+  const Head& head_;
+  const TaskConfig& config_;
+  int relation_;
+  ItemSet items_;
+  Key key_;
+};
+
+}  // namespace
+
+Buffer<OriginalId> stored_negatives(const Array& column, int64_t row) {
+  Buffer<OriginalId> ids;
+  for (const int64_t id : column.as<int64_t>().subspan(row * column.width, column.width)) {
+    if (id >= 0) ids.push_back(OriginalId{id});
+  }
+  return ids;
+}
+
+Scores score_links(Job& job, const Head& head, Split split, const Embedder& embedder) {
+  RankTally all(head.metrics);
+  Scores by_relation;
+  for (const int relation : head.eval_relations) {
+    RankTally tally(head.metrics);
+    RelationRanker(job, head, split, relation).run(embedder, tally);
+    tally.sums = job.group().sum("metrics", tally.sums);
+    all.add(tally);
+    if (!head.config.report_eval_per_type || tally.empty()) continue;
+    std::ranges::move(tally.scores("/" + job.graph.schema().relations[relation].name),
+                      std::back_inserter(by_relation));
+  }
+  Scores scores = all.scores("");
+  std::ranges::move(by_relation, std::back_inserter(scores));
+  return scores;
+}
+
+}  // namespace squall

@@ -1,0 +1,30 @@
+// The steps of `make_plan`.
+#pragma once
+
+#include "train/plan.h"
+
+namespace squall {
+
+/// Without heads.
+ModelSpec plan_encoder(const JobConfig& config, const Schema& schema,
+                       std::vector<std::string>& warnings);
+
+/// These fill in a head that has its config, fanouts and view.
+void plan_labels(Plan& plan, Head& head);
+void plan_links(Plan& plan, Head& head);
+
+/// A column of one of the `roles`. `what` describes those, and `option` gave the name.
+int find_column(const ItemType& type, const std::string& name,
+                std::initializer_list<ColumnRole> roles, std::string_view what,
+                std::string_view option);
+
+/// By relation: the words that an option of the form `a,b` or `src,rel,dst:a,b` gives it. The first
+/// form is for all of `usual`.
+std::vector<Words> words_by_relation(const Words& words, const Schema& schema,
+                                     std::span<const int> usual, std::string_view option);
+
+/// Rejects a type that has splits, but none of this name. Training on all of it would train on what
+/// those hold out.
+void check_split_name(const ItemType& type, const std::string& name);
+
+}  // namespace squall

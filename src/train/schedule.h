@@ -1,0 +1,35 @@
+#pragma once
+
+#include "train/task.h"
+
+namespace squall {
+
+/// Which training items each step takes. The longest task sets the epoch, and shorter ones start
+/// again. The target types of one task share its batch in proportion, as do relations for
+/// `all_etype_*`.
+class Schedule {
+ public:
+  Schedule(const Job& job, const Tasks& tasks);
+
+  int64_t steps_in_epoch() const { return steps_in_epoch_; }
+  int64_t items() const { return items_; }
+
+  /// `index` counts the run's steps from zero.
+  std::vector<int64_t> ordinals(int task, int64_t index) const;
+
+ private:
+  /// Items that are shuffled together.
+  struct Deck {
+    int64_t first, count, steps;
+    /// Zero spreads them evenly over the steps.
+    int64_t batch;
+    bool never_empty;
+    Key key;
+  };
+
+  /// By task.
+  std::vector<std::vector<Deck>> decks_;
+  int64_t steps_in_epoch_ = 1, items_ = 0;
+};
+
+}  // namespace squall
