@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from statistics import mean
 
+from accuracy import compare_accuracy, run_examples
 from construction import compare_construction, compare_partitioners, show_scaling
 from engines import PEERS, squall
 from start_up import compare_start_up
@@ -33,6 +34,10 @@ def parse_arguments() -> argparse.Namespace:
         metavar="EDGES",
         help="instead, compare stream with METIS on a folder of Parquet files of src and dst",
     )
+    parser.add_argument("--accuracy", type=Path, metavar="SETS", help="instead, score the configs that come with these data sets")
+    parser.add_argument("--examples", type=Path, metavar="SETS", help="instead, score the examples on these data sets")
+    parser.add_argument("--only", nargs="+", metavar="SET", help="for those two: some of the data sets")
+    parser.add_argument("--seeds", type=int, default=3, help="for those two (3)")
     return parser.parse_args()
 
 
@@ -60,6 +65,10 @@ def main() -> None:
         compare_start_up(prepare(WORKLOADS["mag_nc"], folder, arguments.shrink, 0, 1))
     elif arguments.construct:
         compare_construction(folder, arguments.shrink)
+    elif arguments.accuracy:
+        compare_accuracy(arguments.accuracy, folder, arguments.only, arguments.seeds)
+    elif arguments.examples:
+        run_examples(arguments.examples, folder, arguments.only, arguments.seeds)
     elif arguments.scaling:
         show_scaling(folder, arguments.shrink)
     elif arguments.partitioners:

@@ -1,6 +1,6 @@
 // GAT (Veličković et al., 2018) and its relational form, GATv2 (Brody et al., 2022), and HGT (Hu et
 // al., 2020), each as GraphStorm computes it.
-#include <ATen/ops/leaky_relu.h>
+#include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
@@ -36,8 +36,15 @@ at::Tensor at_sources(const Flow& flow, const at::Tensor& rows) {
   return flow.edges.defined() ? rows : rows.index_select(0, index_tensor(flow.segments->sources));
 }
 
-at::Tensor at_dests(const Flow& flow, const at::Tensor& rows) {
-  return rows.index_select(0, segment_of_edges(*flow.segments));
+/// LeakyReLU(edge + destination) for each edge, less a constant for each segment, which a softmax
+/// ignores. Where all of a segment's sums have one sign, the destination has no effect. Written this
+/// way its gradient is then exactly zero, and not rounding noise for Adam to magnify.
+at::Tensor leaky_sums(const Flow& flow, const at::Tensor& edges, const at::Tensor& dests) {
+  const Segments& segments = *flow.segments;
+  const at::Tensor index = segment_of_edges(segments), spread = dests.index_select(0, index);
+  const at::Tensor slopes = edges.detach().add(spread.detach()).gt_(0).clamp_min_(kSlope);
+  const at::Tensor starts = at::tensor(at::IntArrayRef(segments.offsets.data(), segments.size()));
+  return edges.mul(slopes).addcmul(spread, slopes.sub(slopes.index_select(0, starts.index_select(0, index))));
 }
 
 at::Tensor attend(const Pass& pass, const Flow& flow, const at::Tensor& values,
@@ -49,28 +56,27 @@ at::Tensor gat_messages(const Pass& pass, const Flow& flow, const at::Tensor& de
   const at::Tensor weight = pass["project/weight"];
   at::Tensor values = flow.sources.mm(weight);
   at::Tensor scores =
-      at_sources(flow, projected_dots(flow.sources, weight, pass["source_attention"]))
-          .add(at_dests(flow, projected_dots(dests, weight, pass["dest_attention"])));
+      at_sources(flow, projected_dots(flow.sources, weight, pass["source_attention"]));
   if (flow.edges.defined()) {
     const at::Tensor edges = pass.linear("edge", flow.edges);
     values = values.add(edges);
     scores = scores.add(head_dots(edges, pass["edge_attention"]));
   }
-  return attend(pass, flow, values, at::leaky_relu(scores, kSlope));
+  return attend(pass, flow, values, leaky_sums(flow, scores, projected_dots(dests, weight, pass["dest_attention"])));
 }
 
 at::Tensor gatv2_messages(const Pass& pass, const Flow& flow, const at::Tensor& dests) {
   at::Tensor values = pass.affine("source", flow.sources);
   if (flow.edges.defined()) values = values.add(pass.linear("edge", flow.edges));
-  const at::Tensor sums = at_sources(flow, values).add(at_dests(flow, pass.affine("dest", dests)));
-  return attend(pass, flow, values, head_dots(at::leaky_relu(sums, kSlope), pass["attention"]));
+  const at::Tensor sums = leaky_sums(flow, at_sources(flow, values), pass.affine("dest", dests));
+  return attend(pass, flow, values, head_dots(sums, pass["attention"]));
 }
 
 /// With edge features, each channel has an attention of its own.
 at::Tensor channel_messages(const Pass& pass, const Flow& flow, const at::Tensor& dests) {
   const at::Tensor values = pass.linear("source", flow.combined(pass.spec().edge_op));
   return attend(pass, flow, values,
-                at::leaky_relu(values.add(at_dests(flow, pass.linear("dest", dests))), kSlope));
+                leaky_sums(flow, values, pass.linear("dest", dests)));
 }
 
 /// The relation's matrices act on the destination's side, which has fewer rows.
@@ -127,7 +133,11 @@ Tensors gat_layer(const Pass& pass, const LayerInput& input) {
   Tensors outputs = zero_outputs(input);
   if (is_first_version && pass.spec().has_edge_features())
     outputs[0] = pass.linear("self", input.dest_states(0));
-  if (is_first_version) outputs[0] = outputs[0].add(pass["bias"]);
+  if (is_first_version) {
+outputs[0] = outputs[0].add(pass["bias"]);
+} else if (pass.spec().has_edge_features() && input.out_size != pass.spec().hidden_size) {
+outputs[0] = pass.affine("self", input.dest_states(0));
+}
   std::vector<Flow> flows = find_flows(pass.model.schema(), input);
   for (const at::Tensor& dests :
        dest_rows(flows, [&](int type) { return input.dest_states(type); })) {

@@ -32,7 +32,7 @@ Arrays read_model(const fs::path& folder) {
 
 /// GraphStorm saves these, and they play no part in its results.
 bool is_unused(std::string_view name, const ModelSpec& spec) {
-  return name.ends_with(".num_batches_tracked") ||
+  return name.ends_with(".num_batches_tracked") || name.ends_with("/_dummy") ||
          (spec.encoder == EncoderKind::kSage && name.find(".fc_edge.") != std::string::npos);
 }
 

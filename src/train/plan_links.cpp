@@ -122,8 +122,8 @@ void plan_links(Plan& plan, Head& head) {
   plan_decoder(plan, config, head.spec);
   head.view.unit_length = head.spec.unit_length;
   if (config.eval_negative_sampler == Candidates::kFiltered) head.view.layerwise = true;
-  plan_evaluation(plan, head);
   head.train_relations = plan_relations(config.train_etype, schema, "train_etype");
+plan_evaluation(plan, head);
   const auto has_split = [&](const Twin& twin) {
     return !schema.relations[twin.relation].splits.empty();
   };

@@ -1,5 +1,6 @@
 import pytest
 from cluster import Bed, why_no_bed
+from market import Market
 from people import Tables
 from program import ROOT, construct
 from shop import TASKS, write_shop
@@ -67,3 +68,8 @@ def _no_proxy_for_loopback(monkeypatch):
 @pytest.fixture
 def tables(tmp_path):
     return Tables(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def market(tmp_path_factory):
+    return Market(tmp_path_factory.mktemp("market"))

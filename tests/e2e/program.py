@@ -67,14 +67,14 @@ class Run:
 
 
 def read_results(folder, column):
-    """The `emb` or `pred` of each raw id."""
+    """The `emb` or `pred` of each raw id, or pair of them."""
     prefix = "embed" if column == "emb" else "pred.predict"
     rows = [
         row
         for file in folder.glob(f"{prefix}-*.parquet")
         for row in pq.read_table(file).to_pylist()
     ]
-    results = {row["nid"]: np.array(row[column]) for row in rows}
+    results = {row["nid"] if "nid" in row else (row["src_nid"], row["dst_nid"]): np.array(row[column]) for row in rows}
     assert 0 < len(results) == len(rows)
     return results
 

@@ -3,8 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "models/encoder.h"
-#include "models/ranking.h"
+#include "metrics/ranking.h"
 #include "test_graph.h"
 #include "train/step.h"
 
@@ -19,21 +18,13 @@ class OneBatch {
   /// Leaves the dense gradients in the model, and those of the learnable rows in `row_gradients`.
   double run() {
     std::ranges::fill(job.model.gradients, 0.0F);
-    const auto task = make_link_task(job);
-    const Batch batch = prepare_batch(job, *task, 0);
-    Group& group = job.group();
-    const Encoding encoding =
-        encode_for_training(job.model, batch.sample.blocks,
-                            {batch.features, job.rows.values.pull(group, batch.row_route)}, Key(5));
-    const Loss loss = task->loss(
-        batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings));
-    row_gradients.clear();
-    for (const Matrix& rows :
-         encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients))) {
-      row_gradients.insert(row_gradients.end(), rows.values().begin(), rows.values().end());
-    }
-    return loss.value;
-  }
+    const Tasks tasks = make_tasks(job);
+Batch batch = prepare_batch(job, tasks, Schedule(job, tasks), 0);
+const auto [loss, rows] = compute_gradients(*tasks[0], batch[0], Key(5));
+row_gradients.clear();
+for (const RowView& of_type : rows) std::ranges::copy(of_type.gather().values(), std::back_inserter(row_gradients));
+return loss;
+}
 
  private:
   Plan plan_;
@@ -104,6 +95,27 @@ TEST_P(Variant, EachParametersGradientPredictsTheChangeInLoss) {
       return batch.run();
     };
     EXPECT_NEAR((loss_at(0.003) - loss_at(-0.003)) / 0.006, norm, 0.05 * norm) << parameter.name;
+  }
+}
+
+TEST(Encoders, MatchTheReferenceInLossAndGradients) {
+  using enum EncoderKind;
+  const TestGraph typed(false, 2), plain(true, 2);
+  for (int draw = 0; const EncoderKind kind : {kRgat, kHgt, kSage, kSage, kGat, kGatV2}) {
+    JobConfig config = (kind <= kHgt ? typed : plain).link_config();
+    config.model_encoder_type = kind;
+    config.fanout = {"3,4"};
+    config.dropout = 0.3;
+    config.use_node_embeddings = true;
+    config.sage_aggregator = static_cast<Aggregator>(++draw % 2);
+    config.lp_decoder_type = static_cast<LinkDecoder>(draw % 5);
+    OneBatch fused(config);
+    config.kernels = KernelChoice::kReference;
+    OneBatch reference(config);
+    const double loss = reference.run();
+    EXPECT_NEAR(fused.run(), loss, 1e-5 * loss);
+    expect_close(fused.job.model.gradients, reference.job.model.gradients, std::to_string(draw));
+    expect_close(fused.row_gradients, reference.row_gradients, "learnable rows");
   }
 }
 

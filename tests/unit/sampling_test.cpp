@@ -44,7 +44,7 @@ class Namer {
     for (const Links& links : targets.links) {
       for (size_t i = 0; i < links.anchors.size(); ++i) {
         edges.push_back(
-            name(links.relation, targets.nodes[links.anchor_type][links.anchors[i]],
+            name(links.relations[i], targets.nodes[links.anchor_type][links.anchors[i]],
                  targets.nodes[links.candidate_type][links.candidates[i * links.width]]));
       }
     }
@@ -69,12 +69,13 @@ std::vector<Seen> sample_epoch(const JobConfig& config, Layout shape) {
   std::mutex mutex;
   on_ranks(shape, [&](const Layout& layout, const World& world) {
     Job job(plan, {layout}, world);
-    const auto task = make_link_task(job);
-    for (int64_t step = 0; step < steps_in_epoch(job, *task); ++step) {
-      const Batch batch = prepare_batch(job, *task, step);
-      const std::scoped_lock lock(mutex);
-      steps.resize(steps_in_epoch(job, *task));
-      for (const NamedEdge& edge : namer.targets_in(batch.targets))
+    const Tasks tasks = make_tasks(job);
+const Schedule schedule(job, tasks);
+for (int64_t step = 0; step < schedule.steps_in_epoch(); ++step) {
+const TaskBatch batch = prepare_batch(job, tasks, schedule, step).front();
+const std::scoped_lock lock(mutex);
+steps.resize(schedule.steps_in_epoch());
+for (const NamedEdge& edge : namer.targets_in(batch.targets))
         steps[step].targets.insert(edge);
       for (size_t layer = 0; layer < 2; ++layer) {
         for (const NamedEdge& edge : namer.edges_in(batch.sample, batch.sample.blocks[layer])) {
@@ -165,14 +166,14 @@ TEST(Neighbours, AreAUniformSampleWithoutReplacementOfTheVisibleEdges) {
   const Plan plan = make_plan(tables.link_config());
   const Graph graph(plan.manifest, {});
   Group group;
-  const HiddenEdges hidden(graph, group, plan.twins);
+  const HiddenEdges hidden(graph, group, plan.twins, {&plan.config.mask_fields, 1});
   const int relation = graph.schema().relation("user,buys,item", "");
   const std::array hub = {GlobalId{0}};
   const Destinations dests(graph, graph.schema().node_type("item", ""), hub);
   const auto count_sources = [&](int64_t fanout, uint64_t seed) {
     std::map<GlobalId, double> counts;
     for (const GlobalId source :
-         sample_neighbours(graph, dests, {relation, fanout, Key(seed), hidden, ExcludedEdges()})
+         sample_neighbours(graph, dests, std::array{0}, {relation, fanout, Key(seed), hidden, ExcludedEdges()})
              .sources) {
       ++counts[source];
     }

@@ -73,7 +73,9 @@ TestGraph::TestGraph(bool homogeneous, int parts) : homogeneous_(homogeneous) {
 TestGraph::~TestGraph() { std::filesystem::remove_all(folder_); }
 
 JobConfig TestGraph::link_config() const {
-  JobConfig config{.part_config = folder_ / "graph.json", .task = TaskKind::kLinkPrediction};
+  JobConfig config;
+config.part_config = folder_ / "graph.json";
+config.task = TaskKind::kLinkPrediction;
   config.hidden_size = 12;
   config.num_layers = 2;
   config.node_feat_name = {"user:feat"};

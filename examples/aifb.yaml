@@ -1,0 +1,16 @@
+# AIFB, built with --add-reverse-edges. It has no validation split, so the last model counts.
+version: 1.0
+gsf:
+  model:
+    model_encoder_type: rgcn
+    num_layers: 2
+    hidden_size: 64
+  training:
+    fanout: "-1,-1"
+    global_batch_size: 140
+    num_epochs: 40
+    lr: 0.01
+    sparse_optimizer_lr: 0.05
+  node_classification:
+    label_field: label
+    num_classes: 4

@@ -1,0 +1,20 @@
+# Ratings in MovieLens ml-latest-small, built with --add-reverse-edges.
+version: 1.0
+gsf:
+  model:
+    model_encoder_type: rgcn
+    num_layers: 1
+    hidden_size: 32
+    node_feat_name: ["movie:genres"]
+    use_node_embeddings: true
+  training:
+    fanout: "10"
+    global_batch_size: 1024
+    num_epochs: 6
+    lr: 0.01
+    sparse_optimizer_lr: 0.02
+    use_mini_batch_infer: false
+  edge_regression:
+    target_etype: ["user,rates,movie"]
+    label_field: rating
+    remove_target_edge_type: false

@@ -1,0 +1,16 @@
+gsf:
+  edge_classification:
+    exclude_training_targets: false
+    label_field: kind
+    num_classes: 3
+    remove_target_edge_type: false
+    target_etype: ['user,buys,item']
+  model:
+    batch_size: 8
+    fanout: -1,-1
+    hidden_size: 4
+    lr: 0.01
+    model_encoder_type: rgcn
+    node_feat_name: ['user:f,g']
+    num_heads: 2
+    num_layers: 2
