@@ -12,6 +12,8 @@ dependencies:
   - hdf5=1.14.6=nompi_h19486de_110
   - libzip=1.12.1=h6008cf6_0
   - libcurl=8.23.0=ha042cf0_0
+  - openssl=3.6.5=h781a0a9_0
+  - libcrc32c=1.1.2=h9c3ff4c_0
   - libutf8proc=2.11.3=hfe17d71_0
   - metis=5.2.1=h2516c04_1
   - libhwy=1.4.0=h57c4cff_2
@@ -40,6 +42,7 @@ dependencies:
   - pyarrow=24.0.0=py313h78bf25f_0
   - numpy=2.5.4=py313hb5f73ae_0
   - scipy=1.18.1=py313he2a5f1a_1
+  - scikit-learn=1.9.1=np2py313h4900a6c_1
   - h5py=3.16.0=nompi_py313hf402d47_105
   - ogb=1.3.6=pyhd8ed1ab_1
   - compiler-rt22=22.1.5=hb700be7_1

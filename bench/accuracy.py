@@ -22,13 +22,22 @@ EXAMPLES = ("cora", "acm", "aifb", "tolokers", "ml-latest-small", "fb15k-237")
 
 
 def run_quietly(command: Command) -> None:
-    subprocess.run([SQUALL, *command, "--logging-level", "error"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [SQUALL, *command, "--logging-level", "error"], check=True, stdout=subprocess.DEVNULL
+    )
 
 
 def score(tables: Path, config: Path, folder: Path, seeds: int) -> str:
     """The cells of a row: the metric, each seed's score, their mean, and the seconds of a run."""
     out = folder / "accuracy" / tables.name
-    graph: Command = ["--conf-file", tables / "graph.json", "--output-dir", out, "--graph-name", "g"]
+    graph: Command = [
+        "--conf-file",
+        tables / "graph.json",
+        "--output-dir",
+        out,
+        "--graph-name",
+        "g",
+    ]
     # Cora's table has each edge both ways already.
     run_quietly(["construct", *graph, f"--add-reverse-edges={tables.name != 'cora'}"])
     job: Command = ["--cf", config, "--part-config", out / "g.json", "--metrics-file", out / "run"]
@@ -47,7 +56,11 @@ def spell(scores: list[float]) -> str:
 
 
 def compare_accuracy(sets: Path, folder: Path, only: list[str] | None, seeds: int) -> None:
-    print("| Data | Metric | Squall | Mean | Seconds | GraphStorm | Mean |", "|---" * 7 + "|", sep="\n")
+    print(
+        "| Data | Metric | Squall | Mean | Seconds | GraphStorm | Mean |",
+        "|---" * 7 + "|",
+        sep="\n",
+    )
     for name in only or GRAPHSTORM:
         ours = score(sets / name, sets / name / "train.yaml", folder, seeds)
         print(f"| {ours} | {spell(list(GRAPHSTORM[name]))} |", flush=True)
@@ -56,4 +69,7 @@ def compare_accuracy(sets: Path, folder: Path, only: list[str] | None, seeds: in
 def run_examples(sets: Path, folder: Path, only: list[str] | None, seeds: int) -> None:
     print("| Data | Metric | By seed | Mean | Seconds |", "|---" * 5 + "|", sep="\n")
     for name in only or EXAMPLES:
-        print(f"| {score(sets / name, ROOT / 'examples' / f'{name}.yaml', folder, seeds)} |", flush=True)
+        print(
+            f"| {score(sets / name, ROOT / 'examples' / f'{name}.yaml', folder, seeds)} |",
+            flush=True,
+        )

@@ -34,9 +34,21 @@ def parse_arguments() -> argparse.Namespace:
         metavar="EDGES",
         help="instead, compare stream with METIS on a folder of Parquet files of src and dst",
     )
-    parser.add_argument("--accuracy", type=Path, metavar="SETS", help="instead, score the configs that come with these data sets")
-    parser.add_argument("--examples", type=Path, metavar="SETS", help="instead, score the examples on these data sets")
-    parser.add_argument("--only", nargs="+", metavar="SET", help="for those two: some of the data sets")
+    parser.add_argument(
+        "--accuracy",
+        type=Path,
+        metavar="SETS",
+        help="instead, score the configs that come with these data sets",
+    )
+    parser.add_argument(
+        "--examples",
+        type=Path,
+        metavar="SETS",
+        help="instead, score the examples on these data sets",
+    )
+    parser.add_argument(
+        "--only", nargs="+", metavar="SET", help="for those two: some of the data sets"
+    )
     parser.add_argument("--seeds", type=int, default=3, help="for those two (3)")
     return parser.parse_args()
 

@@ -11,7 +11,7 @@ gsf:
     fanout: "2"
     eval_fanout: "-1"
     global_batch_size: 8192
-    num_epochs: 12
+    num_epochs: 4
     lr: 0.005
     sparse_optimizer_lr: 0.05
   link_prediction:

@@ -10,9 +10,11 @@ gsf:
   training:
     fanout: "10"
     global_batch_size: 1024
-    num_epochs: 6
-    lr: 0.01
-    sparse_optimizer_lr: 0.02
+    num_epochs: 8
+    lr: 0.02
+    sparse_optimizer_lr: 0.01
+    wd_l2norm: 0.002
+    eval_frequency: 20
     use_mini_batch_infer: false
   edge_regression:
     target_etype: ["user,rates,movie"]

@@ -37,14 +37,15 @@ at::Tensor at_sources(const Flow& flow, const at::Tensor& rows) {
 }
 
 /// LeakyReLU(edge + destination) for each edge, less a constant for each segment, which a softmax
-/// ignores. Where all of a segment's sums have one sign, the destination has no effect. Written this
-/// way its gradient is then exactly zero, and not rounding noise for Adam to magnify.
+/// ignores. Where all of a segment's sums have one sign, the destination has no effect. Written
+/// this way its gradient is then exactly zero, and not rounding noise for Adam to magnify.
 at::Tensor leaky_sums(const Flow& flow, const at::Tensor& edges, const at::Tensor& dests) {
   const Segments& segments = *flow.segments;
   const at::Tensor index = segment_of_edges(segments), spread = dests.index_select(0, index);
   const at::Tensor slopes = edges.detach().add(spread.detach()).gt_(0).clamp_min_(kSlope);
   const at::Tensor starts = at::tensor(at::IntArrayRef(segments.offsets.data(), segments.size()));
-  return edges.mul(slopes).addcmul(spread, slopes.sub(slopes.index_select(0, starts.index_select(0, index))));
+  return edges.mul(slopes).addcmul(
+      spread, slopes.sub(slopes.index_select(0, starts.index_select(0, index))));
 }
 
 at::Tensor attend(const Pass& pass, const Flow& flow, const at::Tensor& values,
@@ -62,7 +63,8 @@ at::Tensor gat_messages(const Pass& pass, const Flow& flow, const at::Tensor& de
     values = values.add(edges);
     scores = scores.add(head_dots(edges, pass["edge_attention"]));
   }
-  return attend(pass, flow, values, leaky_sums(flow, scores, projected_dots(dests, weight, pass["dest_attention"])));
+  return attend(pass, flow, values,
+                leaky_sums(flow, scores, projected_dots(dests, weight, pass["dest_attention"])));
 }
 
 at::Tensor gatv2_messages(const Pass& pass, const Flow& flow, const at::Tensor& dests) {
@@ -75,8 +77,7 @@ at::Tensor gatv2_messages(const Pass& pass, const Flow& flow, const at::Tensor& 
 /// With edge features, each channel has an attention of its own.
 at::Tensor channel_messages(const Pass& pass, const Flow& flow, const at::Tensor& dests) {
   const at::Tensor values = pass.linear("source", flow.combined(pass.spec().edge_op));
-  return attend(pass, flow, values,
-                leaky_sums(flow, values, pass.linear("dest", dests)));
+  return attend(pass, flow, values, leaky_sums(flow, values, pass.linear("dest", dests)));
 }
 
 /// The relation's matrices act on the destination's side, which has fewer rows.
@@ -134,10 +135,10 @@ Tensors gat_layer(const Pass& pass, const LayerInput& input) {
   if (is_first_version && pass.spec().has_edge_features())
     outputs[0] = pass.linear("self", input.dest_states(0));
   if (is_first_version) {
-outputs[0] = outputs[0].add(pass["bias"]);
-} else if (pass.spec().has_edge_features() && input.out_size != pass.spec().hidden_size) {
-outputs[0] = pass.affine("self", input.dest_states(0));
-}
+    outputs[0] = outputs[0].add(pass["bias"]);
+  } else if (pass.spec().has_edge_features() && input.out_size != pass.spec().hidden_size) {
+    outputs[0] = pass.affine("self", input.dest_states(0));
+  }
   std::vector<Flow> flows = find_flows(pass.model.schema(), input);
   for (const at::Tensor& dests :
        dest_rows(flows, [&](int type) { return input.dest_states(type); })) {

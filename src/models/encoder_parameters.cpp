@@ -146,13 +146,13 @@ class LayerParameters {
   }
 
   void add_gatv2() const {
-const ParameterScope scope = scope_.inner("", spec_.has_edge_features() ? "" : "conv.");
-scope.linear("source", "fc_src", in_, out_, kReluNormal, kZeros);
+    const ParameterScope scope = scope_.inner("", spec_.has_edge_features() ? "" : "conv.");
+    scope.linear("source", "fc_src", in_, out_, kReluNormal, kZeros);
     scope.linear("dest", "fc_dst", in_, out_, kReluNormal, kZeros);
     scope.add("attention", "attn", by_head_, kReluNormal);
     if (!spec_.has_edge_features()) return;
-scope.linear("edge", "fc_edge", in_, out_, kReluNormal);
-if (in_ != out_) scope.linear("self", "res_fc", in_, out_, kReluNormal, kZeros);
+    scope.linear("edge", "fc_edge", in_, out_, kReluNormal);
+    if (in_ != out_) scope.linear("self", "res_fc", in_, out_, kReluNormal, kZeros);
   }
 
   const Schema& schema_;

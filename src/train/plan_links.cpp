@@ -123,7 +123,7 @@ void plan_links(Plan& plan, Head& head) {
   head.view.unit_length = head.spec.unit_length;
   if (config.eval_negative_sampler == Candidates::kFiltered) head.view.layerwise = true;
   head.train_relations = plan_relations(config.train_etype, schema, "train_etype");
-plan_evaluation(plan, head);
+  plan_evaluation(plan, head);
   const auto has_split = [&](const Twin& twin) {
     return !schema.relations[twin.relation].splits.empty();
   };

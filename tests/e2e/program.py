@@ -74,7 +74,10 @@ def read_results(folder, column):
         for file in folder.glob(f"{prefix}-*.parquet")
         for row in pq.read_table(file).to_pylist()
     ]
-    results = {row["nid"] if "nid" in row else (row["src_nid"], row["dst_nid"]): np.array(row[column]) for row in rows}
+    results = {
+        row["nid"] if "nid" in row else (row["src_nid"], row["dst_nid"]): np.array(row[column])
+        for row in rows
+    }
     assert 0 < len(results) == len(rows)
     return results
 

@@ -4,32 +4,95 @@ import pytest
 from market import BUYS, KNOWS
 from program import Run, assert_rejected, assert_same_results, attempt, read_results
 
-DEEP = {"input_activate": "relu", "num_ffn_layers_in_input": 1, "num_ffn_layers_in_gnn": 1, "gnn_norm": "layer", "use_residual": True}
+DEEP = {
+    "input_activate": "relu",
+    "num_ffn_layers_in_input": 1,
+    "num_ffn_layers_in_gnn": 1,
+    "gnn_norm": "layer",
+    "use_residual": True,
+}
 PLAIN = {"node_feat_name": "feat", "plain": True}
 EDGE_FEATURES = {"edge_feat_name": [f"{BUYS}:feat", f"{KNOWS}:weight"]}
 HARD = {"train_etypes_negative_dstnode": "not", "num_train_hard_negatives": 2}
 JOBS = {
-    "rgcn": ("nodes", DEEP | EDGE_FEATURES | {"imbalance_class_weights": "1,2,3", "max_grad_norm": 0.5, "alpha_l2norm": 1e-3}),
-    "rgat": ("tags", EDGE_FEATURES | {"model_encoder_type": "rgat", "node_feat_name": ["user:feat", "user:coarse"]}),
-    "hgt": ("values", EDGE_FEATURES | {"model_encoder_type": "hgt", "construct_feat_ntype": "item", "construct_feat_fanout": 2}),
-    "sage": ("binary", PLAIN | DEEP | {"model_encoder_type": "sage", "class_loss_func": "focal", "eval_metric": "roc_auc"}),
+    "rgcn": (
+        "nodes",
+        DEEP
+        | EDGE_FEATURES
+        | {"imbalance_class_weights": "1,2,3", "max_grad_norm": 0.5, "alpha_l2norm": 1e-3},
+    ),
+    "rgat": (
+        "tags",
+        EDGE_FEATURES
+        | {"model_encoder_type": "rgat", "node_feat_name": ["user:feat", "user:coarse"]},
+    ),
+    "hgt": (
+        "values",
+        EDGE_FEATURES
+        | {"model_encoder_type": "hgt", "construct_feat_ntype": "item", "construct_feat_fanout": 2},
+    ),
+    "sage": (
+        "binary",
+        PLAIN
+        | DEEP
+        | {"model_encoder_type": "sage", "class_loss_func": "focal", "eval_metric": "roc_auc"},
+    ),
     "sage-mean": ("nodes", PLAIN | {"model_encoder_type": "sage", "sage_aggregator": "mean"}),
     "gat": ("nodes", PLAIN | {"model_encoder_type": "gat", "edge_feat_name": "feat"}),
     "gatv2": ("nodes", PLAIN | {"model_encoder_type": "gatv2", "use_node_embeddings": True}),
     "two-types": ("types", {"model_encoder_type": "mlp"}),
     "bilinear": ("edges", {}),
-    "edge-features": ("ratings", {"decoder_type": "MLPEFeatEdgeDecoder", "decoder_edge_feat": "feat", "decoder_norm": "layer", "remove_target_edge_type": True}),
-    "rotate": ("links", HARD | {"lp_decoder_type": "rotate", "gamma": 4, "adversarial_temperature": 1, "eval_negative_sampler": "filtered", "replace_both_ends": True}),
-    "contrastive": ("links", {"lp_loss_func": "contrastive", "train_negative_sampler": "inbatch_joint", "eval_etypes_negative_dstnode": "not", "lp_decoder_type": "dot_product"}),
-    "transe": ("links", {"model_encoder_type": "learnable_embed", "lp_decoder_type": "transe_l2", "lp_loss_func": "bpr", "lr": 0.1,
-                         "train_negative_sampler": "all_etype_joint", "lp_edge_weight_for_loss": "weight", "fixed_test_size": 50}),
+    "edge-features": (
+        "ratings",
+        {
+            "decoder_type": "MLPEFeatEdgeDecoder",
+            "decoder_edge_feat": "feat",
+            "decoder_norm": "layer",
+            "remove_target_edge_type": True,
+        },
+    ),
+    "rotate": (
+        "links",
+        HARD
+        | {
+            "lp_decoder_type": "rotate",
+            "gamma": 4,
+            "adversarial_temperature": 1,
+            "eval_negative_sampler": "filtered",
+            "replace_both_ends": True,
+        },
+    ),
+    "contrastive": (
+        "links",
+        {
+            "lp_loss_func": "contrastive",
+            "train_negative_sampler": "inbatch_joint",
+            "eval_etypes_negative_dstnode": "not",
+            "lp_decoder_type": "dot_product",
+        },
+    ),
+    "transe": (
+        "links",
+        {
+            "model_encoder_type": "learnable_embed",
+            "lp_decoder_type": "transe_l2",
+            "lp_loss_func": "bpr",
+            "lr": 0.1,
+            "train_negative_sampler": "all_etype_joint",
+            "lp_edge_weight_for_loss": "weight",
+            "fixed_test_size": 50,
+        },
+    ),
     "several": ("several", {}),
 }
 
 
 def all_results(folder):
     folders = {file.parent for file in folder.rglob("*-0*.parquet")}
-    return {str(one.relative_to(folder)): read_results(one, one.relative_to(folder).parts[0]) for one in folders}
+    return {
+        str(one.relative_to(folder)): read_results(one, one.relative_to(folder).parts[0])
+        for one in folders
+    }
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -39,10 +102,16 @@ def test_learning_on_any_layout_with_a_break(name, market, tmp_path):
     divided = market.plain if job.pop("plain", False) else market.divided
 
     def run(folder, **layout):
-        paths = {"save_model_path": folder / "model", "save_embed_path": folder / "emb", "save_prediction_path": folder / "pred"}
+        paths = {
+            "save_model_path": folder / "model",
+            "save_embed_path": folder / "emb",
+            "save_prediction_path": folder / "pred",
+        }
         return Run("train", **job | paths | layout)
 
-    alone = run(tmp_path / "a", part_config=market.plain if divided == market.plain else market.graph)
+    alone = run(
+        tmp_path / "a", part_config=market.plain if divided == market.plain else market.graph
+    )
     first = run(tmp_path / "b", part_config=divided, simulate_hosts=2, num_trainers=2, max_steps=12)
     rest = run(tmp_path / "b", part_config=divided, simulate_hosts=3, resume=True)
     assert first.losses + rest.losses == pytest.approx(alone.losses, rel=1e-4)
@@ -63,8 +132,17 @@ def test_batch_norm_keeps_running_figures_for_inference(market, tmp_path):
 
 
 @pytest.mark.parametrize("strategy", ["average_increase", "consecutive_increase"])
-def test_early_stopping_follows_its_rule_on_all_ranks_and_across_a_break(strategy, market, tmp_path):
-    job = market.job("values", part_config=market.divided, num_epochs=60, lr=0.05, early_stop_strategy=strategy, early_stop_burnin_rounds=2)
+def test_early_stopping_follows_its_rule_on_all_ranks_and_across_a_break(
+    strategy, market, tmp_path
+):
+    job = market.job(
+        "values",
+        part_config=market.divided,
+        num_epochs=60,
+        lr=0.05,
+        early_stop_strategy=strategy,
+        early_stop_burnin_rounds=2,
+    )
     errors = [event["rmse"] for event in Run("train", **job).of("eval") if event["split"] == "val"]
     bar = (lambda window: sum(window) / 3) if strategy == "average_increase" else max
     last = next(i for i in range(5, 60) if errors[i] >= bar(errors[i - 3 : i]))
@@ -80,15 +158,31 @@ def test_only_the_best_checkpoints_are_kept(market, tmp_path):
     (tmp_path / "epoch-notes").mkdir()
     job = market.job("values", lr=0.1, topk_model_to_save=2, save_model_path=tmp_path, resume=True)
     run = Run("train", num_epochs=12, **job)
-    errors = {f"epoch-{event['epoch']}": event["rmse"] for event in run.of("eval") if event["split"] == "val"}
-    assert {path.name for path in tmp_path.glob("epoch-*")} == {"epoch-notes", *sorted(errors, key=errors.get)[:2]}
+    errors = {
+        f"epoch-{event['epoch']}": event["rmse"]
+        for event in run.of("eval")
+        if event["split"] == "val"
+    }
+    assert {path.name for path in tmp_path.glob("epoch-*")} == {
+        "epoch-notes",
+        *sorted(errors, key=errors.get)[:2],
+    }
 
 
 def test_fine_tuning_takes_the_chosen_parts_and_the_saved_config_runs(market, tmp_path):
     Run("train", save_model_path=tmp_path / "model", **market.job("links"))
-    saved = {"cf": next((tmp_path / "model").glob("*.yaml")), "restore_model_path": tmp_path / "model"}
+    saved = {
+        "cf": next((tmp_path / "model").glob("*.yaml")),
+        "restore_model_path": tmp_path / "model",
+    }
     Run("embed", save_embed_path=tmp_path / "before", **saved)
-    job = market.job("nodes", restore_model_path=tmp_path / "model", lr=1e-12, max_steps=1, save_embed_path=tmp_path / "after")
+    job = market.job(
+        "nodes",
+        restore_model_path=tmp_path / "model",
+        lr=1e-12,
+        max_steps=1,
+        save_embed_path=tmp_path / "after",
+    )
     assert_rejected(attempt("train", **job), "another model", "restore_model_layers")
     before = read_results(tmp_path / "before" / "user", "emb")
     Run("train", restore_model_layers="node_embed,gnn", **job)

@@ -120,12 +120,15 @@ TEST_P(Kernel, MeanProjectMatchesTheReferenceInValuesAndGradients) {
 
 TEST_P(Kernel, PairScoresMatchTheReferenceInValuesAndGradients) {
   std::vector<LocalId> candidates(13L * 6);
-  for (size_t i = 0; i < candidates.size(); ++i) candidates[i] = static_cast<LocalId>(Key(1).below(20, i));
-  for (const Pairing pairing : {Pairing::kDot, Pairing::kManhattan, Pairing::kEuclidean, Pairing::kComplex}) {
+  for (size_t i = 0; i < candidates.size(); ++i)
+    candidates[i] = static_cast<LocalId>(Key(1).below(20, i));
+  for (const Pairing pairing :
+       {Pairing::kDot, Pairing::kManhattan, Pairing::kEuclidean, Pairing::kComplex}) {
     const int64_t size = pairing == Pairing::kComplex ? 2 * width : width;
     const auto run = [&](const auto& scores) {
       // With one key, some pairs are at a distance of zero.
-      const Tensors leaves = {random_matrix(Key(2), 13, size).requires_grad_(), random_matrix(Key(2), 20, size).requires_grad_()};
+      const Tensors leaves = {random_matrix(Key(2), 13, size).requires_grad_(),
+                              random_matrix(Key(2), 20, size).requires_grad_()};
       return with_gradients({scores(pairing, leaves[0], leaves[1], candidates, 6)}, leaves);
     };
     expect_close(run(pair_scores), run(reference::pair_scores));
@@ -136,12 +139,16 @@ TEST_P(Kernel, SegmentOpsMatchTheReferenceInValuesAndGradients) {
   constexpr int64_t kHeads = 3, kSources = 2500;
   const auto segments = std::make_shared<Segments>(random_segments(Key(1), 700, kSources));
   const auto run = [&](const SegmentOps& ops) {
-    const Tensors leaves = {random_matrix(Key(2), kSources, kHeads * width).requires_grad_(),
-                            random_matrix(Key(3), segments->size(), kHeads * width).requires_grad_(),
-                            random_matrix(Key(4), segments->offsets.back(), kHeads).requires_grad_()};
+    const Tensors leaves = {
+        random_matrix(Key(2), kSources, kHeads * width).requires_grad_(),
+        random_matrix(Key(3), segments->size(), kHeads * width).requires_grad_(),
+        random_matrix(Key(4), segments->offsets.back(), kHeads).requires_grad_()};
     // The ReLU makes ties.
-    return with_gradients({ops.softmax(leaves[2].mul(5), segments), ops.weighted_sum(leaves[0], leaves[2], segments),
-                           ops.dots(leaves[0], leaves[1], kHeads, segments), ops.max(leaves[0].relu().add(leaves[0].sub(leaves[0].detach())), segments)}, leaves);
+    return with_gradients(
+        {ops.softmax(leaves[2].mul(5), segments), ops.weighted_sum(leaves[0], leaves[2], segments),
+         ops.dots(leaves[0], leaves[1], kHeads, segments),
+         ops.max(leaves[0].relu().add(leaves[0].sub(leaves[0].detach())), segments)},
+        leaves);
   };
   expect_close(run(fused_segment_ops()), run(reference_segment_ops()));
 }

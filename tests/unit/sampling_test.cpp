@@ -70,12 +70,12 @@ std::vector<Seen> sample_epoch(const JobConfig& config, Layout shape) {
   on_ranks(shape, [&](const Layout& layout, const World& world) {
     Job job(plan, {layout}, world);
     const Tasks tasks = make_tasks(job);
-const Schedule schedule(job, tasks);
-for (int64_t step = 0; step < schedule.steps_in_epoch(); ++step) {
-const TaskBatch batch = prepare_batch(job, tasks, schedule, step).front();
-const std::scoped_lock lock(mutex);
-steps.resize(schedule.steps_in_epoch());
-for (const NamedEdge& edge : namer.targets_in(batch.targets))
+    const Schedule schedule(job, tasks);
+    for (int64_t step = 0; step < schedule.steps_in_epoch(); ++step) {
+      const TaskBatch batch = prepare_batch(job, tasks, schedule, step).front();
+      const std::scoped_lock lock(mutex);
+      steps.resize(schedule.steps_in_epoch());
+      for (const NamedEdge& edge : namer.targets_in(batch.targets))
         steps[step].targets.insert(edge);
       for (size_t layer = 0; layer < 2; ++layer) {
         for (const NamedEdge& edge : namer.edges_in(batch.sample, batch.sample.blocks[layer])) {
@@ -173,7 +173,8 @@ TEST(Neighbours, AreAUniformSampleWithoutReplacementOfTheVisibleEdges) {
   const auto count_sources = [&](int64_t fanout, uint64_t seed) {
     std::map<GlobalId, double> counts;
     for (const GlobalId source :
-         sample_neighbours(graph, dests, std::array{0}, {relation, fanout, Key(seed), hidden, ExcludedEdges()})
+         sample_neighbours(graph, dests, std::array{0},
+                           {relation, fanout, Key(seed), hidden, ExcludedEdges()})
              .sources) {
       ++counts[source];
     }

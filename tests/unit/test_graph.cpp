@@ -74,8 +74,8 @@ TestGraph::~TestGraph() { std::filesystem::remove_all(folder_); }
 
 JobConfig TestGraph::link_config() const {
   JobConfig config;
-config.part_config = folder_ / "graph.json";
-config.task = TaskKind::kLinkPrediction;
+  config.part_config = folder_ / "graph.json";
+  config.task = TaskKind::kLinkPrediction;
   config.hidden_size = 12;
   config.num_layers = 2;
   config.node_feat_name = {"user:feat"};

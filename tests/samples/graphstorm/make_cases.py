@@ -11,7 +11,6 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-
 from unittest import mock
 
 import dgl
@@ -33,7 +32,11 @@ BUYS = "user,buys,item"
 CLASSES = {"label_field": "kind", "num_classes": 3}
 NODES = {"node_classification": {"target_ntype": "user", **CLASSES}}
 PLAIN_NODES = {"node_classification": CLASSES}
-EDGES = {"target_etype": [BUYS], "remove_target_edge_type": False, "exclude_training_targets": False}
+EDGES = {
+    "target_etype": [BUYS],
+    "remove_target_edge_type": False,
+    "exclude_training_targets": False,
+}
 LINKS = {"train_etype": [BUYS, "user,knows,user"], "eval_etype": [BUYS], "gamma": 3}
 WITH_EDGES = {"edge_feat_name": [f"{BUYS}:f"]}
 DEEP = {"num_ffn_layers_in_input": 1, "num_ffn_layers_in_gnn": 1, "input_activate": "relu"}
@@ -49,15 +52,29 @@ def values(**keys):
 
 
 TASKS = [
-    NODES, values(decoder_type="MLPDecoder"),
+    NODES,
+    values(decoder_type="MLPDecoder"),
     {"reconstruct_node_feat": {"target_ntype": "user", "reconstruct_nfeat_name": "f"}},
     {"reconstruct_edge_feat": EDGES | {"reconstruct_efeat_name": "f"}},
 ]
 # By name: the encoder, its options and the task.
 CASES = {
     "rgcn-bases": ("rgcn", {"num_bases": 2, "gnn_norm": "batch", "out_emb_size": 6} | DEEP, NODES),
-    "rgcn-groups": ("rgcn", {"node_feat_name": ["user:f", "user:g"], "use_node_embeddings": True}, NODES),
-    "rgcn-constructed": ("rgcn", {"node_feat_name": ["item:f"], "construct_feat_ntype": ["user"], "construct_feat_fanout": -1} | DEEP, NODES),
+    "rgcn-groups": (
+        "rgcn",
+        {"node_feat_name": ["user:f", "user:g"], "use_node_embeddings": True},
+        NODES,
+    ),
+    "rgcn-constructed": (
+        "rgcn",
+        {
+            "node_feat_name": ["item:f"],
+            "construct_feat_ntype": ["user"],
+            "construct_feat_fanout": -1,
+        }
+        | DEEP,
+        NODES,
+    ),
     "rgcn-edges": ("rgcn", WITH_EDGES | DEEP, NODES),
     "rgcn-edges-div": ("rgcn", WITH_EDGES | {"edge_feat_mp_op": "div"}, NODES),
     "rgat-deep": ("rgat", {"gnn_norm": "layer"} | DEEP, NODES),
@@ -71,17 +88,53 @@ CASES = {
     "gatv2-edges": ("gatv2", {"edge_feat_name": ["_N,_E,_N:f"], "out_emb_size": 6}, PLAIN_NODES),
     "sage-edges": ("sage", {"edge_feat_name": ["_N,_E,_N:f"], "gnn_norm": "layer"}, PLAIN_NODES),
     "gat-edges": ("gat", {"edge_feat_name": ["_N,_E,_N:f"]}, PLAIN_NODES),
-    "mlp-regression": ("mlp", DEEP, {"node_regression": {"target_ntype": "user", "label_field": "size"}}),
-    "mlp-focal": ("mlp", {}, {"node_classification": {"target_ntype": "user", "num_classes": 2, "class_loss_func": "focal"}}),
-    "two-types": ("rgcn", {}, {"node_classification": {"target_ntype": ["user", "item"], "num_classes": {"user": 3, "item": 4}, "multilabel": {"user": False, "item": True}}}),
+    "mlp-regression": (
+        "mlp",
+        DEEP,
+        {"node_regression": {"target_ntype": "user", "label_field": "size"}},
+    ),
+    "mlp-focal": (
+        "mlp",
+        {},
+        {
+            "node_classification": {
+                "target_ntype": "user",
+                "num_classes": 2,
+                "class_loss_func": "focal",
+            }
+        },
+    ),
+    "two-types": (
+        "rgcn",
+        {},
+        {
+            "node_classification": {
+                "target_ntype": ["user", "item"],
+                "num_classes": {"user": 3, "item": 4},
+                "multilabel": {"user": False, "item": True},
+            }
+        },
+    ),
     "bilinear-classes": ("rgcn", {}, classes()),
     "bilinear-values": ("rgcn", {}, values(num_decoder_basis=3)),
-    "mlp-decoder-classes": ("rgcn", {}, classes(decoder_type="MLPDecoder", num_ffn_layers_in_decoder=1)),
+    "mlp-decoder-classes": (
+        "rgcn",
+        {},
+        classes(decoder_type="MLPDecoder", num_ffn_layers_in_decoder=1),
+    ),
     "feature-decoder-classes": ("rgcn", {}, classes(decoder_norm="batch", **FEATURE_DECODER)),
-    "feature-decoder-values": ("rgcn", {}, values(decoder_norm="layer", num_ffn_layers_in_decoder=1, **FEATURE_DECODER)),
+    "feature-decoder-values": (
+        "rgcn",
+        {},
+        values(decoder_norm="layer", num_ffn_layers_in_decoder=1, **FEATURE_DECODER),
+    ),
     "multi-task": ("rgcn", {}, {"multi_task_learning": TASKS}),
 } | {
-    name: ("learnable_embed", {"node_feat_name": None}, {"link_prediction": LINKS | {"lp_decoder_type": name}})
+    name: (
+        "learnable_embed",
+        {"node_feat_name": None},
+        {"link_prediction": LINKS | {"lp_decoder_type": name}},
+    )
     for name in ("dot_product", "distmult", "rotate", "transe_l1", "transe_l2")
 }
 
@@ -90,19 +143,37 @@ def construct(name, counts, relations, rng):
     """Returns each relation's table. Raw ids are the rows."""
 
     def table(stem, count, **ids):
-        columns = {"f": rng.normal(size=(count, 3)).astype("f").tolist(), "g": rng.normal(size=(count, 2)).astype("f").tolist(),
-                   "kind": rng.integers(3, size=count), "size": rng.normal(size=count).astype("f")}
+        columns = {
+            "f": rng.normal(size=(count, 3)).astype("f").tolist(),
+            "g": rng.normal(size=(count, 2)).astype("f").tolist(),
+            "kind": rng.integers(3, size=count),
+            "size": rng.normal(size=count).astype("f"),
+        }
         tables[stem] = columns | ids
         pq.write_table(pa.table(tables[stem]), f"{stem}.parquet")
-        labels = [{"label_col": "kind", "task_type": "classification", "split_pct": [0.5, 0.2, 0.3]},
-                  {"label_col": "size", "task_type": "regression", "split_pct": [1, 0, 0], "mask_field_names": ["a", "b", "c"]}]
+        labels = [
+            {"label_col": "kind", "task_type": "classification", "split_pct": [0.5, 0.2, 0.3]},
+            {
+                "label_col": "size",
+                "task_type": "regression",
+                "split_pct": [1, 0, 0],
+                "mask_field_names": ["a", "b", "c"],
+            },
+        ]
         labels[0]["mask_field_names"] = ["train_mask", "val_mask", "test_mask"]
         features = [{"feature_col": "f"}, {"feature_col": "g"}]
-        return {"format": {"name": "parquet"}, "files": f"{stem}.parquet", "features": features, "labels": labels}
+        return {
+            "format": {"name": "parquet"},
+            "files": f"{stem}.parquet",
+            "features": features,
+            "labels": labels,
+        }
 
     tables, spec = {}, {"version": "gconstruct-v0.1", "nodes": [], "edges": []}
     for type_, count in counts.items():
-        spec["nodes"].append({"node_type": type_, "node_id_col": "id"} | table(type_, count, id=np.arange(count)))
+        spec["nodes"].append(
+            {"node_type": type_, "node_id_col": "id"} | table(type_, count, id=np.arange(count))
+        )
     for relation in relations:
         source, _, dest = relation.split(",")
         # The last two nodes have no in-edges.
@@ -111,7 +182,15 @@ def construct(name, counts, relations, rng):
         entry = {"relation": relation.split(","), "source_id_col": "s", "dest_id_col": "d"}
         spec["edges"].append(entry | table(relation, len(pairs), **ends))
     Path("spec.json").write_text(json.dumps(spec))
-    sys.argv = ["", "--conf-file", "spec.json", "--output-dir", str(HERE / name), "--graph-name", name]
+    sys.argv = [
+        "",
+        "--conf-file",
+        "spec.json",
+        "--output-dir",
+        str(HERE / name),
+        "--graph-name",
+        name,
+    ]
     runpy.run_module("graphstorm.gconstruct.construct_graph", run_name="__main__")
     graph = HERE / name / "part0" / "graph.dgl"
     graph.write_bytes(graph.read_bytes()[:32] + bytes(4064) + graph.read_bytes()[4096:])
@@ -123,10 +202,16 @@ def make_model(config, graph):
         model = GSgnnMultiTaskSharedEncoderModel(0)
         gs.gsf.set_encoder(model, graph, config, train_task=False)
         for task in config.multi_tasks:
-            decoder, loss = gs.create_task_decoder(task, graph, config.hidden_size, train_task=False)
+            decoder, loss = gs.create_task_decoder(
+                task, graph, config.hidden_size, train_task=False
+            )
             model.add_task(task.task_id, task.task_type, decoder, loss)
     else:
-        makers = {"node": gs.create_builtin_node_gnn_model, "edge": gs.create_builtin_edge_gnn_model, "link": gs.create_builtin_lp_gnn_model}
+        makers = {
+            "node": gs.create_builtin_node_gnn_model,
+            "edge": gs.create_builtin_edge_gnn_model,
+            "link": gs.create_builtin_lp_gnn_model,
+        }
         model = makers[config.task_type[:4]](graph, config, train_task=False)
     for name, tensor in model.state_dict().items():
         if tensor.dim() == 1:
@@ -163,7 +248,11 @@ def decode(decoder, kind, targets, states, tables):
         return {"scores": scores[relation].reshape(*counts.values())}
     if "edge" in kind:
         pairs = dgl.heterograph({relation: (tables[BUYS]["s"], tables[BUYS]["d"])}, counts)
-        return {"_".join(relation): decoder.predict_proba(pairs, states, {relation: torch.tensor(tables[BUYS]["f"])})}
+        return {
+            "_".join(relation): decoder.predict_proba(
+                pairs, states, {relation: torch.tensor(tables[BUYS]["f"])}
+            )
+        }
     if isinstance(targets, list):
         return {name: decoder[name].predict_proba(states[name]) for name in targets}
     return {targets: decoder.predict_proba(states[targets])}
@@ -172,12 +261,24 @@ def decode(decoder, kind, targets, states, tables):
 def make_case(name, part_config, data, tables):
     encoder, options, task = CASES[name]
     is_plain = part_config.stem == "plain"
-    keys = {"model_encoder_type": encoder, "hidden_size": 4, "num_heads": 2, "batch_size": 8, "lr": 0.01, "num_layers": 2, "fanout": "-1,-1",
-            "node_feat_name": ["f" if is_plain else "user:f,g"]} | options
+    keys = {
+        "model_encoder_type": encoder,
+        "hidden_size": 4,
+        "num_heads": 2,
+        "batch_size": 8,
+        "lr": 0.01,
+        "num_layers": 2,
+        "fanout": "-1,-1",
+        "node_feat_name": ["f" if is_plain else "user:f,g"],
+    } | options
     folder = HERE / "cases" / name
     folder.mkdir(parents=True)
     keys = {key: value for key, value in keys.items() if value is not None}
-    (folder / "config.yaml").write_text(yaml.safe_dump(json.loads(json.dumps({"gsf": {"model": keys} | task})), default_flow_style=None))
+    (folder / "config.yaml").write_text(
+        yaml.safe_dump(
+            json.loads(json.dumps({"gsf": {"model": keys} | task})), default_flow_style=None
+        )
+    )
     flags = ["--cf", str(folder / "config.yaml"), "--part-config", str(part_config)]
     if "construct_feat_ntype" in keys:
         flags += ["--construct-feat-ntype", *keys["construct_feat_ntype"]]
@@ -189,18 +290,29 @@ def make_case(name, part_config, data, tables):
     mappings = torch.load(part_config.parent / "node_mapping.pt")
     states = embed(model, config, data, {"_N": mappings} if torch.is_tensor(mappings) else mappings)
     outputs = {f"emb/{type_}": rows for type_, rows in states.items()}
-    heads = [(f"{one.task_id}/", model.decoder[one.task_id], one.task_type, one.task_config) for one in config.multi_tasks or []]
+    heads = [
+        (f"{one.task_id}/", model.decoder[one.task_id], one.task_type, one.task_config)
+        for one in config.multi_tasks or []
+    ]
     for prefix, decoder, kind, own in heads or [("", model.decoder, config.task_type, config)]:
         targets = own.target_ntype if "node" in kind else None
-        outputs |= {f"pred/{prefix}{key}": rows for key, rows in decode(decoder, kind, targets, states, tables).items()}
-    np.savez_compressed(folder / "outputs.npz", **{key: rows.numpy() for key, rows in outputs.items()})
+        outputs |= {
+            f"pred/{prefix}{key}": rows
+            for key, rows in decode(decoder, kind, targets, states, tables).items()
+        }
+    np.savez_compressed(
+        folder / "outputs.npz", **{key: rows.numpy() for key, rows in outputs.items()}
+    )
 
 
 def main():
     for folder in ("cases", "shop", "plain"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
     rng = np.random.default_rng(0)
-    graphs = {"shop": ({"user": 14, "item": 11}, [BUYS, "user,knows,user", "item,lures,user"]), "plain": ({"n": 14}, ["n,e,n"])}
+    graphs = {
+        "shop": ({"user": 14, "item": 11}, [BUYS, "user,knows,user", "item,lures,user"]),
+        "plain": ({"n": 14}, ["n,e,n"]),
+    }
     tables = {name: construct(name, *shape, rng) for name, shape in graphs.items()}
     gs.initialize()
     for graph in graphs:
