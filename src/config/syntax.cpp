@@ -108,7 +108,7 @@ std::vector<Metric> parse_metrics(const TaskConfig& task) {
     if (!index)
       reject("eval_metric: {} is not supported for this task. {}", quote(word),
              offer_names(name, names_of(known)));
-    if (at && !(*at > 0 && *at <= known[*index].at))
+    if (at && (!std::isfinite(*at) || *at <= 0 || *at > known[*index].at))
       reject("eval_metric: the number in {} must be above 0, and at most {}", quote(word),
              known[*index].at);
     const Metric::Kind kind = known[*index].kind;

@@ -152,7 +152,9 @@ std::string to_yaml_config(const Options& options, std::span<const Setting> sett
   YAML::Node root;
   root["version"] = "1.0";
   for (const Setting& setting : settings) {
-    if (setting.values.empty() || setting.name == "cf") continue;
+    // A job that is given this config must not take over the run's own records.
+    const Words left_out = {"cf", "resume", "metrics_file", "logging_file", "task_tracker"};
+    if (setting.values.empty() || std::ranges::count(left_out, setting.name) > 0) continue;
     const Option& option = options.all()[find_named(options.all(), setting.name).value_or(0)];
     if (option.section == "Cluster" || option.support != Option::Support::kWorks) continue;
     root["gsf"]["runtime"][setting.name] = option.form == Option::Form::kList

@@ -11,7 +11,7 @@ namespace squall {
 /// after a task gives the setting `task`.
 std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::path& file);
 
-/// A config that says what the settings say, less the cluster.
+/// A config that says what the settings say, less the cluster and the logs.
 std::string to_yaml_config(const Options& options, std::span<const Setting> settings);
 
 }  // namespace squall

@@ -45,10 +45,9 @@ View plan_view(Plan& plan) {
   const JobConfig& config = plan.config;
   const bool layerwise = !config.use_mini_batch_infer.value_or(!config.on_links());
   const int64_t for_construction = layerwise ? kAllNeighbours : config.construct_feat_fanout;
-  const View view{stage_fanouts(plan, config.eval_fanout, "eval_fanout", for_construction),
-                  layerwise};
+  View view{stage_fanouts(plan, config.eval_fanout, "eval_fanout", for_construction), layerwise};
   if (!config.on_nodes() || !layerwise) return view;
-  const View whole{stage_fanouts(plan, {}, "", for_construction), true};
+  View whole{stage_fanouts(plan, {}, "", for_construction), true};
   if (view != whole) {
     plan.warnings.emplace_back(
         "eval_fanout has no effect: without use_mini_batch_infer, nodes are predicted from all "
@@ -85,7 +84,7 @@ std::string task_id(const Head& head, const Schema& schema) {
     target = fmt::format("{}{:02x}{:02x}{:02x}{:02x}", target.substr(0, kLongest), hash[0], hash[1],
                          hash[2], hash[3]);
   }
-  const std::string id = task_kind_names()[static_cast<size_t>(config.task)] + "-" + target;
+  std::string id = task_kind_names()[static_cast<size_t>(config.task)] + "-" + target;
   if (config.on_links()) return id;
   const std::string& feature =
       config.on_nodes() ? config.reconstruct_nfeat_name : config.reconstruct_efeat_name;
