@@ -109,6 +109,11 @@ CHANGES = [
     ),
     (
         "values",
+        STOPPING | {"early_stop_rounds": 8},
+        {"early_stop_strategy": "consecutive_increase"},
+    ),
+    (
+        "values",
         {"eval_fanout": "1,1"},
         {
             "regression_loss_func": "shrinkage",
@@ -123,7 +128,6 @@ CHANGES = [
             "use_early_stop": "false",
             "early_stop_burnin_rounds": 25,
             "early_stop_rounds": 20,
-            "early_stop_strategy": "consecutive_increase",
         },
     ),
     (
