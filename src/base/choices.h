@@ -18,6 +18,7 @@ inline constexpr std::array<std::string_view, 5> kEdgeOpNames = {"concat", "add"
 
 enum class Aggregator : uint8_t { kPool, kMean };
 enum class Norm : uint8_t { kNone, kBatch, kLayer };
+inline constexpr std::array<std::string_view, 3> kNormNames = {"none", "batch", "layer"};
 
 /// The parts of a model that can be restored one by one.
 enum class ModelPart : uint8_t { kNodeInput, kEdgeInput, kGnn, kDecoder, kRows };

@@ -83,7 +83,7 @@ void declare_model(Options& options, JobConfig& config) {
                  "What sage makes of the neighbours.");
   options.add("use_residual", config.use_residual,
               "Add each layer's input to its output, where their widths agree.");
-  options.choice("gnn_norm", config.gnn_norm, {"none", "batch", "layer"},
+  options.choice("gnn_norm", config.gnn_norm, {kNormNames.begin(), kNormNames.end()},
                  "Batch norm depends on the layout.");
   options.add("num_ffn_layers_in_gnn", config.num_ffn_layers_in_gnn, kLayerCount,
               "Dense layers after each hidden layer.");

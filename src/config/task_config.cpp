@@ -69,7 +69,7 @@ void declare_edges(Options& options, TaskConfig& config) {
               "Matrices of `DenseBiDecoder`.");
   options.add("decoder_edge_feat", config.decoder_edge_feat,
               "For `MLPEFeatEdgeDecoder`: `feat`, or `src,rel,dst:feat1,feat2`.");
-  options.choice("decoder_norm", config.decoder_norm, {"none", "batch", "layer"},
+  options.choice("decoder_norm", config.decoder_norm, {kNormNames.begin(), kNormNames.end()},
                  "For `MLPEFeatEdgeDecoder`.");
   options.add("num_ffn_layers_in_decoder", config.num_ffn_layers_in_decoder, kLayerCount,
               "Further layers in the two MLP decoders.");

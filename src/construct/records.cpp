@@ -81,11 +81,4 @@ void Records::write(const std::filesystem::path& folder) const {
   write_json_file(folder / "edge_label_stats.json", edge_label_stats);
 }
 
-void copy_fitted_description(const std::filesystem::path& from_folder,
-                             const std::filesystem::path& to_folder) {
-  const std::filesystem::path file = from_folder / kFittedDescriptionFile;
-  if (!std::filesystem::exists(file)) return;
-  write_json_file(to_folder / kFittedDescriptionFile, read_json_file(file, "the description"));
-}
-
 }  // namespace squall

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "construct/spec.h"
+#include "graph/fitted_description.h"
 
 namespace squall {
-
-inline constexpr const char* kFittedDescriptionFile = "data_transform_new.json";
 
 struct Records {
   /// The description of the tables, with the transforms and classes as they were fitted.
@@ -16,9 +15,5 @@ struct Records {
 };
 
 Records make_records(const GraphSpec& spec, const WholeGraph& graph, bool add_reverse_edges);
-
-/// For a graph that is made from another, whose features it keeps.
-void copy_fitted_description(const std::filesystem::path& from_folder,
-                             const std::filesystem::path& to_folder);
 
 }  // namespace squall

@@ -119,8 +119,7 @@ at::Tensor collect_shares(const TableShape& table, std::span<const Segments* con
 }
 
 at::Tensor sum_rows(std::span<const Matrix> matrices, int64_t width) {
-  const Matrix sum = Matrix::allocate(1, width);
-  std::ranges::fill(sum.values(), 0.0F);
+  const Matrix sum = Matrix::zeros(1, width);
   for (const Matrix& matrix : matrices) {
     for (int64_t i = 0; i < matrix.rows; ++i) simd::add_scaled(sum.data, matrix.row(i), 1, width);
   }

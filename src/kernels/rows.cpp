@@ -10,6 +10,12 @@ Matrix Matrix::allocate(int64_t rows, int64_t width) {
   return {values->data(), rows, width, std::move(values)};
 }
 
+Matrix Matrix::zeros(int64_t rows, int64_t width) {
+  Matrix matrix = allocate(rows, width);
+  std::ranges::fill(matrix.values(), 0.0F);
+  return matrix;
+}
+
 RowView RowView::of(const Matrix& matrix) {
   RowView view{Buffer<const float*>(matrix.rows), matrix.width, matrix.owner};
   for (int64_t i = 0; i < matrix.rows; ++i) view.rows[i] = matrix.row(i);

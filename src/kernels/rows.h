@@ -18,6 +18,7 @@ struct Matrix {
 
   /// Its values are not initialised.
   static Matrix allocate(int64_t rows, int64_t width);
+  static Matrix zeros(int64_t rows, int64_t width);
 
   float* row(int64_t index) const { return data + index * width; }
   std::span<float> values() const { return {data, static_cast<size_t>(rows * width)}; }

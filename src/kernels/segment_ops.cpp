@@ -11,12 +11,6 @@ namespace {
 
 constexpr int64_t kSegmentsInRun = 256;
 
-Matrix zeros(int64_t rows, int64_t width) {
-  Matrix matrix = Matrix::allocate(rows, width);
-  std::ranges::fill(matrix.values(), 0.0F);
-  return matrix;
-}
-
 /// Calls `body(segment, first edge, end edge)` on all threads.
 void for_segments(const Segments& segments, const auto& body) {
   parallel_for(segments.size(), kSegmentsInRun, [&](int64_t begin, int64_t end) {
@@ -47,7 +41,7 @@ void add_by_head(float* to, const float* from, const float* weights, int64_t hea
 }
 
 Matrix sum_into_segments(const Matrix& table, const Matrix& weights, const Segments& segments) {
-  const Matrix sums = zeros(segments.size(), table.width);
+  const Matrix sums = Matrix::zeros(segments.size(), table.width);
   for_segments(segments, [&](int64_t i, int64_t first, int64_t end) {
     for (int64_t edge = first; edge < end; ++edge) {
       add_by_head(sums.row(i), table.row(segments.sources[edge]), weights.row(edge), weights.width,
@@ -59,7 +53,7 @@ Matrix sum_into_segments(const Matrix& table, const Matrix& weights, const Segme
 
 Matrix sum_into_sources(const Matrix& rows, const Matrix& weights, const Segments& segments,
                         int64_t sources) {
-  const Matrix sums = zeros(sources, rows.width);
+  const Matrix sums = Matrix::zeros(sources, rows.width);
   for_edges_by_source(segments, sources, [&](int64_t i, int64_t edge, LocalId source) {
     add_by_head(sums.row(source), rows.row(i), weights.row(edge), weights.width, rows.width);
   });
@@ -148,8 +142,8 @@ at::Tensor max(const at::Tensor& table, const SharedSegments& segments) {
     }
   });
   return with_backward({table}, most, [=](const Tensors& gradients) {
-    const Matrix from = as_matrix(gradients[0]), shares = zeros(most.rows, width),
-                 to = zeros(rows.rows, width);
+    const Matrix from = as_matrix(gradients[0]), shares = Matrix::zeros(most.rows, width),
+                 to = Matrix::zeros(rows.rows, width);
     for_segments(*segments, [&](int64_t i, int64_t first, int64_t end) {
       float* ties = shares.row(i);
       for (int64_t edge = first; edge < end; ++edge) {

@@ -34,10 +34,12 @@ Message answer(const Graph& graph, const NodeSet& asked, int layer, const Sample
   std::vector<Buffer<LocalId>> listed(schema.num_relations()), all(schema.num_node_types());
   for (int type = 0; type < schema.num_node_types(); ++type) {
     message.put(dests.emplace_back(graph, type, asked[type]).originals);
-    const bool indexed = graph.indexes_relations(type);
+    if (!graph.indexes_relations(type)) {
+      all[type].resize(asked[type].size());
+      std::iota(all[type].begin(), all[type].end(), 0);
+      continue;
+    }
     for (LocalId i = 0; i < std::ssize(asked[type]); ++i) {
-      if (!indexed) all[type].push_back(i);
-      if (!indexed) continue;
       for (const int relation : graph.relations_into(type, asked[type][i]))
         listed[relation].push_back(i);
     }

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "graph/fitted_description.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -44,9 +45,7 @@ void save_run_records(const Plan& plan) {
   const fs::path& folder = plan.config.save_model_path;
   if (!plan.config_text.empty())
     replace_file(folder / "GRAPHSTORM_RUNTIME_UPDATED_TRAINING_CONFIG.yaml", plan.config_text);
-  const fs::path fitted = plan.config.part_config.parent_path() / "data_transform_new.json";
-  if (fs::exists(fitted))
-    write_json_file(folder / fitted.filename(), read_json_file(fitted, "the description"));
+  copy_fitted_description(plan.config.part_config.parent_path(), folder);
 }
 
 }  // namespace squall

@@ -72,8 +72,7 @@ void update_rows(Job& job, const Batch& batch, const std::vector<TaskGradients>&
     NodeIndex index;
     std::vector<Buffer<LocalId>> places;
     for (const TaskBatch& part : batch) places.push_back(index.add(part.updated_rows.nodes[type]));
-    const Matrix sum = Matrix::allocate(std::ssize(index.ids()), width);
-    std::ranges::fill(sum.values(), 0.0F);
+    const Matrix sum = Matrix::zeros(std::ssize(index.ids()), width);
     for (size_t task = 0; task < batch.size(); ++task) {
       for (size_t i = 0; i < places[task].size(); ++i)
         simd::add_scaled(sum.row(places[task][i]), gradients[task].rows[type].rows[i], 1, width);
@@ -124,7 +123,8 @@ TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout)
   return {loss.value, push_rows(group, batch.row_route, batch.updated_rows, rows)};
 }
 
-StepRecord train_step(Job& job, const Tasks& tasks, Batch batch, int64_t index) {
+StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Batch batch,
+                      int64_t index) {
   std::vector<TaskGradients> gradients;
   double loss = 0;
   for (size_t t = 0; t < tasks.size(); ++t) {
@@ -136,10 +136,13 @@ StepRecord train_step(Job& job, const Tasks& tasks, Batch batch, int64_t index) 
   job.group().sum_in_place("gradients", job.model.gradients);
   StepRecord record = total_up(job, batch, loss);
   record.step = index + 1;
+  record.epoch = index / schedule.steps_in_epoch();
   record.loss += regularise(job.config, job.model);
   if (!std::isfinite(record.loss)) {
-    fail("the loss is {} at step {}. Lower lr, or look for huge or missing feature values.",
-         std::isnan(record.loss) ? "NaN" : "infinite", record.step);
+    fail(
+        "the loss is {} at step {} (epoch {}). Lower lr, or look for huge or missing feature "
+        "values.",
+        std::isnan(record.loss) ? "NaN" : "infinite", record.step, record.epoch);
   }
   job.model.update(job.config.lr.value_or(0), job.config.wd_l2norm, job.group().size());
   update_rows(job, batch, gradients);

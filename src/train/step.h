@@ -36,7 +36,7 @@ struct TaskGradients {
 TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout);
 
 /// Collective, on the training group. A loss that is not finite fails before anything is updated.
-/// The record's epoch is left to the caller.
-StepRecord train_step(Job& job, const Tasks& tasks, Batch batch, int64_t index);
+StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Batch batch,
+                      int64_t index);
 
 }  // namespace squall

@@ -44,8 +44,7 @@ class Trainer {
     }
     for (int64_t index = first; index < total_steps_; ++index) {
       const Stopwatch stopwatch;
-      StepRecord record = train_step(job_, tasks_, batches.next(), index);
-      record.epoch = index / epoch_steps_;
+      StepRecord record = train_step(job_, tasks_, schedule_, batches.next(), index);
       record.seconds = stopwatch.seconds();
       report(record);
       finish_step(record);
@@ -58,11 +57,11 @@ class Trainer {
     if (best_rows_) {
       job_.model.values = best_values_;
       job_.rows.values.copy_from(*best_rows_);
-    } else if (writes_results() && !best_checkpoint_.empty() &&
-               best_.step != std::max(first, total_steps_)) {
-      job_.load(config_.save_model_path / best_checkpoint_);
+    } else if (writes_results() && !state_.best_checkpoint.empty() &&
+               state_.best.step != std::max(first, total_steps_)) {
+      job_.load(config_.save_model_path / state_.best_checkpoint);
     }
-    return best_;
+    return state_.best;
   }
 
  private:
@@ -96,10 +95,10 @@ class Trainer {
       const Evaluation evaluation = evaluate_at(record);
       if (validating) {
         merit = state_.merits.emplace_back(merit_of(job_.plan, evaluation));
-        is_best = best_.validation.empty() || merit > merit_of(job_.plan, best_);
+        is_best = state_.best.validation.empty() || merit > merit_of(job_.plan, state_.best);
         if (is_best) remember_model(record);
       }
-      if (is_best || !validating) best_ = evaluation;
+      if (is_best || !validating) state_.best = evaluation;
     }
     if (config_.save_model_path.empty()) return;
     if (is_best || saving || stops_early() || record.signal != 0) save(record, is_best, merit);
@@ -148,7 +147,7 @@ class Trainer {
     if (record.step % epoch_steps_ != 0)
       name += fmt::format("-iter-{}", (record.step - 1) % epoch_steps_);
     const std::filesystem::path folder = config_.save_model_path / name;
-    if (is_best) best_checkpoint_ = name;
+    if (is_best) state_.best_checkpoint = name;
     state_.epoch = record.epoch;
     state_.step = record.step;
     if (config_.topk_model_to_save) state_.kept.emplace_back(name, merit);
@@ -172,8 +171,6 @@ class Trainer {
   double seconds_ = 0;
 
   RunState state_ = job_.start;
-  Evaluation& best_ = state_.best;
-  std::string& best_checkpoint_ = state_.best_checkpoint;
   Buffer<float> best_values_;
   std::optional<OwnedRows> best_rows_;
 };

@@ -75,7 +75,13 @@ def test_every_encoder_and_decoder(case, hosts, graphs, tmp_path):
         )
         compared.add("pred")
     for name, rows in expected.items():
-        if (tmp_path / name).exists():
+        if name.startswith("pred/reconstruct"):
+            # These are scored, and not written.
+            type_ = BUYS if "edge" in name else "user"
+            gaps = (rows - graph.columns[type_]["f"])[graph.splits[type_]["test_mask"]]
+            score = run.done["test"][name.split("/")[1] + "/mse"]
+            assert score == pytest.approx(np.square(gaps).mean(), rel=1e-4)
+        elif (tmp_path / name).exists():
             ids = graph.edges[BUYS] if name.endswith("user_buys_item") else range(len(rows))
             results = read_results(tmp_path / name, name.split("/")[0])
             assert_same_results(

@@ -81,7 +81,7 @@ def test_a_loss_that_is_not_a_number_stops_the_job_at_its_step(hosts, node_job, 
     result = attempt("train", lr=1e30, simulate_hosts=hosts, save_model_path=tmp_path, **node_job)
     assert result.returncode == 1
     assert result.stderr.count("error:") == 1
-    assert "the loss is NaN at step 2." in result.stderr.splitlines()[-1]
+    assert "the loss is NaN at step 2 (epoch 0)." in result.stderr.splitlines()[-1]
     assert list(tmp_path.iterdir()) == []
 
 
