@@ -53,7 +53,11 @@ Mapping Mapping::spilled(const std::filesystem::path& folder, size_t bytes) {
   if (bytes == 0) return {};
   const ScratchFile file(folder);
   file.reserve(static_cast<int64_t>(bytes));
-  return {file.descriptor(), bytes, PROT_READ | PROT_WRITE};
+  return writable(file.descriptor(), bytes);
+}
+
+Mapping Mapping::writable(int descriptor, size_t bytes) {
+  return {descriptor, bytes, PROT_READ | PROT_WRITE};
 }
 
 void prefault(std::span<const std::span<const std::byte>> ranges) {

@@ -23,6 +23,9 @@ class Mapping {
   /// Zeroed memory that the kernel may evict to a nameless file in `folder`.
   static Mapping spilled(const std::filesystem::path& folder, size_t bytes);
 
+  /// An open file, whose changes all who map it see.
+  static Mapping writable(int descriptor, size_t bytes);
+
   std::span<std::byte> bytes() const { return bytes_; }
 
  private:

@@ -43,7 +43,7 @@ Invocation logged_command() {
 
 void declare_resources(Options& options, ResourceOptions& values) {
   options
-      .add_bytes("memory_limit", values.memory_limit,
+      .add_bytes("memory_limit", values.memory_limit, 1,
                  "The most memory to use, such as 512M or 16G.")
       .by_default("half of the machine's or the cgroup's");
   options.add("scratch_path", values.scratch_path, "The folder for what does not fit in memory.")

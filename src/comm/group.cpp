@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/stopwatch.h"
+
 namespace squall {
 namespace {
 
@@ -22,6 +24,12 @@ Group::Group(const Meeting& meeting, std::unique_ptr<Transport> transport, size_
       transport_(std::move(transport)),
       chunk_bytes_(chunk_bytes) {}
 
+void Group::timed(const std::function<void()>& transfer) {
+  const Stopwatch stopwatch;
+  transfer();
+  seconds_waited_ += stopwatch.seconds();
+}
+
 std::vector<uint64_t> Group::exchange_sizes(std::string_view operation,
                                             std::span<const uint64_t> sizes) {
   Header header{++sequence_};
@@ -34,7 +42,7 @@ std::vector<uint64_t> Group::exchange_sizes(std::string_view operation,
     outgoing[peer] = std::as_writable_bytes(std::span(&mine[peer], 1));
     incoming[peer] = std::as_writable_bytes(std::span(&theirs[peer], 1));
   }
-  transport_->transfer(outgoing, incoming);
+  timed([&] { transport_->transfer(outgoing, incoming); });
   theirs[rank_] = mine[rank_];
 
   std::vector<uint64_t> told;
@@ -71,7 +79,7 @@ std::vector<Buffer<std::byte>> Group::transfer(std::string_view operation,
       if (offset < expected[peer])
         to_receive[peer] = std::span(incoming[peer]).subspan(offset, length(expected[peer]));
     }
-    transport_->transfer(to_send, to_receive);
+    timed([&] { transport_->transfer(to_send, to_receive); });
   }
   return incoming;
 }
@@ -115,7 +123,7 @@ void Group::sum_in_place(std::string_view operation, std::span<float> values) {
   bytes_sent_ += static_cast<int64_t>(values.size_bytes()) * 2 * (size_ - 1) / size_;
   while (!values.empty()) {
     const auto chunk = values.first(std::min(values.size(), chunk_bytes_ / sizeof(float)));
-    transport_->sum(chunk);
+    timed([&] { transport_->sum(chunk); });
     values = values.subspan(chunk.size());
   }
 }

@@ -31,6 +31,10 @@ class Group {
 
   /// What this rank has sent to others. Any thread may ask.
   int64_t bytes_sent() const { return bytes_sent_; }
+  /// These are for the group's own thread: the collective calls so far, and the time spent in
+  /// transfers, which includes waiting for slower ranks.
+  int64_t rounds() const { return static_cast<int64_t>(sequence_); }
+  double seconds_waited() const { return seconds_waited_; }
 
   /// Gives `outgoing[p]` to rank p, and returns what each rank gave to this one.
   std::vector<Message> exchange(std::string_view operation, std::vector<Message> outgoing);
@@ -75,6 +79,7 @@ class Group {
   void barrier(std::string_view operation) { exchange(operation, std::vector<Message>(size_)); }
 
  private:
+  void timed(const std::function<void()>& transfer);
   /// Tells each rank a size, and returns the size that each told this one.
   std::vector<uint64_t> exchange_sizes(std::string_view operation, std::span<const uint64_t> sizes);
 
@@ -88,6 +93,7 @@ class Group {
   std::unique_ptr<Transport> transport_;
   size_t chunk_bytes_ = kChunkBytes;
   uint64_t sequence_ = 0;
+  double seconds_waited_ = 0;
   std::atomic<int64_t> bytes_sent_ = 0;
 };
 

@@ -33,6 +33,10 @@ void declare_job(Options& options, JobConfig& config) {
                  "The fast kernels, or the plain ones that they are tested against.");
   options.add("scratch_path", config.scratch_path, "Where layer-by-layer inference spills.")
       .by_default("`TMPDIR`, or /tmp");
+  options
+      .add_bytes("cache_size", config.cache_size, 0,
+                 "Memory on each host for other hosts' most read features, such as 2G or 0.")
+      .by_default("a quarter of them, within a tenth of the memory");
 }
 
 void declare_inputs(Options& options, JobConfig& config) {

@@ -32,6 +32,7 @@ struct JobConfig : TaskConfig {
   ClusterConfig cluster;
   KernelChoice kernels = KernelChoice::kFused;
   Path scratch_path;
+  std::optional<int64_t> cache_size;
 
   EncoderKind model_encoder_type = EncoderKind::kRgcn;
   int64_t hidden_size = 0;

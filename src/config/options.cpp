@@ -166,12 +166,15 @@ Option& Options::add(std::string name, Words& target, std::string help) {
   return option;
 }
 
-Option& Options::add_bytes(std::string name, std::optional<int64_t>& target, std::string help) {
-  return declare(std::move(name), "SIZE", "", std::move(help), [&target](const std::string& text) {
+Option& Options::add_bytes(std::string name, std::optional<int64_t>& target,
+                           int64_t least_mebibytes, std::string help) {
+  const auto assign = [&target, least_mebibytes](const std::string& text) {
     target = parse_bytes(text);
-    if (target.value_or(0) < 1 << 20)
-      reject("{} is not a size of at least 1M, such as 512M or 2G", quote(text));
-  });
+    if (target && *target >= least_mebibytes << 20) return;
+    reject("{} is not a size{}, such as 512M or 2G", quote(text),
+           least_mebibytes > 0 ? fmt::format(" of at least {}M", least_mebibytes) : "");
+  };
+  return declare(std::move(name), "SIZE", "", std::move(help), assign);
 }
 
 Option& Options::add_choice(std::string name, const Words& choices, size_t initial,

@@ -91,7 +91,8 @@ class Options {
   Option& add(std::string name, Words& target, std::string help);
 
   /// A size such as 512M or 2G.
-  Option& add_bytes(std::string name, std::optional<int64_t>& target, std::string help);
+  Option& add_bytes(std::string name, std::optional<int64_t>& target, int64_t least_mebibytes,
+                    std::string help);
 
   /// `choices` name the enumeration's values in order.
   template <typename Enum>

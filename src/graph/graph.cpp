@@ -80,12 +80,6 @@ OriginalId Graph::original_id(int type, GlobalId node) const {
   return OriginalId{partitions_[place.partition].nodes[type].original[place.row]};
 }
 
-const std::byte* Graph::column_row(int type, int column, GlobalId node) const {
-  const Place place = locate(type, node);
-  const Array& array = partitions_[place.partition].nodes[type].columns[column];
-  return array.data + place.row * array.row_bytes();
-}
-
 RawIds Graph::raw_ids(int type, std::span<const GlobalId> nodes) const {
   RawIds ids{schema().node_types[type].text_ids};
   for (const GlobalId node : nodes) {

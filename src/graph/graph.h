@@ -39,8 +39,12 @@ class Graph {
     return host;
   }
 
+  bool is_local(int type, GlobalId node) const {
+    return value(node) >= host_start(type) && value(node) < host_starts_[type][layout_.host() + 1];
+  }
   int rank_of(int type, GlobalId node) const {
     const int host = host_of(type, node);
+    if (layout_.ranks_per_host == 1) return host;
     const int64_t place = value(node) - host_starts_[type][host];
     return host * layout_.ranks_per_host + static_cast<int>(place % layout_.ranks_per_host);
   }
@@ -62,8 +66,7 @@ class Graph {
 
   /// Where a node of this host is stored.
   Place locate(int type, GlobalId node) const {
-    if (value(node) < host_start(type) || value(node) >= host_starts_[type][layout_.host() + 1])
-        [[unlikely]] {
+    if (!is_local(type, node)) [[unlikely]] {
       reject_node(type, node);
     }
     int index = static_cast<int>(partitions_.size()) - 1;
@@ -73,7 +76,11 @@ class Graph {
 
   /// These take nodes of this host.
   OriginalId original_id(int type, GlobalId node) const;
-  const std::byte* column_row(int type, int column, GlobalId node) const;
+  const std::byte* column_row(int type, int column, GlobalId node) const {
+    const Place place = locate(type, node);
+    const Array& array = partitions_[place.partition].nodes[type].columns[column];
+    return array.data + place.row * array.row_bytes();
+  }
   RawIds raw_ids(int type, std::span<const GlobalId> nodes) const;
 
   /// Where many relations enter a type, most have no edges at most nodes. There, those that do are

@@ -2,22 +2,14 @@
 
 #include <span>
 
-#include "kernels/tensors.h"
+#include "kernels/fused_layer.h"
 
 namespace squall {
-
-/// Rows that a layer reads.
-struct Table {
-  const RowView* rows;
-  /// A tensor of the same shape, which receives their gradient. Undefined for fixed rows.
-  at::Tensor handle;
-};
 
 /// Adds, to each segment's row of one output, the mean of its sources in one table times `weight`.
 struct Term {
   int table;
-  /// Must live until the backward pass is over.
-  const Segments* segments;
+  SharedSegments segments;
   at::Tensor weight;
   int output;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/parallel.h"
+
 namespace squall {
 
 Matrix Matrix::allocate(int64_t rows, int64_t width) {
@@ -12,8 +14,16 @@ Matrix Matrix::allocate(int64_t rows, int64_t width) {
 
 Matrix Matrix::zeros(int64_t rows, int64_t width) {
   Matrix matrix = allocate(rows, width);
-  std::ranges::fill(matrix.values(), 0.0F);
+  parallel_for(rows * width, 1 << 18, [&](int64_t begin, int64_t end) {
+    std::fill(matrix.data + begin, matrix.data + end, 0.0F);
+  });
   return matrix;
+}
+
+Buffer<float*> Matrix::row_pointers() const {
+  Buffer<float*> pointers(rows);
+  for (int64_t i = 0; i < rows; ++i) pointers[i] = row(i);
+  return pointers;
 }
 
 RowView RowView::of(const Matrix& matrix) {
@@ -30,6 +40,11 @@ Matrix RowView::gather() const {
   Matrix matrix = Matrix::allocate(size(), width);
   copy_to(matrix.data);
   return matrix;
+}
+
+void RowView::select(std::span<const LocalId> places, Buffer<const float*>& out) const {
+  out.resize(places.size());
+  std::ranges::transform(places, out.begin(), [&](LocalId place) { return rows[place]; });
 }
 
 Segments Segments::identity(int64_t count) {

@@ -21,6 +21,7 @@ struct Matrix {
   static Matrix zeros(int64_t rows, int64_t width);
 
   float* row(int64_t index) const { return data + index * width; }
+  Buffer<float*> row_pointers() const;
   std::span<float> values() const { return {data, static_cast<size_t>(rows * width)}; }
 };
 
@@ -36,6 +37,8 @@ struct RowView {
   int64_t size() const { return std::ssize(rows); }
   void copy_to(float* out) const;
   Matrix gather() const;
+  /// `out` becomes the rows at these places.
+  void select(std::span<const LocalId> places, Buffer<const float*>& out) const;
 };
 
 /// The edges of one relation in a batch, by destination. Destinations without any are left out.
@@ -45,11 +48,25 @@ struct Segments {
   /// Segment i has the sources [offsets[i], offsets[i + 1]).
   Buffer<int64_t> offsets = {0};
   Buffer<LocalId> sources;
+  /// What each segment's mean divides by, if some sources stand for the sum of several.
+  Buffer<int32_t> degrees;
 
   /// Each of the first `count` nodes as its own only source.
   static Segments identity(int64_t count);
 
   int64_t size() const { return std::ssize(rows); }
+  int64_t degree(int64_t i) const {
+    return degrees.empty() ? offsets[i + 1] - offsets[i] : degrees[i];
+  }
+  /// Those of the segments [first, end).
+  std::span<const LocalId> sources_of(int64_t first, int64_t end) const {
+    return std::span(sources).subspan(offsets[first], offsets[end] - offsets[first]);
+  }
 };
+
+using SharedSegments = std::shared_ptr<const Segments>;
+
+/// For segments that live until the backward pass is over.
+inline SharedSegments borrow(const Segments& segments) { return {SharedSegments(), &segments}; }
 
 }  // namespace squall

@@ -133,32 +133,25 @@ at::Tensor max(const at::Tensor& table, const SharedSegments& segments) {
   const Matrix rows = as_matrix(table), most = Matrix::allocate(segments->size(), rows.width);
   const int64_t width = rows.width;
   for_segments(*segments, [&](int64_t i, int64_t first, int64_t end) {
-    float* out = most.row(i);
-    std::copy_n(rows.row(segments->sources[first]), width, out);
-    for (int64_t edge = first + 1; edge < end; ++edge) {
-      const float* row = rows.row(segments->sources[edge]);
-#pragma omp simd
-      for (int64_t j = 0; j < width; ++j) out[j] = out[j] < row[j] ? row[j] : out[j];
-    }
+    thread_local Buffer<const float*> sources;
+    sources.clear();
+    for (int64_t edge = first; edge < end; ++edge)
+      sources.push_back(rows.row(segments->sources[edge]));
+    simd::max_rows(sources, width, most.row(i));
   });
   return with_backward({table}, most, [=](const Tensors& gradients) {
     const Matrix from = as_matrix(gradients[0]), shares = Matrix::zeros(most.rows, width),
                  to = Matrix::zeros(rows.rows, width);
     for_segments(*segments, [&](int64_t i, int64_t first, int64_t end) {
       float* ties = shares.row(i);
-      for (int64_t edge = first; edge < end; ++edge) {
-        const float *row = rows.row(segments->sources[edge]), *best = most.row(i);
+      for (int64_t edge = first; edge < end; ++edge)
+        simd::add_where_equal(ties, rows.row(segments->sources[edge]), most.row(i), nullptr, width);
+      const float* gradient = from.row(i);
 #pragma omp simd
-        for (int64_t j = 0; j < width; ++j) ties[j] += static_cast<float>(row[j] == best[j]);
-      }
-      for (int64_t j = 0; j < width; ++j) ties[j] = from.row(i)[j] / ties[j];
+      for (int64_t j = 0; j < width; ++j) ties[j] = gradient[j] / ties[j];
     });
     for_edges_by_source(*segments, rows.rows, [&](int64_t i, int64_t /*edge*/, LocalId source) {
-      const float *row = rows.row(source), *best = most.row(i), *share = shares.row(i);
-      float* sum = to.row(source);
-#pragma omp simd
-      for (int64_t j = 0; j < width; ++j)
-        sum[j] += static_cast<float>(row[j] == best[j]) * share[j];
+      simd::add_where_equal(to.row(source), rows.row(source), most.row(i), shares.row(i), width);
     });
     return Tensors{as_tensor(to)};
   });

@@ -7,8 +7,6 @@
 
 namespace squall {
 
-using SharedSegments = std::shared_ptr<const Segments>;
-
 struct SegmentOps {
   /// From an edge matrix: the softmax of each column within each segment.
   at::Tensor (*softmax)(const at::Tensor& scores, const SharedSegments& segments);

@@ -39,52 +39,144 @@ HWY_INLINE void for_each_vector(int64_t width, const Body& body) {
   if (at < width) body(at, Partial{static_cast<size_t>(width - at)});
 }
 
-void reduce_segments(const RowView& table, std::span<const int64_t> offsets,
-                     std::span<const LocalId> sources, Reduce reduce, float* out) {
-  constexpr int64_t kRowsAhead = 8;
-  const int64_t width = table.width;
-  const float* const* rows = table.rows.data();
-  for (size_t i = 0; i + 1 < offsets.size(); ++i, out += width) {
-    const int64_t begin = offsets[i], end = offsets[i + 1];
-    if (begin == end) std::fill_n(out, width, 0.0F);
-    const Vector scale = hn::Set(kTag, reduce == Reduce::kMean ? 1 / float(end - begin) : 1);
-    for (int64_t edge = begin; edge < end; ++edge) {
-      if (edge + kRowsAhead < std::ssize(sources)) {
-        prefetch_row(rows[sources[edge + kRowsAhead]], width);
-      }
-      const float* row = rows[sources[edge]];
-      for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
-        const Vector sum = edge == begin ? hn::Zero(kTag) : access.load(out + at);
-        access.store(hn::MulAdd(access.load(row + at), scale, sum), out + at);
-      });
+/// Calls `body(at, vectors, access)` for each block of a row, where `vectors` is a constant.
+template <typename Body>
+HWY_INLINE void for_each_block(int64_t width, const Body& body) {
+  int64_t at = 0;
+  for (; at + 8 * kLanes <= width; at += 8 * kLanes) body(at, hwy::SizeTag<8>(), Whole{});
+  for (; at + 2 * kLanes <= width; at += 2 * kLanes) body(at, hwy::SizeTag<2>(), Whole{});
+  for_each_vector(width - at, [&](int64_t rest, auto access)
+                                  HWY_ATTR { body(at + rest, hwy::SizeTag<1>(), access); });
+}
+
+/// One block of the sum of `count` rows, each times `weight(i)`, held in registers.
+template <size_t kVectors, typename Access, typename Weight>
+HWY_INLINE void sum_block(hwy::SizeTag<kVectors> /*size*/, Access access, const float* const* rows,
+                          int64_t count, int64_t at, const Weight& weight, float* out) {
+  Vector sums[kVectors];  // NOLINT(*-avoid-c-arrays): std::array drops vector attributes
+  HWY_UNROLL(8) for (size_t j = 0; j < kVectors; ++j) sums[j] = hn::Zero(kTag);
+  for (int64_t i = 0; i < count; ++i) {
+    const Vector factor = hn::Set(kTag, weight(i));
+    HWY_UNROLL(8) for (size_t j = 0; j < kVectors; ++j) {
+      sums[j] = hn::MulAdd(access.load(rows[i] + at + j * kLanes), factor, sums[j]);
     }
   }
+  HWY_UNROLL(8) for (size_t j = 0; j < kVectors; ++j) access.store(sums[j], out + at + j * kLanes);
+}
+
+void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<const float> scales,
+              int64_t width, float* out) {
+  constexpr int64_t kRowsAhead = 12;
+  for (size_t run = 0; run + 1 < offsets.size(); ++run, out += width) {
+    const int64_t first = offsets[run] - offsets[0], count = offsets[run + 1] - offsets[run];
+    const float scale = scales.empty() ? 1 : scales[run];
+    for_each_block(width, [&](int64_t at, auto vectors, auto access) HWY_ATTR {
+      const auto weight = [&](int64_t i) {
+        if (at == 0 && first + i + kRowsAhead < std::ssize(rows))
+          prefetch_row(rows[first + i + kRowsAhead], width);
+        return scale;
+      };
+      sum_block(vectors, access, rows.data() + first, count, at, weight, out);
+    });
+  }
+}
+
+void mix_rows(const Mixture& mixture) {
+  for_each_block(mixture.width, [&](int64_t at, auto vectors, auto access) HWY_ATTR {
+    for (int64_t j = 0; j < mixture.outputs; ++j) {
+      const float* weights = mixture.weights + j * mixture.output_stride;
+      sum_block(
+          vectors, access, mixture.rows.data(), std::ssize(mixture.rows), at,
+          [&](int64_t i) { return weights[i * mixture.row_stride]; },
+          mixture.out + j * mixture.width);
+    }
+  });
+}
+
+template <int kCount>
+HWY_INLINE void dot_several(const float* row, const float* vectors, int64_t width, float* out) {
+  Vector sums[kCount];  // NOLINT(*-avoid-c-arrays): std::array drops vector attributes
+  HWY_UNROLL(4) for (int j = 0; j < kCount; ++j) sums[j] = hn::Zero(kTag);
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    const Vector values = access.load(row + at);
+    HWY_UNROLL(4) for (int j = 0; j < kCount; ++j) {
+      sums[j] = hn::MulAdd(values, access.load(vectors + j * width + at), sums[j]);
+    }
+  });
+  HWY_UNROLL(4) for (int j = 0; j < kCount; ++j) out[j] = hn::ReduceSum(kTag, sums[j]);
+}
+
+void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t width, float* out) {
+  for (const float* row : rows) {
+    int64_t j = 0;
+    for (; j + 4 <= count; j += 4) dot_several<4>(row, vectors + j * width, width, out + j);
+    for (; j < count; ++j) dot_several<1>(row, vectors + j * width, width, out + j);
+    out += count;
+  }
+}
+
+void max_rows(RowPointers rows, int64_t width, float* out) {
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    Vector most = access.load(rows[0] + at);
+    for (const float* row : rows.subspan(1)) {
+      const Vector values = access.load(row + at);
+      most = hn::IfThenElse(hn::Or(hn::Lt(most, values), hn::IsNaN(values)), values, most);
+    }
+    access.store(most, out + at);
+  });
+}
+
+void add_where_equal(float* to, const float* row, const float* best, const float* share,
+                     int64_t width) {
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    const Vector term =
+        hn::IfThenElseZero(hn::Eq(access.load(row + at), access.load(best + at)),
+                           share == nullptr ? hn::Set(kTag, 1) : access.load(share + at));
+    access.store(hn::Add(access.load(to + at), term), to + at);
+  });
+}
+
+void keep_where_positive(const float* signs, const float* values, int64_t size, float* out) {
+  for_each_vector(size, [&](int64_t at, auto access) HWY_ATTR {
+    const auto dropped = hn::Le(access.load(signs + at), hn::Zero(kTag));
+    access.store(hn::IfThenZeroElse(dropped, access.load(values + at)), out + at);
+  });
 }
 
 /// One tile of the product, held in registers over the whole depth.
 template <int kRows, int kVectors, typename Access>
 HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column, Access access) {
+  constexpr int64_t kDepthForRow = 8, kLineFloats = 16;
   Vector sums[kRows][kVectors];  // NOLINT(*-avoid-c-arrays): std::array drops vector attributes
   HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
     HWY_UNROLL(8) for (int j = 0; j < kVectors; ++j) {
       sums[i][j] = hn::Zero(kTag);
-      __builtin_prefetch(product.c[row + i] + column + j * kLanes);
+      __builtin_prefetch(product.c[row + i] + product.c_column + column + j * kLanes);
     }
   }
   const float* a = product.a + row * product.a_row_stride;
   const float* b = product.b + column;
-  for (int64_t k = 0; k < product.depth; ++k, a += product.a_depth_stride, b += product.width) {
-    HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
-      const Vector factor = hn::Set(kTag, a[i * product.a_row_stride]);
-      HWY_UNROLL(8) for (int j = 0; j < kVectors; ++j) {
-        sums[i][j] = hn::MulAdd(factor, access.load(b + j * kLanes), sums[i][j]);
+  Upcoming upcoming = product.upcoming != nullptr ? *product.upcoming : Upcoming();
+  const int64_t last_line = std::min(upcoming.width, kDepthForRow * kLineFloats) - 1;
+  for (int64_t left = product.depth; left > 0; left -= kDepthForRow) {
+    const float* next = upcoming.rows.empty() ? b : upcoming.rows.front();
+    if (!upcoming.rows.empty()) upcoming.rows = upcoming.rows.subspan(1);
+    for (int64_t k = 0, end = std::min(left, kDepthForRow) * kLineFloats; k < end;
+         k += kLineFloats, a += product.a_depth_stride, b += product.b_stride) {
+      if (k <= last_line) __builtin_prefetch(next + k, 0, 2);
+      HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
+        const Vector factor = hn::Set(kTag, a[i * product.a_row_stride]);
+        HWY_UNROLL(8) for (int j = 0; j < kVectors; ++j) {
+          sums[i][j] = hn::MulAdd(factor, access.load(b + j * kLanes), sums[i][j]);
+        }
       }
     }
   }
+  if (product.upcoming != nullptr) *product.upcoming = upcoming;
   HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
     HWY_UNROLL(8) for (int j = 0; j < kVectors; ++j) {
-      float* c = product.c[row + i] + column + j * kLanes;
-      access.store(hn::Add(access.load(c), sums[i][j]), c);
+      float* c = product.c[row + i] + product.c_column + column + j * kLanes;
+      access.store(product.overwrite ? sums[i][j] : hn::Add(access.load(c), sums[i][j]), c);
     }
   }
 }
@@ -104,6 +196,9 @@ void multiply_add(const Product& product) {
   int64_t column = 0;
   for (; column + kVectors * kLanes <= product.width; column += kVectors * kLanes) {
     multiply_columns<kVectors>(product, column, Whole{});
+  }
+  for (; column + 2 * kLanes <= product.width; column += 2 * kLanes) {
+    multiply_columns<2>(product, column, Whole{});
   }
   for_each_vector(product.width - column, [&](int64_t at, auto access) HWY_ATTR {
     multiply_columns<1>(product, column + at, access);
@@ -157,18 +252,36 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace squall::simd {
 
-HWY_EXPORT(reduce_segments);
+HWY_EXPORT(sum_runs);
+HWY_EXPORT(mix_rows);
+HWY_EXPORT(dot_rows);
+HWY_EXPORT(max_rows);
+HWY_EXPORT(add_where_equal);
+HWY_EXPORT(keep_where_positive);
 HWY_EXPORT(multiply_add);
 HWY_EXPORT(dot);
 HWY_EXPORT(scale);
 HWY_EXPORT(add_scaled);
 HWY_EXPORT(adam);
 
-void reduce_segments(const RowView& table, std::span<const int64_t> offsets,
-                     std::span<const LocalId> sources, Reduce reduce, float* out) {
-  HWY_DYNAMIC_DISPATCH(reduce_segments)(table, offsets, sources, reduce, out);
+void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<const float> scales,
+              int64_t width, float* out) {
+  HWY_DYNAMIC_DISPATCH(sum_runs)(rows, offsets, scales, width, out);
 }
-
+void mix_rows(const Mixture& mixture) { HWY_DYNAMIC_DISPATCH(mix_rows)(mixture); }
+void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t width, float* out) {
+  HWY_DYNAMIC_DISPATCH(dot_rows)(rows, vectors, count, width, out);
+}
+void max_rows(RowPointers rows, int64_t width, float* out) {
+  HWY_DYNAMIC_DISPATCH(max_rows)(rows, width, out);
+}
+void add_where_equal(float* to, const float* row, const float* best, const float* share,
+                     int64_t width) {
+  HWY_DYNAMIC_DISPATCH(add_where_equal)(to, row, best, share, width);
+}
+void keep_where_positive(const float* signs, const float* values, int64_t size, float* out) {
+  HWY_DYNAMIC_DISPATCH(keep_where_positive)(signs, values, size, out);
+}
 void multiply_add(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_add)(product); }
 
 float dot(const float* a, const float* b, int64_t width) {

@@ -9,24 +9,60 @@
 
 namespace squall::simd {
 
-enum class Reduce : uint8_t { kSum, kMean };
+using RowPointers = std::span<const float* const>;
 
-/// Row i of `out` becomes the sum or mean of the `table` rows listed in
-/// sources[offsets[i], offsets[i + 1]), or zero if there are none.
-void reduce_segments(const RowView& table, std::span<const int64_t> offsets,
-                     std::span<const LocalId> sources, Reduce reduce, float* out);
+/// Row i of `out` becomes `scales[i]`, if there are any, times the sum of run i of the `rows`,
+/// which ends at `offsets[i + 1] - offsets[0]`. An empty run gives zeros.
+void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<const float> scales,
+              int64_t width, float* out);
 
-/// c[i][j] += the sum over k of a[i * a_row_stride + k * a_depth_stride] * b[k * width + j].
+/// Row j of `out`, for each j below `outputs`, becomes the sum of each row i times
+/// `weights[i * row_stride + j * output_stride]`.
+struct Mixture {
+  RowPointers rows;
+  int64_t width;
+  const float* weights;
+  int64_t row_stride, output_stride, outputs;
+  float* out;
+};
+void mix_rows(const Mixture& mixture);
+
+/// `out[i * count + j]` becomes row i dotted with vector j, of `count`.
+void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t width, float* out);
+
+/// The greatest of the rows' values in each column.
+void max_rows(RowPointers rows, int64_t width, float* out);
+/// to += share, or 1 if there is none, in the columns where `row` equals `best`.
+void add_where_equal(float* to, const float* row, const float* best, const float* share,
+                     int64_t width);
+
+/// `out` becomes `values` where `signs` is positive or NaN, and zero elsewhere.
+void keep_where_positive(const float* signs, const float* values, int64_t size, float* out);
+
+/// Rows that will soon be read. Products ask for them bit by bit, so that memory is kept busy while
+/// the arithmetic is.
+struct Upcoming {
+  RowPointers rows;
+  int64_t width = 0;
+};
+
+/// c[i][c_column + j] += the sum over k of a[i * a_row_stride + k * a_depth_stride] times
+/// b[k * b_stride + j], for j below `width` and k below `depth`.
 struct Product {
   const float* a;
   int64_t a_row_stride;
-  int64_t a_depth_stride;
+  int64_t a_depth_stride = 1;
   const float* b;
+  int64_t b_stride;
   std::span<float* const> c;
+  int64_t c_column = 0;
   int64_t depth;
   int64_t width;
+  /// Takes c to be zero.
+  bool overwrite = false;
+  /// Loses the rows that are asked for.
+  Upcoming* upcoming = nullptr;
 };
-
 void multiply_add(const Product& product);
 
 float dot(const float* a, const float* b, int64_t width);

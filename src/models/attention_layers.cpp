@@ -5,31 +5,18 @@
 
 #include <cmath>
 
+#include "kernels/attend_project.h"
 #include "models/flows.h"
+#include "models/fused_attention.h"
+#include "models/heads.h"
 
 namespace squall {
 namespace {
-
-constexpr double kSlope = 0.2;
-
-at::Tensor by_head(const at::Tensor& rows, int64_t heads) {
-  return rows.unflatten(1, {heads, rows.size(1) / heads});
-}
-
-/// For each row and head, the dot product with a vector of shape [1, heads, depth].
-at::Tensor head_dots(const at::Tensor& rows, const at::Tensor& vector) {
-  return by_head(rows, vector.size(1)).mul(vector).sum(2);
-}
 
 /// `head_dots` of the rows times a weight, without making those.
 at::Tensor projected_dots(const at::Tensor& rows, const at::Tensor& weight,
                           const at::Tensor& vector) {
   return rows.mm(head_dots(weight, vector));
-}
-
-/// Each head of each row, times that head's matrix.
-at::Tensor head_products(const at::Tensor& rows, const at::Tensor& matrices) {
-  return by_head(rows, matrices.size(0)).transpose(0, 1).bmm(matrices).transpose(0, 1).flatten(1);
 }
 
 at::Tensor at_sources(const Flow& flow, const at::Tensor& rows) {
@@ -42,7 +29,7 @@ at::Tensor at_sources(const Flow& flow, const at::Tensor& rows) {
 at::Tensor leaky_sums(const Flow& flow, const at::Tensor& edges, const at::Tensor& dests) {
   const Segments& segments = *flow.segments;
   const at::Tensor index = segment_of_edges(segments), spread = dests.index_select(0, index);
-  const at::Tensor slopes = edges.detach().add(spread.detach()).gt_(0).clamp_min_(kSlope);
+  const at::Tensor slopes = edges.detach().add(spread.detach()).gt_(0).clamp_min_(kAttentionSlope);
   const at::Tensor starts = at::tensor(at::IntArrayRef(segments.offsets.data(), segments.size()));
   return edges.mul(slopes).addcmul(
       spread, slopes.sub(slopes.index_select(0, starts.index_select(0, index))));
@@ -112,25 +99,34 @@ Tensors zero_outputs(const LayerInput& input) {
 
 Tensors rgat_layer(const Pass& pass, const LayerInput& input) {
   const Schema& schema = pass.model.schema();
-  Tensors outputs = zero_outputs(input);
+  const auto of_relation = [&](int r) { return pass.in(schema.relations[r].name + "/"); };
+  Tensors outputs;
+  if (attends_fused(pass, input)) {
+    outputs = fused_gat_messages(pass, input, of_relation);
+  } else {
+    std::vector<Flow> flows = find_flows(schema, input);
+    const Tensors dests = dest_rows(flows, [&](int type) { return input.dest_states(type); });
+    for (size_t i = 0; i < flows.size(); ++i) {
+      flows[i].result = (flows[i].edges.defined() ? channel_messages : gat_messages)(
+          of_relation(flows[i].relation), flows[i], dests[i]);
+    }
+    outputs = zero_outputs(input);
+    add_results(flows, outputs);
+  }
   for (int type = 0; type < schema.num_node_types(); ++type) {
-    if (input.self_loop && input.dest_count(type) > 0)
-      outputs[type] = input.dest_states(type).mm(pass["self"]);
-    outputs[type] = outputs[type].add(pass["bias"]);
+    const bool has_self = input.self_loop && input.dest_count(type) > 0;
+    outputs[type] = outputs[type].add(has_self ? input.dests_times(type, pass["self"], pass["bias"])
+                                               : pass["bias"]);
   }
-  std::vector<Flow> flows = find_flows(schema, input);
-  const Tensors dests = dest_rows(flows, [&](int type) { return input.dest_states(type); });
-  for (size_t i = 0; i < flows.size(); ++i) {
-    const Pass own = pass.in(schema.relations[flows[i].relation].name + "/");
-    flows[i].result =
-        (flows[i].edges.defined() ? channel_messages : gat_messages)(own, flows[i], dests[i]);
-  }
-  add_results(flows, outputs);
   return outputs;
 }
 
 Tensors gat_layer(const Pass& pass, const LayerInput& input) {
   const bool is_first_version = pass.spec().encoder == EncoderKind::kGat;
+  if (is_first_version && attends_fused(pass, input)) {
+    return {fused_gat_messages(pass, input, [&](int /*relation*/) { return pass; })[0].add(
+        pass["bias"])};
+  }
   Tensors outputs = zero_outputs(input);
   if (is_first_version && pass.spec().has_edge_features())
     outputs[0] = pass.linear("self", input.dest_states(0));
@@ -151,17 +147,25 @@ Tensors gat_layer(const Pass& pass, const LayerInput& input) {
 Tensors hgt_layer(const Pass& pass, const LayerInput& input) {
   const Schema& schema = pass.model.schema();
   const auto of_type = [&](int type) { return pass.in(schema.node_types[type].name + "/"); };
-  std::vector<Flow> flows = find_flows(schema, input);
-  const Tensors queries = dest_rows(
-      flows, [&](int type) { return of_type(type).affine("query", input.dest_states(type)); });
-  for (size_t i = 0; i < flows.size(); ++i)
-    flows[i].result = hgt_messages(pass, flows[i], queries[i]);
-  Tensors outputs = zero_outputs(input);
-  add_results(flows, outputs);
+  const auto affine = [&](int type, const std::string& name) {
+    return input.dests_times(type, of_type(type)[name + "/weight"], of_type(type)[name + "/bias"]);
+  };
+  const auto queries_of = [&](int type) { return affine(type, "query"); };
+  Tensors outputs;
+  if (attends_fused(pass, input)) {
+    outputs = fused_hgt_messages(pass, input, queries_of);
+  } else {
+    std::vector<Flow> flows = find_flows(schema, input);
+    const Tensors queries = dest_rows(flows, queries_of);
+    for (size_t i = 0; i < flows.size(); ++i)
+      flows[i].result = hgt_messages(pass, flows[i], queries[i]);
+    outputs = zero_outputs(input);
+    add_results(flows, outputs);
+  }
   for (int type = 0; type < schema.num_node_types(); ++type) {
     if (input.dest_count(type) == 0) continue;
     const int64_t entering = std::ranges::count(schema.relations, type, &Relation::dest_type);
-    const at::Tensor self = of_type(type).affine("self", input.dest_states(type));
+    const at::Tensor self = affine(type, "self");
     const at::Tensor messages =
         pass.with("messages")
             .with(type)

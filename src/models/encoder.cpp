@@ -13,7 +13,7 @@ using NodeIds = std::vector<Buffer<OriginalId>>;
 RowIds ids_of(const NodeIds& ids, int type) { return ids.empty() ? RowIds() : ids[type]; }
 
 Factor stored(RowView& rows, const at::Tensor& handle = {}) {
-  return {std::make_shared<RowView>(std::move(rows)), handle};
+  return {{std::make_shared<RowView>(std::move(rows)), handle}};
 }
 
 /// xW for features x, eP for a learnable row e, and [xW, e]P for both.
@@ -22,14 +22,14 @@ State project(const Pass& pass, int type, Factor features, Factor rows) {
   const auto groups = feature_projections(pass.model.schema(), spec, type);
   const bool has_rows = spec.row_widths[type] > 0;
   if (groups.size() > 1) {
-    const at::Tensor all = gather_rows(*features.rows, {});
+    const at::Tensor all = gather_rows(*features.table.rows, {});
     Tensors parts;
     for (int64_t first = 0; const auto& [name, width] : groups) {
       parts.push_back(
           pass.affine(name, all.narrow(1, std::exchange(first, first + width), width)).relu_());
     }
-    if (has_rows) parts.push_back(gather_rows(*rows.rows, rows.handle));
-    return State(at::cat(parts, 1).mm(pass["join"]));
+    if (has_rows) parts.push_back(gather_rows(*rows.table.rows, rows.table.handle));
+    return pass.state(at::cat(parts, 1).mm(pass["join"]));
   }
   std::vector<Factor> factors;
   if (!groups.empty()) factors.emplace_back(std::move(features)).projection = pass[groups[0].first];
@@ -38,7 +38,7 @@ State project(const Pass& pass, int type, Factor features, Factor rows) {
     if (!factors.empty()) factors[0].projection = factors[0].projection.mm(halves.front());
     factors.emplace_back(std::move(rows)).projection = halves.back();
   }
-  return State(std::move(factors));
+  return {std::move(factors), spec.fused};
 }
 
 States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
@@ -48,7 +48,7 @@ States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
   for (int type = 0; type < std::ssize(handles); ++type) {
     const Factor rows = stored(inputs.rows[type], handles[type]);
     if (first_stage > 0 || spec.encoder == EncoderKind::kLearnable) {
-      states.emplace_back(std::vector{rows});
+      states.emplace_back(std::vector{rows}, spec.fused);
       continue;
     }
     const Pass pass =
@@ -56,9 +56,9 @@ States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
     State& state = states.emplace_back(project(pass, type, stored(inputs.features[type]), rows));
     if ((!spec.input_relu && spec.input_ffn_layers == 0) || !state.values().defined()) continue;
     const RowIds ids = ids_of(inputs.originals, type);
-    state = State(pass.ffn(spec.input_ffn_layers,
-                           spec.input_relu ? pass.drop(state.values().relu(), ids) : state.values(),
-                           ids));
+    state = pass.state(pass.ffn(
+        spec.input_ffn_layers,
+        spec.input_relu ? pass.drop(pass.relu(state.values()), ids) : state.values(), ids));
   }
   return states;
 }
@@ -87,7 +87,8 @@ States construct_inputs(const Pass& root, const Block& block, const States& stat
     const auto type = static_cast<int>(outputs.size());
     const bool is_built = spec.features[type].empty() && spec.row_widths[type] == 0;
     outputs.emplace_back(is_built ? pass.ffn(spec.input_ffn_layers, built.relu_(), std::nullopt)
-                                  : input.dest_states(type));
+                                  : input.dest_states(type),
+                         spec.fused);
   }
   return outputs;
 }
@@ -115,7 +116,7 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
   const bool is_last = layer + 1 == spec.layers;
   States dropped;
   if (spec.is_homogeneous() && pass.key && spec.dropout > 0) {
-    dropped.emplace_back(pass.with("sources").drop(states[0].values(), sources[0]));
+    dropped.emplace_back(pass.with("sources").drop(states[0].values(), sources[0]), spec.fused);
   }
   const LayerInput input{block, dropped.empty() ? states : dropped,
                          edge_states(root.with(layer + 1), block), spec.output_width(layer),
@@ -128,16 +129,16 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
     const std::string norm = root.model.schema().node_types[type].name + "/norm";
     // With edge features, GraphStorm's GraphSAGE activates and normalises twice.
     if (spec.encoder == EncoderKind::kSage && spec.has_edge_features())
-      output = own.norm(norm, tail.norm, output.relu()).clone();
+      output = own.norm(norm, tail.norm, output.relu());
     output = own.norm(norm, tail.norm, output);
-    output = own.ffn(tail.ffn_layers, tail.relu ? output.relu_() : output, block.dests[type]);
+    output = own.ffn(tail.ffn_layers, tail.relu ? own.relu(output) : output, block.dests[type]);
     if (!is_last && spec.encoder <= EncoderKind::kRgat)
       output = own.drop(output, block.dests[type]);
     if (spec.residual && input.out_size == spec.hidden_size && output.size(0) > 0 &&
         !(is_last && skip_last_self)) {
-      output = output.add(states[type].values().narrow(0, 0, output.size(0)));
+      output = output.add(states[type].first(output.size(0)));
     }
-    outputs.emplace_back(output);
+    outputs.push_back(pass.state(output));
   }
   return outputs;
 }

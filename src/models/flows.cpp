@@ -36,23 +36,6 @@ std::map<int, Selection> select_dests(std::span<const Flow> flows) {
 
 }  // namespace
 
-const std::vector<Factor>& State::factors() const {
-  if (factors_.empty() && values_.defined()) {
-    factors_.push_back({std::make_shared<RowView>(RowView::of(as_matrix(values_))), values_});
-  }
-  return factors_;
-}
-
-const at::Tensor& State::values() const {
-  if (values_.defined()) return values_;
-  for (const auto& [rows, handle, projection] : factors_) {
-    at::Tensor term = gather_rows(*rows, handle);
-    if (projection.defined()) term = term.mm(projection);
-    values_ = values_.defined() ? values_.add(term) : term;
-  }
-  return values_;
-}
-
 at::Tensor Flow::combined(EdgeOp op) const {
   if (!edges.defined()) return sources;
   if (op == EdgeOp::kConcat) return at::cat({sources, edges}, 1);
@@ -72,7 +55,7 @@ std::vector<Flow> find_flows(const Schema& schema, const LayerInput& input, Whic
     Flow& flow = flows.emplace_back(r, relation.source_type, relation.dest_type, nullptr,
                                     at::Tensor(), input.edges[r]);
     if (schema.num_relations() == 1 && !by_edge) {
-      flow.segments = {SharedSegments(), &edges};
+      flow.segments = borrow(edges);
       flow.sources = input.states[flow.source_type].values();
       continue;
     }

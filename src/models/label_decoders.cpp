@@ -28,7 +28,7 @@ at::Tensor join_features(const Pass& pass, const HeadSpec& head, const at::Tenso
 at::Tensor outputs_of(const Pass& pass, const HeadSpec& head, const Tensors& embeddings,
                       const Examples& examples) {
   const auto last = [&](const at::Tensor& x) {
-    return head.bias ? x.mm(pass["weight"]).add(pass["bias"]) : x.mm(pass["weight"]);
+    return pass.state(x).times(x.size(0), pass["weight"], head.bias ? pass["bias"] : at::Tensor());
   };
   const auto combine = [&](const at::Tensor& x) {
     return head.bias ? pass.affine("combine", x) : pass.linear("combine", x);

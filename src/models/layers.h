@@ -3,36 +3,10 @@
 #pragma once
 
 #include "models/pass.h"
+#include "models/state.h"
 #include "sampling/sampler.h"
 
 namespace squall {
-
-/// Stored rows, times a `projection` if there is one.
-struct Factor {
-  std::shared_ptr<const RowView> rows;
-  /// Receives the rows' gradient; undefined for fixed rows. Its values are not read.
-  at::Tensor handle;
-  at::Tensor projection;
-};
-
-/// The states of one type's nodes: a sum of factors, a tensor, or both. Each is made when asked
-/// for.
-class State {
- public:
-  State() = default;
-  explicit State(std::vector<Factor> factors) : factors_(std::move(factors)) {}
-  explicit State(at::Tensor values) : values_(std::move(values)) {}
-
-  const std::vector<Factor>& factors() const;
-  const at::Tensor& values() const;
-
- private:
-  mutable std::vector<Factor> factors_;
-  mutable at::Tensor values_;
-};
-
-/// By node type.
-using States = std::vector<State>;
 
 struct LayerInput {
   const Block& block;
@@ -43,8 +17,14 @@ struct LayerInput {
   bool self_loop;
 
   int64_t dest_count(int type) const { return block.selves[type].size(); }
-  at::Tensor dest_states(int type) const {
-    return states[type].values().narrow(0, 0, dest_count(type));
+  at::Tensor dest_states(int type) const { return states[type].first(dest_count(type)); }
+  at::Tensor dests_times(int type, const at::Tensor& weight, const at::Tensor& bias = {}) const {
+    return states[type].times(dest_count(type), weight, bias);
+  }
+  std::vector<int64_t> dest_counts() const {
+    std::vector<int64_t> counts;
+    for (const Segments& self : block.selves) counts.push_back(self.size());
+    return counts;
   }
 };
 

@@ -29,17 +29,17 @@ Tensors fused_means(const std::vector<Mean>& means, const States& given,
     const auto folds = std::ranges::count(means, type, &Mean::source_type);
     if (folds == 0) continue;
     const Factor& first = states[type].factors().front();
-    if (first.projection.defined() && folds > 8 && folds * bias.size(0) > first.rows->size()) {
-      states[type] = State(given[type].values());
+    if (first.projection.defined() && folds > 8 &&
+        folds * bias.size(0) > first.table.rows->size()) {
+      states[type] = State(given[type].values(), true);
     }
-    for (const auto& [rows, handle, projection] : states[type].factors()) {
+    for (const Factor& factor : states[type].factors()) {
       for (const Mean& mean : means) {
         if (mean.source_type != type) continue;
-        terms.push_back({static_cast<int>(tables.size()), mean.segments,
-                         projection.defined() ? projection.mm(mean.weight) : mean.weight,
-                         mean.dest_type});
+        terms.push_back({static_cast<int>(tables.size()), borrow(*mean.segments),
+                         factor.fold(mean.weight), mean.dest_type});
       }
-      tables.push_back({rows.get(), handle});
+      tables.push_back(factor.table);
     }
   }
   return mean_project(tables, terms, counts, bias);
@@ -48,8 +48,7 @@ Tensors fused_means(const std::vector<Mean>& means, const States& given,
 Tensors sum_means(const Pass& pass, const LayerInput& input, std::vector<Mean> means,
                   const at::Tensor& bias) {
   std::erase_if(means, [](const Mean& mean) { return mean.segments->size() == 0; });
-  std::vector<int64_t> counts;
-  for (const Segments& self : input.block.selves) counts.push_back(self.size());
+  const std::vector<int64_t> counts = input.dest_counts();
   if (pass.spec().fused) return fused_means(means, input.states, counts, bias);
   Tensors outputs;
   for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
@@ -135,9 +134,28 @@ Tensors sage_layer(const Pass& pass, const LayerInput& input) {
                       {0, 0, &input.block.selves[0], pass["self/weight"]}},
                      at::zeros({input.out_size}));
   }
-  Tensors outputs = {pass.linear("self", input.dest_states(0))};
-  const States sources = {pools ? State(pass.affine("pool", input.states[0].values()).relu_())
-                                : input.states[0]};
+  const State& state = input.states[0];
+  const auto project = [&] {
+    return state.times(state.factors()[0].table.rows->size(), pass["pool/weight"],
+                       pass["pool/bias"]);
+  };
+  const Segments& edges = input.block.relations[0];
+  if (pass.spec().fused && !pass.spec().has_edge_features()) {
+    // The ReLU commutes with the maximum, which has fewer rows.
+    const State pooled = pass.state(pass.relu(pass.ops().max(project(), borrow(edges))));
+    auto spread = std::make_shared<Segments>(Segments::identity(edges.size()));
+    spread->rows = edges.rows;
+    std::vector<Table> tables = {pooled.factors()[0].table};
+    std::vector<Term> terms = {{0, spread, pass["neighbours/weight"], 0}};
+    for (const Factor& factor : state.factors()) {
+      terms.push_back({static_cast<int>(tables.size()), borrow(input.block.selves[0]),
+                       factor.fold(pass["self/weight"]), 0});
+      tables.push_back(factor.table);
+    }
+    return mean_project(tables, terms, input.dest_counts(), at::zeros({input.out_size}));
+  }
+  Tensors outputs = {input.dests_times(0, pass["self/weight"])};
+  const States sources = {pools ? pass.state(pass.relu(project())) : state};
   std::vector<Flow> flows =
       find_flows(pass.model.schema(), {input.block, sources, input.edges, 0, false});
   for (Flow& flow : flows) {

@@ -1,21 +1,30 @@
 #include "models/pass.h"
 
 #include <ATen/core/grad_mode.h>
-#include <ATen/ops/addmm.h>
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/layer_norm.h>
 
 #include "kernels/dropout.h"
 
 namespace squall {
+namespace {
+
+at::Tensor times(const Pass& pass, const at::Tensor& x, const at::Tensor& weight,
+                 const at::Tensor& bias = {}) {
+  return pass.state(x).times(x.size(0), weight, bias);
+}
+
+}  // namespace
 
 at::Tensor Pass::linear(const std::string& name, const at::Tensor& x) const {
-  return x.mm((*this)[name + "/weight"]);
+  return times(*this, x, (*this)[name + "/weight"]);
 }
 
 at::Tensor Pass::affine(const std::string& name, const at::Tensor& x) const {
-  return at::addmm((*this)[name + "/bias"], x, (*this)[name + "/weight"]);
+  return times(*this, x, (*this)[name + "/weight"], (*this)[name + "/bias"]);
 }
+
+at::Tensor Pass::relu(const at::Tensor& x) const { return spec().fused ? fused_relu(x) : x.relu(); }
 
 at::Tensor Pass::drop(const at::Tensor& x, RowIds ids) const {
   if (!key || spec().dropout == 0) return x;
@@ -40,7 +49,7 @@ at::Tensor Pass::norm(const std::string& name, Norm kind, const at::Tensor& x) c
 }
 
 at::Tensor Pass::ffn(int64_t layers, at::Tensor x, std::optional<RowIds> ids) const {
-  for (int64_t i = 0; i < layers; ++i) x = x.mm((*this)[fmt::format("ffn/{}", i)]).relu_();
+  for (int64_t i = 0; i < layers; ++i) x = relu(times(*this, x, (*this)[fmt::format("ffn/{}", i)]));
   return layers > 0 && ids ? with("ffn").drop(x, *ids) : x;
 }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/segment_ops.h"
 #include "models/model.h"
+#include "models/state.h"
 
 namespace squall {
 
@@ -30,6 +31,8 @@ struct Pass {
   /// Times `name/weight`; then plus `name/bias`.
   at::Tensor linear(const std::string& name, const at::Tensor& x) const;
   at::Tensor affine(const std::string& name, const at::Tensor& x) const;
+  at::Tensor relu(const at::Tensor& x) const;
+  State state(at::Tensor values) const { return {std::move(values), spec().fused}; }
 
   at::Tensor drop(const at::Tensor& x, RowIds ids) const;
   at::Tensor norm(const std::string& name, Norm kind, const at::Tensor& x) const;

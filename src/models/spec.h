@@ -96,6 +96,9 @@ struct ModelSpec {
     return encoder >= EncoderKind::kSage && encoder <= EncoderKind::kGatV2;
   }
   bool has_edge_features() const;
+  /// Whether a stage reads its sources only through their means, so that a sum of stored rows can
+  /// stand for them.
+  bool only_averages(int stage) const;
   bool drops_inputs() const {
     return dropout > 0 && (input_relu || input_ffn_layers > 0 || is_homogeneous());
   }

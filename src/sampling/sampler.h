@@ -31,6 +31,8 @@ struct Sample {
   std::vector<Block> blocks;
   /// What the first block reads. The seeds come first.
   NodeSet inputs;
+  /// By type, if there are any: further inputs, each the sum of some nodes.
+  std::vector<Bags> bags;
 };
 
 /// By layer and relation.

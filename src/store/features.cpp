@@ -41,12 +41,15 @@ void read_floats(const ItemPart& items, const std::vector<int>& columns, int64_t
 }
 
 std::vector<RowView> fetch_features(const Graph& graph, Group& group, const FeatureColumns& columns,
-                                    const NodeSet& nodes) {
+                                    const NodeSet& nodes, std::span<const Bags> bags) {
   NodeSet featured = graph.no_nodes();
+  std::vector<Bags> featured_bags(bags.size());
   for (size_t type = 0; type < nodes.size(); ++type) {
-    if (!columns[type].empty()) featured[type] = nodes[type];
+    if (columns[type].empty()) continue;
+    featured[type] = nodes[type];
+    if (!bags.empty()) featured_bags[type] = bags[type];
   }
-  const Route route = make_route(graph, group, featured, mapped_holder(graph));
+  const Route route = make_route(graph, group, featured, mapped_holder(graph), featured_bags);
   return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
     return read_features(graph, type, columns[type],
                          std::span(route.asked[rank][type]).subspan(first, count));

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "store/route.h"
+#include "store/row_exchange.h"
 
 namespace squall {
 
@@ -14,9 +14,10 @@ int64_t feature_width(const ItemType& type, const std::vector<int>& columns);
 /// One item's values in these columns, end to end.
 void read_floats(const ItemPart& items, const std::vector<int>& columns, int64_t row, float* out);
 
-/// Collective. By type, each node's features as floats; nothing for a type without features.
+/// Collective. By type, each node's features as floats, then each bag's; nothing for a type
+/// without features.
 std::vector<RowView> fetch_features(const Graph& graph, Group& group, const FeatureColumns& columns,
-                                    const NodeSet& nodes);
+                                    const NodeSet& nodes, std::span<const Bags> bags = {});
 
 /// Reads in the features and edges of this host, if they fit in memory.
 void prefault_graph(const Graph& graph, const FeatureColumns& columns);

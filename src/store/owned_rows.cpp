@@ -17,15 +17,17 @@ Matrix OwnedRows::of(int type) const {
           widths_[type]};
 }
 
-Route OwnedRows::route_to(Group& group, const NodeSet& nodes) const {
+Route OwnedRows::route_to(Group& group, const NodeSet& nodes, std::span<const Bags> bags) const {
   NodeSet kept(nodes.size());
+  std::vector<Bags> kept_bags(bags.size());
   Holder holder = Holder::kSelf;
   for (size_t type = 0; type < nodes.size(); ++type) {
     if (widths_[type] == 0) continue;
     kept[type] = nodes[type];
+    if (!bags.empty()) kept_bags[type] = bags[type];
     holder = Holder::kOwner;
   }
-  return make_route(*graph_, group, kept, holder);
+  return make_route(*graph_, group, kept, holder, kept_bags);
 }
 
 std::vector<RowView> OwnedRows::pull(Group& group, const Route& route) const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/mapping.h"
-#include "store/route.h"
+#include "store/row_exchange.h"
 
 namespace squall {
 
@@ -22,12 +22,13 @@ class OwnedRows {
   Matrix of(int type) const;
 
   /// Collective. A route to the owners of those `nodes` whose types have rows.
-  Route route_to(Group& group, const NodeSet& nodes) const;
+  Route route_to(Group& group, const NodeSet& nodes, std::span<const Bags> bags = {}) const;
 
   /// Collective. Types without rows give nothing.
   std::vector<RowView> pull(Group& group, const Route& route) const;
-  std::vector<RowView> fetch(Group& group, const NodeSet& nodes) const {
-    return pull(group, route_to(group, nodes));
+  std::vector<RowView> fetch(Group& group, const NodeSet& nodes,
+                             std::span<const Bags> bags = {}) const {
+    return pull(group, route_to(group, nodes, bags));
   }
 
   void copy_from(const OwnedRows& other) const;

@@ -2,12 +2,10 @@
 // one way and their gradients the other, on any group.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "comm/group.h"
 #include "graph/graph.h"
-#include "kernels/rows.h"
 
 namespace squall {
 
@@ -20,14 +18,26 @@ enum class Holder : uint8_t {
   kOwner,
 };
 
+/// Sets of one type's nodes, for each of which only the sum of the rows is wanted. A bag's nodes
+/// have one holder.
+struct Bags {
+  /// Bag i has the nodes [offsets[i], offsets[i + 1]).
+  Buffer<int64_t> offsets = {0};
+  Buffer<GlobalId> nodes;
+
+  int64_t size() const { return std::ssize(offsets) - 1; }
+};
+
 struct Route {
   Holder holder = Holder::kSelf;
-  /// By type: how many nodes this rank asked about.
+  /// By type: how many nodes, and after them bags, this rank asked about.
   std::vector<int64_t> counts;
-  /// By rank and type: the places, among those nodes, of the ones that the rank answers for.
+  /// By rank and type: the places, among those, of the ones that the rank answers for.
   std::vector<std::vector<Buffer<LocalId>>> places;
   /// By rank: the nodes that it asks this one about.
   std::vector<NodeSet> asked;
+  /// By rank and type, if it asks for bags: where each starts in `asked`, and the last one's end.
+  std::vector<std::vector<Buffer<int64_t>>> bag_offsets;
 };
 
 /// The distinct nodes that a rank is asked about.
@@ -37,8 +47,12 @@ struct Wanted {
   std::vector<std::vector<Buffer<LocalId>>> slots;
 };
 
-/// Collective. The nodes of a type must be distinct.
-Route make_route(const Graph& graph, Group& group, const NodeSet& nodes, Holder holder);
+/// Collective. The nodes of a type must be distinct. Any `bags` are by type.
+Route make_route(const Graph& graph, Group& group, const NodeSet& nodes, Holder holder,
+                 std::span<const Bags> bags = {});
+
+/// The rank that answers this one for a node.
+int holder_of(const Graph& graph, Holder holder, int type, GlobalId node);
 
 /// The cheapest holder for mapped data.
 Holder mapped_holder(const Graph& graph);
@@ -59,22 +73,5 @@ Buffer<T> take_in_place_order(const Route& route, int type, std::vector<Message>
   }
   return values;
 }
-
-/// Gives `count` rows of `route.asked[rank][type]`, from `first` on, at one width for each type on
-/// every rank.
-using RowReader = std::function<RowView(int rank, int type, size_t first, size_t count)>;
-
-/// Collective. By type, the rows of the nodes that the route was made for. Those that this rank
-/// answers for are not copied.
-std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader& read);
-
-/// Collective. The same, from a row for each wanted node.
-std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted& wanted,
-                                 const std::vector<Matrix>& rows);
-
-/// Collective. Takes a gradient for each of the route's nodes, and returns one for each wanted
-/// node, summed in rank order. The `gradients` may be overwritten.
-std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
-                               const std::vector<Matrix>& gradients);
 
 }  // namespace squall

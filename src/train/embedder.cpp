@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kernels/simd.h"
 #include "models/encoder.h"
+#include "train/inputs.h"
 
 namespace squall {
 namespace {
@@ -36,14 +37,16 @@ void require_finite(const Job& job, int type, std::span<const GlobalId> nodes,
 std::vector<Matrix> compute(Job& job, const View& view, const NodeSet& seeds, int first, int end,
                             const OwnedRows* previous) {
   const ModelSpec& spec = job.plan.model;
-  const Sample sample = sample_blocks(job.graph, job.group(), seeds,
-                                      {view.fanouts, first, end, job.key.with("evaluation"),
-                                       job.hidden, ExcludedEdges(), spec.edge_features});
+  Sample sample = sample_blocks(job.graph, job.group(), seeds,
+                                {view.fanouts, first, end, job.key.with("evaluation"), job.hidden,
+                                 ExcludedEdges(), spec.edge_features});
+  use_partial_sums(job, first, sample);
   EncoderInputs inputs{.skip_last_self = view.skip_last_self};
   if (previous == nullptr)
-    inputs.features = fetch_features(job.graph, job.group(), spec.features, sample.inputs);
-  inputs.rows =
-      (previous == nullptr ? job.rows.values : *previous).fetch(job.group(), sample.inputs);
+    inputs.features =
+        job.cache.fetch(job.graph, job.group(), spec.features, sample.inputs, sample.bags);
+  inputs.rows = (previous == nullptr ? job.rows.values : *previous)
+                    .fetch(job.group(), sample.inputs, sample.bags);
   std::vector<Matrix> states = encode(job.model, first, sample.blocks, std::move(inputs));
   for (int type = 0; type < std::ssize(states); ++type) {
     require_finite(job, type, seeds[type], states[type]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/model.h"
+#include "store/feature_cache.h"
 #include "store/learnable_rows.h"
 #include "train/checkpoint_info.h"
 #include "train/plan.h"
@@ -18,7 +19,7 @@ struct RankSetup {
 };
 
 /// What one rank holds for the length of a job. The prefetch thread reads only `plan`, `graph`,
-/// `key`, `hidden` and `global_batch_size`, which do not change.
+/// `key`, `hidden`, `cache` and `global_batch_size`, which do not change.
 struct Job {
   /// Collective. The model is resumed, restored or new, in that order of preference.
   Job(const Plan& plan, const RankSetup& setup, const World& world);
@@ -42,6 +43,8 @@ struct Job {
   const HiddenEdges hidden;
   Model model;
   LearnableRows rows;
+  /// Filled before the first step.
+  FeatureCache cache;
   MetricsFile metrics;
   int64_t global_batch_size;
   /// Where training starts.

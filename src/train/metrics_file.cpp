@@ -55,6 +55,12 @@ void MetricsFile::step(const StepRecord& record) {
             .dump());
 }
 
+void MetricsFile::epoch(const StepRecord& last, std::span<const Breakdown> ranks) {
+  Json event = {{"event", "epoch"}, {"epoch", last.epoch}, {"step", last.step}};
+  for (const Breakdown& rank : ranks) event["ranks"].push_back(rank.to_json());
+  write(event.dump());
+}
+
 void MetricsFile::evaluation(const Evaluation& evaluation) {
   for (const auto& [split, scores] : evaluated_splits(evaluation)) {
     Json event = {{"event", "eval"},

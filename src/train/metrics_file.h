@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "metrics/event_file.h"
 #include "metrics/scores.h"
+#include "train/breakdown.h"
 
 namespace squall {
 
@@ -43,6 +44,8 @@ class MetricsFile {
                        const std::filesystem::path& tensorboard_folder = {});
 
   void step(const StepRecord& record);
+  /// `last` is the epoch's last step.
+  void epoch(const StepRecord& last, std::span<const Breakdown> ranks);
   void evaluation(const Evaluation& evaluation);
   void done(const Evaluation& best);
 

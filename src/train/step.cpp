@@ -8,6 +8,7 @@
 #include "kernels/simd.h"
 #include "store/directory.h"
 #include "store/id_index.h"
+#include "train/inputs.h"
 
 namespace squall {
 namespace {
@@ -23,9 +24,9 @@ StepRecord total_up(const Job& job, const Batch& batch, double loss) {
   int64_t dests = 0, edges = 0, inputs = 0, learnable = 0;
   for (const TaskBatch& part : batch) {
     if (!part.sample.blocks.empty()) dests += part.sample.blocks.front().num_dests();
-    for (const Block& block : part.sample.blocks) edges += block.num_edges();
-    for (const auto& nodes : part.sample.inputs) inputs += std::ssize(nodes);
-    for (const int64_t count : part.row_route.counts) learnable += count;
+    edges += part.edges;
+    inputs += part.input_count;
+    learnable += part.learnable_count;
   }
   const std::vector<double> sums = job.group().sum(
       "loss", {loss, double(dests), double(edges), double(inputs), double(learnable),
@@ -83,33 +84,65 @@ void update_rows(Job& job, const Batch& batch, const std::vector<TaskGradients>&
   job.rows.update(job.graph, nodes, sums, rate);
 }
 
+void count_sample(const Job& job, TaskBatch& part) {
+  const ModelSpec& spec = job.plan.model;
+  for (const Block& block : part.sample.blocks) part.edges += block.num_edges();
+  for (int type = 0; type < std::ssize(part.sample.inputs); ++type) {
+    const Buffer<GlobalId>& nodes = part.sample.inputs[type];
+    part.input_count += std::ssize(nodes);
+    if (spec.row_widths[type] > 0) part.learnable_count += std::ssize(nodes);
+    if (spec.features[type].empty() || job.graph.layout().hosts == 1) continue;
+    for (const GlobalId node : nodes) {
+      if (job.graph.is_local(type, node)) continue;
+      ++part.breakdown.remote_inputs;
+      part.breakdown.cache_hits += int{job.cache.find(type, node) != nullptr};
+    }
+  }
+}
+
 }  // namespace
+
+TaskBatch sample_task(const Job& job, const Tasks& tasks, const Schedule& schedule, int task,
+                      int64_t index) {
+  Group& group = job.world.prefetch();
+  const ModelSpec& spec = job.plan.model;
+  TaskBatch part;
+  Laps laps(group, part.breakdown);
+  part.targets = tasks[task]->targets(group, schedule.ordinals(task, index),
+                                      key_for(job, "negatives", task, index));
+  part.target_route = make_route(job.graph, group, part.targets.nodes, part.targets.holder);
+  part.seeds = merge_asked(part.target_route);
+  part.sample = sample_blocks(
+      job.graph, group, part.seeds.nodes,
+      {tasks[task]->head.train_fanouts, 0, spec.stages(), key_for(job, "neighbours", task, index),
+       job.hidden, part.targets.excluded, spec.edge_features});
+  laps.end(&Breakdown::sampling);
+  return part;
+}
 
 Batch prepare_batch(const Job& job, const Tasks& tasks, const Schedule& schedule, int64_t index) {
   Group& group = job.world.prefetch();
   const ModelSpec& spec = job.plan.model;
   Batch batch;
   for (int t = 0; t < std::ssize(tasks); ++t) {
-    const Head& head = tasks[t]->head;
-    TaskBatch& part = batch.emplace_back(
-        tasks[t]->targets(group, schedule.ordinals(t, index), key_for(job, "negatives", t, index)));
-    part.target_route = make_route(job.graph, group, part.targets.nodes, part.targets.holder);
-    part.seeds = merge_asked(part.target_route);
-    part.sample =
-        sample_blocks(job.graph, group, part.seeds.nodes,
-                      {head.train_fanouts, 0, spec.stages(), key_for(job, "neighbours", t, index),
-                       job.hidden, part.targets.excluded, spec.edge_features});
-    part.inputs.features = fetch_features(job.graph, group, spec.features, part.sample.inputs);
+    TaskBatch& part = batch.emplace_back(sample_task(job, tasks, schedule, t, index));
+    Laps laps(group, part.breakdown);
+    Sample& sample = part.sample;
+    count_sample(job, part);
+    use_partial_sums(job, 0, sample);
+    part.inputs.features =
+        job.cache.fetch(job.graph, group, spec.features, sample.inputs, sample.bags);
     if (spec.drops_inputs())
-      part.inputs.originals = find_original_ids(job.graph, group, part.sample.inputs);
-    part.inputs.skip_last_self = head.view.skip_last_self;
-    part.row_route = job.rows.values.route_to(group, part.sample.inputs);
+      part.inputs.originals = find_original_ids(job.graph, group, sample.inputs);
+    part.inputs.skip_last_self = tasks[t]->head.view.skip_last_self;
+    part.row_route = job.rows.values.route_to(group, sample.inputs, sample.bags);
     part.updated_rows = merge_asked(part.row_route);
+    laps.end(&Breakdown::fetching);
   }
   return batch;
 }
 
-TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout) {
+TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout, Laps& laps) {
   Job& job = task.job;
   Group& group = job.group();
   batch.inputs.rows = job.rows.values.pull(group, batch.row_route);
@@ -118,20 +151,22 @@ TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout)
   const Loss loss = task.loss(
       batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings),
       dropout.with("decoder"));
+  laps.end_work(&Breakdown::forward);
   const std::vector<Matrix> rows =
       encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients));
-  return {loss.value, push_rows(group, batch.row_route, batch.updated_rows, rows)};
+  TaskGradients gradients{loss.value, push_rows(group, batch.row_route, batch.updated_rows, rows)};
+  laps.end_work(&Breakdown::backward);
+  return gradients;
 }
 
 StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Batch batch,
-                      int64_t index) {
+                      int64_t index, Laps& laps) {
   std::vector<TaskGradients> gradients;
   double loss = 0;
   for (size_t t = 0; t < tasks.size(); ++t) {
-    loss +=
-        gradients
-            .emplace_back(compute_gradients(*tasks[t], batch[t], key_for(job, "dropout", t, index)))
-            .loss;
+    gradients.push_back(
+        compute_gradients(*tasks[t], batch[t], key_for(job, "dropout", t, index), laps));
+    loss += gradients.back().loss;
   }
   job.group().sum_in_place("gradients", job.model.gradients);
   StepRecord record = total_up(job, batch, loss);
@@ -146,6 +181,7 @@ StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Ba
   }
   job.model.update(job.config.lr.value_or(0), job.config.wd_l2norm, job.group().size());
   update_rows(job, batch, gradients);
+  laps.end_work(&Breakdown::update);
   return record;
 }
 

@@ -18,9 +18,16 @@ struct TaskBatch {
   /// Carries those.
   Route row_route;
   Wanted updated_rows;
+  /// Of the sample as it was drawn, before any partial sums.
+  int64_t edges = 0, input_count = 0, learnable_count = 0;
+  Breakdown breakdown;
 };
 
 using Batch = std::vector<TaskBatch>;
+
+/// Collective, on the prefetch group. Sets only the targets, the seeds and the sample.
+TaskBatch sample_task(const Job& job, const Tasks& tasks, const Schedule& schedule, int task,
+                      int64_t index);
 
 /// Collective, on the prefetch group. `index` counts the run's steps from zero.
 Batch prepare_batch(const Job& job, const Tasks& tasks, const Schedule& schedule, int64_t index);
@@ -33,10 +40,10 @@ struct TaskGradients {
 };
 
 /// Collective, on the training group. Adds to the model's dense gradients.
-TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout);
+TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout, Laps& laps);
 
 /// Collective, on the training group. A loss that is not finite fails before anything is updated.
 StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Batch batch,
-                      int64_t index);
+                      int64_t index, Laps& laps);
 
 }  // namespace squall

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "train/checkpoint.h"
+#include "train/inputs.h"
 #include "train/prefetcher.h"
 #include "train/run_history.h"
 #include "train/step.h"
@@ -37,15 +38,14 @@ class Trainer {
     log_info("Training on {} targets: {} steps of {}", schedule_.items(), total_steps_,
              job_.global_batch_size);
     const int64_t first = job_.start.step;
+    if (first < total_steps_) job_.cache = fill_cache(job_, tasks_, schedule_);
     Prefetcher<Batch> batches(first, total_steps_,
                               [&](int64_t i) { return prepare_batch(job_, tasks_, schedule_, i); });
     if (job_.leads() && config_.logging_level <= LogLevel::kInfo) {
       progress_.emplace("Training", first, total_steps_, job_.setup.on_terminal);
     }
     for (int64_t index = first; index < total_steps_; ++index) {
-      const Stopwatch stopwatch;
-      StepRecord record = train_step(job_, tasks_, schedule_, batches.next(), index);
-      record.seconds = stopwatch.seconds();
+      const StepRecord record = take_step(batches, index);
       report(record);
       finish_step(record);
       if (!stops_early() || record.step == total_steps_) continue;
@@ -71,6 +71,27 @@ class Trainer {
 
   bool stops_early() const { return should_stop(config_, state_.merits); }
 
+  StepRecord take_step(Prefetcher<Batch>& batches, int64_t index) {
+    const Stopwatch stopwatch;
+    Laps laps(job_.group(), breakdown_);
+    Batch batch = batches.next();
+    laps.end(&Breakdown::waiting);
+    for (const TaskBatch& part : batch) breakdown_ += part.breakdown;
+    ++breakdown_.steps;
+    StepRecord record = train_step(job_, tasks_, schedule_, std::move(batch), index, laps);
+    record.seconds = stopwatch.seconds();
+    return record;
+  }
+
+  /// Collective.
+  void report_epoch(const StepRecord& last) {
+    const std::vector<Breakdown> ranks =
+        job_.group().gather("breakdown", std::vector{std::exchange(breakdown_, {})});
+    job_.metrics.epoch(last, ranks);
+    if (progress_) progress_->clear();
+    log_info("A step of epoch {}: {}", last.epoch, describe(ranks));
+  }
+
   void report(const StepRecord& record) {
     job_.metrics.step(record);
     losses_.push_back(record.loss);
@@ -80,6 +101,7 @@ class Trainer {
                                                  total_steps_, record.epoch, record.loss));
     log_debug("Step {}: loss {:.6f}, {:.3f} s, {} edges", record.step, record.loss, record.seconds,
               record.edges);
+    if (record.step % epoch_steps_ == 0 || record.step == total_steps_) report_epoch(record);
   }
 
   void finish_step(const StepRecord& record) {
@@ -169,6 +191,8 @@ class Trainer {
   /// Since the last evaluation.
   std::vector<double> losses_;
   double seconds_ = 0;
+  /// Since the epoch began.
+  Breakdown breakdown_;
 
   RunState state_ = job_.start;
   Buffer<float> best_values_;

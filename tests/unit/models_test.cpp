@@ -20,7 +20,8 @@ class OneBatch {
     std::ranges::fill(job.model.gradients, 0.0F);
     const Tasks tasks = make_tasks(job);
     Batch batch = prepare_batch(job, tasks, Schedule(job, tasks), 0);
-    const auto [loss, rows] = compute_gradients(*tasks[0], batch[0], Key(5));
+    Laps laps(job.group(), batch[0].breakdown);
+    const auto [loss, rows] = compute_gradients(*tasks[0], batch[0], Key(5), laps);
     row_gradients.clear();
     for (const RowView& of_type : rows)
       std::ranges::copy(of_type.gather().values(), std::back_inserter(row_gradients));

@@ -1,4 +1,4 @@
-#include "store/route.h"
+#include "store/row_exchange.h"
 
 #include <gtest/gtest.h>
 
@@ -15,7 +15,8 @@ Route one_way(int rank, const std::vector<int64_t>& counts) {
   Route route{Holder::kOwner,
               std::vector<int64_t>(types),
               {2, std::vector<Buffer<LocalId>>(types)},
-              {2, NodeSet(types)}};
+              {2, NodeSet(types)},
+              {2, std::vector<Buffer<int64_t>>(types)}};
   for (size_t type = 0; type < types; ++type) {
     if (rank == 1) {
       route.asked[0][type].resize(counts[type]);

@@ -1,0 +1,20 @@
+// The summed messages of GAT, RGAT and HGT, with all that is linear folded into one kernel's
+// weights.
+#pragma once
+
+#include "models/layers.h"
+
+namespace squall {
+
+/// Whether the two below serve this layer.
+bool attends_fused(const Pass& pass, const LayerInput& input);
+
+/// `of_relation` gives the scope of a relation's parameters.
+Tensors fused_gat_messages(const Pass& pass, const LayerInput& input,
+                           const std::function<Pass(int)>& of_relation);
+
+/// `queries_of` gives those of a type's destinations.
+Tensors fused_hgt_messages(const Pass& pass, const LayerInput& input,
+                           const std::function<at::Tensor(int)>& queries_of);
+
+}  // namespace squall

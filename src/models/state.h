@@ -1,0 +1,45 @@
+#pragma once
+
+#include "kernels/fused_layer.h"
+
+namespace squall {
+
+/// Stored rows, times a `projection` if there is one.
+struct Factor {
+  Table table;
+  at::Tensor projection;
+
+  /// What to multiply the stored rows by, for their states times `weight`.
+  at::Tensor fold(const at::Tensor& weight) const {
+    return projection.defined() ? projection.mm(weight) : weight;
+  }
+};
+
+/// The states of one type's nodes: a sum of factors, a tensor, or both. Each is made when asked
+/// for.
+class State {
+ public:
+  State() = default;
+  /// Unless `fused`, products are ATen's.
+  State(std::vector<Factor> factors, bool fused) : factors_(std::move(factors)), fused_(fused) {}
+  State(at::Tensor values, bool fused) : values_(std::move(values)), fused_(fused) {}
+
+  const std::vector<Factor>& factors() const;
+  const at::Tensor& values() const;
+  /// The first `count` rows, without making the others.
+  at::Tensor first(int64_t count) const;
+  /// The same times `weight`, and plus `bias` if that is defined, without making even those.
+  at::Tensor times(int64_t count, const at::Tensor& weight, const at::Tensor& bias = {}) const;
+
+ private:
+  bool is_projected() const;
+
+  mutable std::vector<Factor> factors_;
+  mutable at::Tensor values_;
+  bool fused_ = false;
+};
+
+/// By node type.
+using States = std::vector<State>;
+
+}  // namespace squall

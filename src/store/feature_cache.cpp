@@ -1,0 +1,135 @@
+#include "store/feature_cache.h"
+
+#include "base/log.h"
+#include "store/host_memory.h"
+
+namespace squall {
+namespace {
+
+int64_t row_bytes(const Schema& schema, const FeatureColumns& columns, int type) {
+  return feature_width(schema.node_types[type], columns[type]) * int64_t{sizeof(float)};
+}
+
+/// Collective. Fills every `shares`-th row, from `share` on.
+void fill(const Graph& graph, Group& group, const FeatureColumns& columns, int type,
+          std::span<const GlobalId> nodes, const Matrix& rows, int share, int shares) {
+  const int64_t round_rows =
+      1 + int64_t{Group::kChunkBytes} / row_bytes(graph.schema(), columns, type);
+  for (int64_t next = share; group.any("more to cache", next < rows.rows);) {
+    NodeSet some = graph.no_nodes();
+    const int64_t first = next;
+    for (; next < rows.rows && std::ssize(some[type]) < round_rows; next += shares)
+      some[type].push_back(nodes[next]);
+    const RowView found = fetch_features(graph, group, columns, some)[type];
+    for (int64_t i = 0; i < found.size(); ++i)
+      std::copy_n(found.rows[i], rows.width, rows.row(first + i * shares));
+  }
+}
+
+}  // namespace
+
+void Visits::add(const Graph& graph, Group& group, const FeatureColumns& columns,
+                 const NodeSet& nodes) {
+  const Layout& layout = graph.layout();
+  std::vector<Message> outgoing(group.size());
+  for (int type = 0; type < std::ssize(nodes); ++type) {
+    Buffer<GlobalId> remote;
+    std::ranges::copy_if(nodes[type], std::back_inserter(remote), [&](GlobalId node) {
+      return !columns[type].empty() && !graph.is_local(type, node);
+    });
+    for (int rank = 0; rank < group.size(); ++rank) {
+      const bool is_near = rank / layout.ranks_per_host == layout.host();
+      outgoing[rank].put(std::span(remote).first(is_near ? remote.size() : 0));
+    }
+  }
+  for (Message& message : group.exchange("visits", std::move(outgoing))) {
+    for (int type = 0; type < std::ssize(nodes); ++type) {
+      const Buffer<LocalId> places = nodes_[type].add(message.take<GlobalId>());
+      counts_[type].resize(nodes_[type].ids().size(), 0);
+      for (const LocalId place : places) ++counts_[type][place];
+      bytes_ += std::ssize(places) * row_bytes(graph.schema(), columns, type);
+    }
+  }
+}
+
+NodeSet Visits::hottest(const Schema& schema, const FeatureColumns& columns, int64_t bytes) const {
+  struct Entry {
+    int32_t count, type;
+    LocalId place;
+  };
+  std::vector<Entry> entries;
+  for (int type = 0; type < std::ssize(counts_); ++type) {
+    for (LocalId place = 0; place < std::ssize(counts_[type]); ++place)
+      entries.push_back({counts_[type][place], type, place});
+  }
+  std::ranges::stable_sort(entries, std::greater(), &Entry::count);
+  NodeSet chosen(counts_.size());
+  for (const auto& [count, type, place] : entries) {
+    bytes -= row_bytes(schema, columns, type);
+    if (bytes < 0) break;
+    chosen[type].push_back(nodes_[type].ids()[place]);
+  }
+  return chosen;
+}
+
+FeatureCache::FeatureCache(const Graph& graph, Group& group, const FeatureColumns& columns,
+                           const Visits& visits, int64_t bytes) {
+  const Layout& layout = graph.layout();
+  auto [memory, is_shared] = share_on_host(group, layout, bytes);
+  memory_ = std::move(memory);
+  if (!is_shared && layout.ranks_per_host > 1) {
+    log_info(
+        "note: a host's ranks cannot share memory, so each has a part of cache_size to itself");
+    bytes /= layout.ranks_per_host;
+  }
+  for (const Buffer<GlobalId>& nodes : visits.hottest(graph.schema(), columns, bytes)) {
+    const auto type = static_cast<int>(rows_.size());
+    indices_.emplace_back().add(nodes);
+    rows_.push_back({reinterpret_cast<float*>(memory_.bytes().data() + bytes_), std::ssize(nodes),
+                     feature_width(graph.schema().node_types[type], columns[type])});
+    bytes_ += static_cast<int64_t>(rows_.back().values().size_bytes());
+    if (columns[type].empty()) continue;
+    // Its last round is a barrier, after which all the host's ranks have written their rows.
+    fill(graph, group, columns, type, nodes, rows_.back(), is_shared ? layout.local_rank() : 0,
+         is_shared ? layout.ranks_per_host : 1);
+  }
+}
+
+std::vector<RowView> FeatureCache::fetch(const Graph& graph, Group& group,
+                                         const FeatureColumns& columns, const NodeSet& nodes,
+                                         std::span<const Bags> bags) const {
+  if (bytes_ == 0) return fetch_features(graph, group, columns, nodes, bags);
+  NodeSet missed(nodes.size());
+  std::vector<Buffer<const float*>> held(nodes.size());
+  for (int type = 0; type < std::ssize(nodes); ++type) {
+    if (columns[type].empty()) continue;
+    for (const GlobalId node : nodes[type]) {
+      if (held[type].emplace_back(graph.is_local(type, node) ? nullptr : find(type, node)) ==
+          nullptr)
+        missed[type].push_back(node);
+    }
+  }
+  std::vector<RowView> views = fetch_features(graph, group, columns, missed, bags);
+  for (size_t type = 0; type < views.size(); ++type) {
+    auto next = views[type].rows.begin();
+    for (const float*& row : held[type]) {
+      if (row == nullptr) row = *next++;
+    }
+    held[type].insert(held[type].end(), next, views[type].rows.end());
+    views[type].rows = std::move(held[type]);
+  }
+  return views;
+}
+
+int64_t remote_feature_bytes(const Graph& graph, const FeatureColumns& columns) {
+  int64_t bytes = 0;
+  for (int type = 0; type < std::ssize(columns); ++type) {
+    int64_t count = graph.schema().node_types[type].count();
+    for (const Partition& partition : graph.partitions())
+      count -= partition.nodes[type].original.size();
+    bytes += count * row_bytes(graph.schema(), columns, type);
+  }
+  return bytes;
+}
+
+}  // namespace squall

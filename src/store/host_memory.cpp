@@ -1,0 +1,43 @@
+#include "store/host_memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+
+namespace squall {
+namespace {
+
+struct Address {
+  int64_t process, descriptor;
+  uint64_t device, inode;
+};
+
+Descriptor open_theirs(const Address& address) {
+  const std::string path = fmt::format("/proc/{}/fd/{}", address.process, address.descriptor);
+  // In another PID namespace, the number is some other process's.
+  struct stat found{};
+  if (stat(path.c_str(), &found) != 0 || found.st_dev != address.device ||
+      found.st_ino != address.inode) {
+    return Descriptor();
+  }
+  return Descriptor(open(path.c_str(), O_RDWR | O_CLOEXEC));
+}
+
+}  // namespace
+
+HostMemory share_on_host(Group& group, const Layout& layout, int64_t bytes) {
+  const Descriptor own(memfd_create("squall", MFD_CLOEXEC));
+  struct stat info{};
+  if (!own || ftruncate(own.get(), bytes) != 0 || fstat(own.get(), &info) != 0)
+    fail("cannot make {} bytes of shared memory: {}", bytes, system_message());
+  const std::vector<Address> all = group.gather(
+      "shared memory", std::vector<Address>{{getpid(), own.get(), info.st_dev, info.st_ino}});
+  const Descriptor first = open_theirs(all[layout.rank - layout.local_rank()]);
+  const bool is_shared = !group.any("unshared memory", !first);
+  return {Mapping::writable(is_shared ? first.get() : own.get(), bytes), is_shared};
+}
+
+}  // namespace squall

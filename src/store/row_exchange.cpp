@@ -1,0 +1,210 @@
+#include "store/row_exchange.h"
+
+#include "base/parallel.h"
+#include "kernels/simd.h"
+
+namespace squall {
+namespace {
+
+/// What the rows of a view point into.
+struct Backing {
+  /// By rank: its rows, type after type.
+  std::vector<Buffer<std::byte>> received;
+  std::vector<size_t> taken = std::vector<size_t>(received.size());
+  std::vector<std::shared_ptr<const void>> local;
+
+  float* take(int rank, size_t floats) {
+    const size_t start = std::exchange(taken[rank], taken[rank] + floats);
+    ensure(taken[rank] * sizeof(float) <= received[rank].size(),
+           "a rank sends the rows that are due");
+    return reinterpret_cast<float*>(received[rank].data()) + start;
+  }
+};
+
+/// Sends every other rank `count(rank, type)` rows, straight from where `read` has them.
+std::shared_ptr<Backing> send_rows(Group& group, const Route& route, std::string_view operation,
+                                   const std::function<size_t(int, int)>& count,
+                                   const std::vector<int64_t>& widths, const RowReader& read) {
+  if (route.holder == Holder::kSelf)
+    return std::make_shared<Backing>(std::vector<Buffer<std::byte>>(group.size()));
+  std::vector<uint64_t> sizes(group.size());
+  for (int rank = 0; rank < group.size(); ++rank) {
+    for (int type = 0; type < std::ssize(widths); ++type)
+      sizes[rank] += count(rank, type) * widths[type] * sizeof(float);
+  }
+  const auto fill = [&](int rank, size_t offset, std::span<std::byte> chunk) {
+    for (int type = 0; !chunk.empty(); ++type) {
+      const size_t row_bytes = widths[type] * sizeof(float), bytes = count(rank, type) * row_bytes;
+      if (offset >= bytes) {
+        offset -= bytes;
+        continue;
+      }
+      const size_t first = offset / row_bytes,
+                   last = (std::min(bytes, offset + chunk.size()) - 1) / row_bytes;
+      offset %= row_bytes;
+      const RowView rows = read(rank, type, first, last + 1 - first);
+      for (int64_t i = 0; i < rows.size(); ++i) {
+        const float* row = rows.rows[i];
+        if (i + 8 < rows.size()) simd::prefetch_row(rows.rows[i + 8], rows.width);
+        const size_t length = std::min(row_bytes - offset, chunk.size());
+        std::memcpy(chunk.data(),
+                    reinterpret_cast<const std::byte*>(row) + std::exchange(offset, 0), length);
+        chunk = chunk.subspan(length);
+      }
+    }
+  };
+  return std::make_shared<Backing>(group.stream(operation, sizes, fill));
+}
+
+RowView rows_at(const Matrix& matrix, std::span<const LocalId> places) {
+  RowView view{{}, matrix.width, matrix.owner};
+  for (const LocalId place : places) view.rows.push_back(matrix.row(place));
+  return view;
+}
+
+/// How many nodes a rank asks for by themselves. Its bags follow.
+size_t singles_asked(const Route& route, int rank, int type) {
+  const Buffer<int64_t>& offsets = route.bag_offsets[rank][type];
+  return offsets.empty() ? route.asked[rank][type].size() : offsets.front();
+}
+
+size_t rows_asked(const Route& route, int rank, int type) {
+  return singles_asked(route, rank, type) +
+         std::max<size_t>(1, route.bag_offsets[rank][type].size()) - 1;
+}
+
+/// Some of the rows that a rank asks for, counting its bags as one each.
+RowView read_summed(const Route& route, const RowReader& read, int rank, int type, size_t first,
+                    size_t count) {
+  const size_t singles = singles_asked(route, rank, type), end = first + count;
+  if (end <= singles) return read(rank, type, first, count);
+  const size_t start = std::min(first, singles), first_bag = std::max(first, singles) - singles;
+  RowView view = read(rank, type, start, singles - start);
+  const auto offsets =
+      std::span(route.bag_offsets[rank][type]).subspan(first_bag, end - singles - first_bag + 1);
+  const Matrix sums = Matrix::allocate(std::ssize(offsets) - 1, view.width);
+  // The reader may convert the rows, so it is asked for a few at a time.
+  constexpr int64_t kBagsAtOnce = 1 << 10;
+  for (int64_t bag = 0; bag < sums.rows; bag += kBagsAtOnce) {
+    const auto some = offsets.subspan(bag, std::min(kBagsAtOnce, sums.rows - bag) + 1);
+    simd::sum_runs(read(rank, type, some.front(), some.back() - some.front()).rows, some, {},
+                   view.width, sums.row(bag));
+  }
+  for (int64_t bag = 0; bag < sums.rows; ++bag) view.rows.push_back(sums.row(bag));
+  view.owner = std::make_shared<std::pair<Matrix, std::shared_ptr<const void>>>(sums, view.owner);
+  return view;
+}
+
+/// Calls `visit(slot, row)` for each wanted node that a rank asked about, with the number of the
+/// row that it was sent in.
+void for_each_slot(const Route& route, const Wanted& wanted, int rank, int type,
+                   const auto& visit) {
+  const Buffer<LocalId>& slots = wanted.slots[rank][type];
+  const Buffer<int64_t>& offsets = route.bag_offsets[rank][type];
+  const size_t singles = singles_asked(route, rank, type);
+  for (size_t i = 0; i < singles; ++i) visit(slots[i], i);
+  for (size_t bag = 0; bag + 1 < offsets.size(); ++bag) {
+    for (int64_t i = offsets[bag]; i < offsets[bag + 1]; ++i) visit(slots[i], singles + bag);
+  }
+}
+
+/// A node's only gradient stays where it is. Several are summed, in rank order.
+RowView sum_gradients(const Route& route, const Wanted& wanted, int own_rank, int type,
+                      const Matrix& own, Backing& backing) {
+  const int ranks = static_cast<int>(route.asked.size());
+  const Buffer<LocalId>& places = route.places[own_rank][type];
+  RowView sums{Buffer<const float*>(wanted.nodes[type].size()), own.width};
+  if (places.size() == sums.rows.size() && ranks == 1) {
+    for (size_t i = 0; i < places.size(); ++i)
+      sums.rows[wanted.slots[0][type][i]] = own.row(places[i]);
+    return sums;
+  }
+  Buffer<int64_t> ends(sums.rows.size(), 0), offsets = {0};
+  for (int rank = 0; rank < ranks; ++rank) {
+    for (const LocalId slot : wanted.slots[rank][type]) ++ends[slot];
+  }
+  for (int64_t& end : ends) {
+    if (end > 1) offsets.push_back(offsets.back() + end);
+    end = end > 1 ? offsets.back() - end : -1;
+  }
+  Buffer<const float*> terms(offsets.back());
+  for (int rank = 0; rank < ranks; ++rank) {
+    const float* sent =
+        rank == own_rank ? nullptr : backing.take(rank, rows_asked(route, rank, type) * own.width);
+    for_each_slot(route, wanted, rank, type, [&](LocalId slot, size_t i) {
+      (ends[slot] < 0 ? sums.rows[slot] : terms[ends[slot]++]) =
+          rank == own_rank ? own.row(places[i]) : sent + i * own.width;
+    });
+  }
+  const Matrix added = Matrix::allocate(std::ssize(offsets) - 1, own.width);
+  backing.local.push_back(added.owner);
+  parallel_for(added.rows, 1 << 10, [&](int64_t begin, int64_t end) {
+    simd::sum_runs(std::span(terms).subspan(offsets[begin]),
+                   std::span(offsets).subspan(begin, end - begin + 1), {}, own.width,
+                   added.row(begin));
+  });
+  for (int64_t slot = 0, next = 0; slot < sums.size(); ++slot) {
+    if (ends[slot] >= 0) sums.rows[slot] = added.row(next++);
+  }
+  return sums;
+}
+
+}  // namespace
+
+std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader& read) {
+  const auto count = std::bind_front(rows_asked, std::cref(route));
+  const RowReader summed = std::bind_front(read_summed, std::cref(route), std::cref(read));
+  std::vector<RowView> local, views;
+  std::vector<int64_t> widths;
+  for (int type = 0; type < std::ssize(route.counts); ++type)
+    widths.push_back(
+        local.emplace_back(summed(group.rank(), type, 0, count(group.rank(), type))).width);
+  const auto backing = send_rows(group, route, "pull rows", count, widths, summed);
+  for (size_t type = 0; type < local.size(); ++type) {
+    RowView& own = local[type];
+    if (own.size() == route.counts[type]) {
+      // Nothing came for this type, and this rank's own places are in order.
+      views.push_back(std::move(own));
+      continue;
+    }
+    backing->local.push_back(own.owner);
+    RowView& view =
+        views.emplace_back(Buffer<const float*>(route.counts[type]), own.width, backing);
+    for (int rank = 0; rank < group.size(); ++rank) {
+      const Buffer<LocalId>& places = route.places[rank][type];
+      const float* sent =
+          rank == group.rank() ? nullptr : backing->take(rank, places.size() * own.width);
+      for (size_t i = 0; i < places.size(); ++i) {
+        view.rows[places[i]] = rank == group.rank() ? own.rows[i] : sent + i * own.width;
+      }
+    }
+  }
+  return views;
+}
+
+std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted& wanted,
+                                 const std::vector<Matrix>& rows) {
+  return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
+    return rows_at(rows[type], std::span(wanted.slots[rank][type]).subspan(first, count));
+  });
+}
+
+std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
+                               const std::vector<Matrix>& gradients) {
+  std::vector<int64_t> widths;
+  for (const Matrix& gradient : gradients) widths.push_back(gradient.width);
+  const auto count = [&](int rank, int type) { return route.places[rank][type].size(); };
+  const auto read = [&](int rank, int type, size_t first, size_t length) {
+    return rows_at(gradients[type], std::span(route.places[rank][type]).subspan(first, length));
+  };
+  const auto backing = send_rows(group, route, "push rows", count, widths, read);
+  std::vector<RowView> sums;
+  for (int type = 0; type < std::ssize(gradients); ++type) {
+    backing->local.push_back(gradients[type].owner);
+    sums.push_back(sum_gradients(route, wanted, group.rank(), type, gradients[type], *backing));
+    sums.back().owner = backing;
+  }
+  return sums;
+}
+
+}  // namespace squall

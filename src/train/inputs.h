@@ -1,0 +1,15 @@
+// Getting a sample's inputs from other ranks in as few bytes as can be.
+#pragma once
+
+#include "train/schedule.h"
+
+namespace squall {
+
+/// If the sample's first `stage` allows it, has other ranks sum the rows that it would average.
+void use_partial_sums(const Job& job, int stage, Sample& sample);
+
+/// Collective. Samples some steps that training will not take, and caches the remote features that
+/// they read most. The result does not depend on where a run starts or stops.
+FeatureCache fill_cache(const Job& job, const Tasks& tasks, const Schedule& schedule);
+
+}  // namespace squall
