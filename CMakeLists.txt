@@ -41,6 +41,9 @@ target_compile_definitions(squall_launch PUBLIC SQUALL_VERSION="${PROJECT_VERSIO
 add_executable(squall src/main.cpp)
 target_link_libraries(squall PRIVATE squall_cli)
 
+add_executable(squall_rates EXCLUDE_FROM_ALL bench/rates.cpp)
+target_link_libraries(squall_rates PRIVATE squall_kernels)
+
 if(SQUALL_TESTS)
   add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
   add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)

@@ -76,9 +76,9 @@ def with_gconstruct(trial: Trial) -> Built:
     clear(output)
     command: Command = [
         *(python, PROGRAMS / "measure.py", figures, python, PROGRAMS / "run_gconstruct.py"),
-        *trial.construct_flags(output, 2, "metis"),
+        *trial.construct_flags(output, 2),
     ]
-    run_isolated(command, trial, figures, {})
+    run_isolated(command, trial, {})
     files: Command = ["--part-config", output / "graph.json", "--output-dir", imported]
     subprocess.run([SQUALL, "import", *files, "--logging-level", "warning"], check=True)
     return read_built(figures, imported / "graph.json")

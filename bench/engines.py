@@ -1,21 +1,20 @@
-"""Runs one engine on one trial. Each function returns the seconds of the timed steps."""
+"""Builds a trial's graphs, and runs one engine on it."""
 
-import json
 import os
 import subprocess
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from watch import DEADLINE_SECONDS, Watched, watch
 from workloads import ROOT, SQUALL, Trial
 
 PROGRAMS = ROOT / "bench" / "programs"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 # Stops glibc from handing each large temporary back to the kernel.
 TUNED = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30)}
-PEER_DEADLINE_SECONDS = 3600
 
 Command = Sequence[str | Path]
 
@@ -34,116 +33,119 @@ def peer_python(name: str) -> Path:
     return python
 
 
-def run_isolated(command: Command, trial: Trial, result: Path, env: Mapping[str, str]) -> None:
-    """Runs a peer until it has written `result`, in namespaces of its own.
+def isolated(command: Command) -> Command:
+    """In namespaces of its own, whose end is the end of all its processes.
 
     GraphStorm's launcher ends processes by name, and importing `ogb` goes online.
     """
     namespaces = ["--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc", "--net"]
     setup = 'ip link set lo up && mount -t tmpfs -o size=90% tmpfs /dev/shm && "$@"'
+    return ["unshare", *namespaces, "sh", "-c", setup, "sh", *command]
+
+
+@contextmanager
+def started(
+    command: Command, trial: Trial, env: Mapping[str, str]
+) -> Iterator["subprocess.Popen[bytes]"]:
     path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-    env = {**os.environ, "PATH": path, "USE_TF": "0", "DGLBACKEND": "pytorch", **env}
-    log = trial.folder / "peer.log"
-    result.unlink(missing_ok=True)
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            ["unshare", *namespaces, "sh", "-c", setup, "sh", *command],
+    trial.events.unlink(missing_ok=True)
+    with trial.log.open("w") as output:
+        job = subprocess.Popen(
+            command,
             cwd=trial.tables,
-            env=env,
+            env={**os.environ, "PATH": path, **peer_variables(trial), **env},
             stdout=output,
             stderr=output,
         )
     try:
-        deadline = time.monotonic() + PEER_DEADLINE_SECONDS
-        while process.poll() is None and not result.exists() and time.monotonic() < deadline:
-            time.sleep(0.5)
+        yield job
     finally:
-        process.kill()
-        process.wait()
-    if not result.exists():
-        raise SystemExit(f"error: the peer gave no result. Its output is in {log}")
+        job.kill()
+        job.wait()
 
 
-def time_peer(command: Command, trial: Trial, env: Mapping[str, str]) -> list[float]:
-    result = trial.folder / "seconds.json"
-    clock = {"BENCH_STEPS": str(trial.warm_up + trial.steps), "BENCH_RESULT": str(result)}
-    run_isolated(command, trial, result, {**ONE_THREAD, **clock, **env})
-    seconds: list[float] = json.loads(result.read_text())
-    return seconds[trial.warm_up :]
+def peer_variables(trial: Trial) -> dict[str, str]:
+    return {
+        "USE_TF": "0",
+        "DGLBACKEND": "pytorch",
+        "BENCH_RESULT": str(trial.events),
+        "BENCH_PROGRAM": "gsgnn_lp" if trial.workload.predicts_links else "gsgnn_np",
+    }
 
 
-def squall(trial: Trial) -> list[float]:
-    quiet = ["--logging-level", "warning"]
-    metrics = trial.folder / f"{trial.workload.name}.jsonl"
-    # The last steps would have nothing left to sample ahead, so they are not timed.
-    steps = trial.warm_up + trial.steps + 3
-    # One core also for the thread that samples ahead.
-    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
-    files: Command = ["--cf", trial.config, "--part-config", squall_graph(trial, 1)]
-    limits = ["--max-steps", str(steps), "--num-epochs", "1000", "--no-validation", *quiet]
-    subprocess.run(
-        [*pinned, SQUALL, "train", *files, *limits, "--metrics-file", metrics],
-        env={**os.environ, **ONE_THREAD},
-        check=True,
-    )
-    events = [json.loads(line) for line in metrics.read_text().splitlines()]
-    timed = [event for event in events if event["event"] == "step"][trial.warm_up :][: trial.steps]
-    sizes = ("first_layer_dests", "edges", "inputs", "learnable_inputs")
-    means = (f"{size} {sum(event[size] for event in timed) // len(timed)}" for size in sizes)
-    print(f"  a step samples: {', '.join(means)}")
-    return [event["seconds"] for event in timed]
+def run_isolated(command: Command, trial: Trial, env: Mapping[str, str]) -> None:
+    with started(isolated(command), trial, env) as job:
+        if job.wait(DEADLINE_SECONDS) != 0:
+            raise SystemExit(f"error: the job failed. Its output is in {trial.log}")
+
+
+def time_steps(command: Command, trial: Trial, env: Mapping[str, str]) -> Watched:
+    with started(isolated(command), trial, {**ONE_THREAD, **env}) as job:
+        return watch(job, trial)
+
+
+def pinned(cores: int) -> Command:
+    """The thread that samples ahead gets no core of its own."""
+    return ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
+
+
+def squall_job(trial: Trial, parts: int) -> Command:
+    files: Command = ["--part-config", squall_graph(trial, parts), "--metrics-file", trial.events]
+    return [SQUALL, "train", *trial.job_flags, *files]
+
+
+def squall(trial: Trial, threads: int = 1) -> Watched:
+    command = [*pinned(threads), *squall_job(trial, 1)]
+    return time_steps(command, trial, {"OMP_NUM_THREADS": str(threads)})
 
 
 def graphstorm_graph(trial: Trial, parts: int) -> Path:
     graph = trial.folder / f"graphstorm-{parts}"
-    built = graph / "built"
-    if not built.exists():
-        construct: Command = [
-            peer_python("graphstorm"),
-            "-m",
-            "graphstorm.gconstruct.construct_graph",
-        ]
-        then_mark: Command = ["sh", "-c", '"$@" && touch "$0"', built]
-        run_isolated(
-            [*then_mark, *construct, *trial.construct_flags(graph, parts)], trial, built, {}
-        )
+    if not (graph / "built").exists():
+        construct: Command = [peer_python("graphstorm"), PROGRAMS / "run_gconstruct.py"]
+        run_isolated([*construct, *trial.construct_flags(graph, parts)], trial, {})
+        (graph / "built").touch()
     return graph / "graph.json"
 
 
 def squall_graph(trial: Trial, parts: int) -> Path:
     graph = trial.folder / f"squall-{parts}"
-    flags = trial.construct_flags(graph, parts)
-    subprocess.run([SQUALL, "construct", *flags, "--logging-level", "warning"], check=True)
+    if not (graph / "graph.json").exists():
+        flags = trial.construct_flags(graph, parts)
+        subprocess.run([SQUALL, "construct", *flags, "--logging-level", "warning"], check=True)
     return graph / "graph.json"
 
 
-def graphstorm(trial: Trial, env: Mapping[str, str]) -> list[float]:
-    python = peer_python("graphstorm")
-    links = trial.workload.predicts_links
-    command: Command = [
-        *(python, "-m", "graphstorm.run.launch", "--part-config", graphstorm_graph(trial, 1)),
+def graphstorm_launch(trial: Trial, parts: int, module: str = "launch") -> Command:
+    return [
+        *(peer_python("graphstorm"), "-m", f"graphstorm.run.{module}"),
+        *("--part-config", graphstorm_graph(trial, parts)),
         *("--num-trainers", "1", "--num-omp-threads", "1", "--num-server-threads", "1"),
-        *("--graph-format", "csc,coo" if links else "csc", "--do-nid-remap", "false"),
-        *(PROGRAMS / "run_graphstorm.py", "--cf", trial.config),
-        *("--num-epochs", "1000", "--no-validation", "true"),
+        *("--graph-format", "csc,coo" if trial.workload.predicts_links else "csc"),
     ]
-    return time_peer(command, trial, {**env, "BENCH_PROGRAM": "gsgnn_lp" if links else "gsgnn_np"})
 
 
-def library(environment: str, program: str, trial: Trial) -> list[float]:
-    return time_peer([peer_python(environment), PROGRAMS / program, trial.config], trial, TUNED)
+def graphstorm(trial: Trial, env: Mapping[str, str]) -> Watched:
+    program: Command = [PROGRAMS / "run_graphstorm.py", *trial.job_flags]
+    return time_steps([*graphstorm_launch(trial, 1), *program], trial, env)
+
+
+def library(environment: str, program: str, trial: Trial) -> Watched:
+    return time_steps([peer_python(environment), PROGRAMS / program, trial.config], trial, TUNED)
 
 
 @dataclass(frozen=True)
 class Peer:
     title: str
-    run: Callable[[Trial], list[float]]
-    predicts_links: bool = True
+    run: Callable[[Trial], Watched]
+    # Empty for all.
+    workloads: tuple[str, ...] = ("mag_nc", "papers_nc")
 
 
 PEERS = {
-    "graphstorm": Peer("GraphStorm 0.5.0 as shipped", partial(graphstorm, env={})),
+    "graphstorm": Peer("GraphStorm 0.5.0 as shipped", partial(graphstorm, env={}), ()),
     "graphstorm-tuned": Peer("GraphStorm 0.5.0, tuned", partial(graphstorm, env=TUNED)),
-    "dgl": Peer("DGL 2.3, tuned", partial(library, "graphstorm", "run_dgl.py"), False),
-    "pyg": Peer("PyG 2.7, tuned", partial(library, "pyg", "run_pyg.py"), False),
+    "graphbolt": Peer("GraphBolt 2.3, tuned", partial(library, "graphstorm", "run_graphbolt.py")),
+    "dgl": Peer("DGL 2.3, tuned", partial(library, "graphstorm", "run_dgl.py")),
+    "pyg": Peer("PyG 2.7, tuned", partial(library, "pyg", "run_pyg.py")),
 }

@@ -2,27 +2,39 @@
 
 import argparse
 from pathlib import Path
-from statistics import mean
 
 from accuracy import compare_accuracy, run_examples
+from cluster import compare_on_two_hosts, compare_start_up
 from construction import compare_construction, compare_partitioners, show_scaling
-from engines import PEERS, squall
-from start_up import compare_start_up
-from workloads import ROOT, WORKLOADS, prepare
+from engines import PEERS
+from inference import compare_inference
+from steps import compare_steps, show_growth
+from workloads import ROOT, WORKLOADS, Trial, prepare
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--steps", type=int, default=15, help="steps to time (15)")
-    parser.add_argument("--warm-up", type=int, default=5, help="steps before those (5)")
+    parser.add_argument("--steps", type=int, default=8, help="the fewest steps to time (8)")
+    parser.add_argument("--warm-up", type=int, default=4, help="steps before those (4)")
     parser.add_argument("--shrink", type=float, default=1, help="divide each graph's size by this")
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build" / "bench", help="for tables and graphs"
     )
     parser.add_argument(
         "--start-up", action="store_true", help="time launch to first step on two hosts instead"
+    )
+    parser.add_argument(
+        "--two-hosts", action="store_true", help="time steps on the test bed instead"
+    )
+    parser.add_argument(
+        "--inference", action="store_true", help="time whole-graph inference instead"
+    )
+    parser.add_argument(
+        "--growth",
+        action="store_true",
+        help="instead, show a step on a larger graph and on more ranks",
     )
     parser.add_argument("--construct", action="store_true", help="time construction instead")
     parser.add_argument(
@@ -53,28 +65,24 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def compare_steps(arguments: argparse.Namespace, folder: Path) -> None:
-    rows = ["| Workload | Engine | ms a step | Times Squall's |", "|---|---|---|---|"]
-    for name in arguments.workloads:
-        workload = WORKLOADS[name]
-        trial = prepare(workload, folder, arguments.shrink, arguments.warm_up, arguments.steps)
-        print(f"{name}: Squall", flush=True)
-        ours = mean(squall(trial))
-        rows.append(f"| `{name}` | Squall | {1000 * ours:.0f} | |")
-        for peer in (PEERS[key] for key in arguments.peers):
-            if workload.predicts_links and not peer.predicts_links:
-                continue
-            print(f"{name}: {peer.title}", flush=True)
-            theirs = mean(peer.run(trial))
-            rows.append(f"| `{name}` | {peer.title} | {1000 * theirs:.0f} | {theirs / ours:.1f} |")
-    print("", *rows, sep="\n")
-
-
 def main() -> None:
     arguments = parse_arguments()
     folder = arguments.folder.resolve()
+    sizes = (arguments.shrink, arguments.warm_up, arguments.steps)
+
+    def trial(name: str) -> Trial:
+        return prepare(WORKLOADS[name], folder, *sizes)
+
     if arguments.start_up:
-        compare_start_up(prepare(WORKLOADS["mag_nc"], folder, arguments.shrink, 0, 1))
+        compare_start_up(trial("mag_nc"))
+    elif arguments.two_hosts:
+        compare_on_two_hosts(
+            [trial(name) for name in ("mag_nc", "papers_nc") if name in arguments.workloads]
+        )
+    elif arguments.inference:
+        compare_inference(trial("mag_lp"))
+    elif arguments.growth:
+        show_growth(folder, *sizes)
     elif arguments.construct:
         compare_construction(folder, arguments.shrink)
     elif arguments.accuracy:
@@ -86,7 +94,7 @@ def main() -> None:
     elif arguments.partitioners:
         compare_partitioners(arguments.partitioners.resolve(), folder / "shuffled")
     else:
-        compare_steps(arguments, folder)
+        compare_steps(map(trial, arguments.workloads), arguments.peers)
 
 
 if __name__ == "__main__":

@@ -13,15 +13,24 @@ class Workload:
     name: str
     shape: str
     scale: float
-    predicts_links: bool = False
+    config: str
+    encoder: str = "rgcn"
+
+    @property
+    def predicts_links(self) -> bool:
+        return self.config == "mag_lp"
 
 
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("mag_nc", "mag", 1),
-        Workload("mag_lp", "mag", 1, predicts_links=True),
-        Workload("papers_nc", "papers", 0.01),
+        Workload("mag_nc", "mag", 1, "mag_nc"),
+        Workload("mag_lp", "mag", 1, "mag_lp"),
+        Workload("papers_nc", "papers", 0.01, "papers_nc"),
+        Workload("mag_rgat", "mag", 1, "mag_nc", "rgat"),
+        Workload("mag_hgt", "mag", 1, "mag_nc", "hgt"),
+        Workload("papers_sage", "papers", 0.01, "papers_nc", "sage"),
+        Workload("papers_gat", "papers", 0.01, "papers_nc", "gat"),
     )
 }
 
@@ -41,14 +50,30 @@ class Trial:
 
     @property
     def config(self) -> Path:
-        return self.tables / f"{self.workload.name}.yaml"
+        return self.tables / f"{self.workload.config}.yaml"
 
-    def construct_flags(self, output: Path, parts: int, method: str = "random") -> list[str | Path]:
+    @property
+    def events(self) -> Path:
+        return self.folder / "events.jsonl"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "job.log"
+
+    @property
+    def job_flags(self) -> list[str | Path]:
+        """The flags that both Squall and GraphStorm train with, until they are stopped."""
+        return [
+            *("--cf", self.config, "--model-encoder-type", self.workload.encoder),
+            *("--num-epochs", "1000", "--no-validation", "true"),
+        ]
+
+    def construct_flags(self, output: Path, parts: int) -> list[str | Path]:
         """The flags that both Squall and GraphStorm build the graph with."""
         return [
             *("--conf-file", self.tables / "graph.json", "--output-dir", output),
             *("--graph-name", "graph", "--num-parts", str(parts), "--add-reverse-edges"),
-            *("--part-method", method),
+            *("--part-method", "metis" if parts > 1 else "random"),
         ]
 
 

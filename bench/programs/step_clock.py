@@ -1,4 +1,4 @@
-"""Times the steps of a peer's training loop. The benchmark sets the two variables."""
+"""Logs the steps of a peer's training loop as Squall's metrics file does, to BENCH_RESULT."""
 
 import json
 import os
@@ -8,16 +8,12 @@ from pathlib import Path
 
 class StepClock:
     def __init__(self) -> None:
-        self._seconds: list[float] = []
         self._last = time.perf_counter()
 
     def tick(self) -> None:
-        """Call it after each step. After the last, it writes the times and ends the process."""
+        """Call it after each step."""
         now = time.perf_counter()
-        self._seconds.append(now - self._last)
+        if os.environ.get("RANK", "0") == "0":
+            with Path(os.environ["BENCH_RESULT"]).open("a") as file:
+                print(json.dumps({"event": "step", "seconds": now - self._last}), file=file)
         self._last = now
-        if len(self._seconds) == int(os.environ["BENCH_STEPS"]):
-            result = Path(os.environ["BENCH_RESULT"])
-            result.with_suffix(".partial").write_text(json.dumps(self._seconds))
-            result.with_suffix(".partial").rename(result)
-            os._exit(0)

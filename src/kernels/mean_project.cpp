@@ -18,6 +18,20 @@ namespace {
 constexpr int64_t kTileRows = 48;
 constexpr int64_t kRunRows = 16 * kTileRows;
 
+/// Rows that lie a power of two apart would crowd into a few of the cache's sets.
+int64_t padded(int64_t width) { return (divide_up(width, 16) | 1) * 16; }
+
+Matrix padded_copy(const Matrix& matrix) {
+  Matrix copy = Matrix::allocate(matrix.rows, padded(matrix.width));
+  for (int64_t i = 0; i < matrix.rows; ++i) std::copy_n(matrix.row(i), matrix.width, copy.row(i));
+  return copy;
+}
+
+/// A copy pays only for a weight that many rows meet.
+Matrix for_products(const Matrix& weight, int64_t rows) {
+  return rows > kTileRows ? padded_copy(weight) : weight;
+}
+
 struct SavedTerm {
   int table;
   std::shared_ptr<const RowView> rows;
@@ -74,6 +88,7 @@ class MeanTiles {
 
 void forward_term(const SavedTerm& term, const Matrix& output) {
   const Segments& segments = *term.segments;
+  const Matrix weight = for_products(term.weight, segments.size());
   parallel_for(segments.size(), kRunRows, [&](int64_t first, int64_t last) {
     MeanTiles tiles(term, first, last, false);
     std::array<float*, kTileRows> targets{};
@@ -82,8 +97,8 @@ void forward_term(const SavedTerm& term, const Matrix& output) {
       for (int64_t i = 0; i < count; ++i) targets[i] = output.row(segments.rows[begin + i]);
       simd::multiply_add({.a = tiles.next(begin, count),
                           .a_row_stride = term.weight.rows,
-                          .b = term.weight.data,
-                          .b_stride = output.width,
+                          .b = weight.data,
+                          .b_stride = weight.width,
                           .c = std::span(targets).first(count),
                           .depth = term.weight.rows,
                           .width = output.width,
@@ -97,13 +112,14 @@ void forward_term(const SavedTerm& term, const Matrix& output) {
 at::Tensor backward_term(const SavedTerm& term, const Matrix& gradient, const Matrix& shares) {
   const Segments& segments = *term.segments;
   const int64_t in = term.weight.rows, out = term.weight.width;
-  const Matrix transposed = shares.rows > 0 ? as_matrix(as_tensor(term.weight).t()) : Matrix{};
+  const Matrix transposed =
+      shares.rows > 0 ? for_products(as_matrix(as_tensor(term.weight).t()), shares.rows) : Matrix{};
   const int64_t part_rows =
       std::max(kRunRows, kTileRows * divide_up(segments.size(), kTileRows * kGradientParts));
   const Matrix parts = Matrix::allocate(divide_up(segments.size(), part_rows), in * out);
   parallel_for(segments.size(), part_rows, [&](int64_t first, int64_t last) {
     const Buffer<float*> part = Matrix{parts.row(first / part_rows), in, out}.row_pointers();
-    const Matrix tile = Matrix::allocate(kTileRows, out);
+    const Matrix tile = Matrix::allocate(kTileRows, padded(out));
     MeanTiles tiles(term, first, last, term.means.rows > 0);
     for (int64_t begin = first; begin < last; begin += kTileRows) {
       const int64_t count = std::min(kTileRows, last - begin);
@@ -116,7 +132,7 @@ at::Tensor backward_term(const SavedTerm& term, const Matrix& gradient, const Ma
                           .a_row_stride = 1,
                           .a_depth_stride = in,
                           .b = tile.data,
-                          .b_stride = out,
+                          .b_stride = tile.width,
                           .c = part,
                           .depth = count,
                           .width = out,
@@ -128,9 +144,9 @@ at::Tensor backward_term(const SavedTerm& term, const Matrix& gradient, const Ma
         if (degree > 1) simd::scale(tile.row(i), 1 / degree, out);
       }
       simd::multiply_add({.a = tile.data,
-                          .a_row_stride = out,
+                          .a_row_stride = tile.width,
                           .b = transposed.data,
-                          .b_stride = in,
+                          .b_stride = transposed.width,
                           .c = Matrix{shares.row(begin), count, in}.row_pointers(),
                           .depth = out,
                           .width = in,

@@ -1,6 +1,6 @@
 // A Fisher-Yates shuffle of the adjacency list that stops once it has enough visible edges. It
 // swaps positions in an identity array and puts them back, so the cost follows the fanout and not
-// the degree. Sources are read in a second pass, where the loads do not wait for one another.
+// the degree. Sources are read in a second pass, by when they have been prefetched.
 #include "sampling/neighbours.h"
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 namespace squall {
 namespace {
 
-constexpr size_t kAhead = 8;
+constexpr size_t kAhead = 16;
 
 class LazyShuffle {
  public:
@@ -46,6 +46,9 @@ Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
   const auto edges_at = [&](size_t i) -> const EdgePart& {
     return graph.partitions()[dests.places[i].partition].edges[query.relation];
   };
+  const Schema& schema = graph.schema();
+  const int64_t id_bytes = size_of(
+      IdArray::dtype_for(schema.node_types[schema.relations[query.relation].source_type].count()));
   Neighbours result;
   Buffer<int64_t>& chosen = result.rows;
   LazyShuffle shuffle;
@@ -66,6 +69,7 @@ Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
                                                           {}, &EdgeEnds::source)) {
         return true;
       }
+      __builtin_prefetch(edges.sources.bytes().data() + edge * id_bytes, 0, 2);
       chosen.push_back(edge);
       return ++taken != query.fanout;
     };

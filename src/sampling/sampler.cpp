@@ -59,6 +59,19 @@ Message answer(const Graph& graph, const NodeSet& asked, int layer, const Sample
   return message;
 }
 
+/// The same as `assemble`, for a rank that answered itself alone and has no edge features.
+void assemble_own(Message& answer, NodeIndex& index, Block& block) {
+  const auto dests = answer.take<LocalId>();
+  const auto counts = answer.take<int64_t>();
+  Segments& segments = block.relations.emplace_back();
+  segments.rows.assign(dests.begin(), dests.end());
+  segments.offsets.resize(counts.size() + 1);
+  std::inclusive_scan(counts.begin(), counts.end(), segments.offsets.begin() + 1);
+  segments.sources = index.add(answer.take<GlobalId>());
+  block.edge_features.emplace_back();
+  block.edge_ids.emplace_back();
+}
+
 /// Puts the next relation of the answers in destination order, and numbers its sources. Its edges
 /// have `width` features.
 void assemble(const Route& route, int dest_type, int64_t width, std::vector<Message>& answers,
@@ -121,8 +134,9 @@ int64_t Block::num_edges() const {
 Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds,
                      const SampleQuery& query) {
   const Schema& schema = graph.schema();
-  std::vector<NodeIndex> indices(seeds.size());
-  for (size_t type = 0; type < seeds.size(); ++type) indices[type].add(seeds[type]);
+  std::vector<NodeIndex> indices;
+  for (size_t type = 0; type < seeds.size(); ++type)
+    indices.emplace_back(schema.node_types[type].count()).add(seeds[type]);
   Sample sample{std::vector<Block>(query.end_layer - query.first_layer), seeds};
 
   for (int layer = query.end_layer - 1; layer >= query.first_layer; --layer) {
@@ -138,6 +152,10 @@ Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds,
     }
     for (int r = 0; r < schema.num_relations(); ++r) {
       const Relation& relation = schema.relations[r];
+      if (route.holder == Holder::kSelf && query.edge_columns[r].empty()) {
+        assemble_own(answers[group.rank()], indices[relation.source_type], block);
+        continue;
+      }
       assemble(route, relation.dest_type, feature_width(relation, query.edge_columns[r]), answers,
                indices[relation.source_type], block);
     }

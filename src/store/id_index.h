@@ -15,13 +15,18 @@ namespace squall {
 template <typename Id>
 class IdIndex {
  public:
+  IdIndex() = default;
+  /// For ids below `bound`. Once they are a fair share of those, a plain table replaces the
+  /// hashing.
+  explicit IdIndex(int64_t bound) : bound_(bound) {}
+
   const Buffer<Id>& ids() const { return ids_; }
   Buffer<Id> release() && { return std::move(ids_); }
 
   /// Returns each id's number.
   Buffer<LocalId> add(std::span<const Id> ids) {
-    constexpr size_t kAhead = 12;
     reserve(ids_.size() + ids.size());
+    if (is_direct_) return add_directly(ids);
     Buffer<LocalId> numbers(ids.size());
     for (size_t i = 0; i < ids.size(); ++i) {
       if (i + kAhead < ids.size()) __builtin_prefetch(&slots_[home(ids[i + kAhead])]);
@@ -42,11 +47,31 @@ class IdIndex {
 
  private:
   static constexpr LocalId kEmpty = -1;
+  static constexpr size_t kAhead = 16;
+
+  /// Has no branch on whether an id is new, which could not be predicted.
+  Buffer<LocalId> add_directly(std::span<const Id> ids) {
+    Buffer<LocalId> numbers(ids.size());
+    auto next = static_cast<LocalId>(ids_.size());
+    ids_.resize(next + ids.size());
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (i + kAhead < ids.size())
+        __builtin_prefetch(&slots_[static_cast<size_t>(ids[i + kAhead])]);
+      LocalId& slot = slots_[static_cast<size_t>(ids[i])];
+      const auto is_new = static_cast<LocalId>(slot == kEmpty);
+      ids_[next] = ids[i];
+      numbers[i] = slot += is_new * (next - kEmpty);
+      next += is_new;
+    }
+    ids_.resize(next);
+    return numbers;
+  }
 
   /// Fibonacci hashing.
   size_t home(Id id) const { return static_cast<uint64_t>(id) * 0x9e3779b97f4a7c15ULL >> shift_; }
 
   size_t slot_of(Id id) const {
+    if (is_direct_) return static_cast<size_t>(id);
     size_t slot = home(id);
     while (slots_[slot] != kEmpty && ids_[slots_[slot]] != id)
       slot = (slot + 1) & (slots_.size() - 1);
@@ -55,8 +80,9 @@ class IdIndex {
 
   void reserve(size_t count) {
     if (count > INT32_MAX) fail("a batch reaches over 2^31 nodes. Lower its size or the fanout.");
-    if (3 * count <= 2 * slots_.size()) return;
-    slots_.assign(std::bit_ceil(2 * count), kEmpty);
+    if (is_direct_ || 3 * count <= 2 * slots_.size()) return;
+    is_direct_ = bound_ > 0 && bound_ <= 16 * count;
+    slots_.assign(is_direct_ ? bound_ : std::bit_ceil(2 * count), kEmpty);
     shift_ = 64 - std::countr_zero(slots_.size());
     for (size_t i = 0; i < ids_.size(); ++i) slots_[slot_of(ids_[i])] = static_cast<LocalId>(i);
   }
@@ -64,6 +90,8 @@ class IdIndex {
   Buffer<Id> ids_;
   Buffer<LocalId> slots_ = {kEmpty, kEmpty};
   int shift_ = 63;
+  size_t bound_ = 0;
+  bool is_direct_ = false;
 };
 
 using NodeIndex = IdIndex<GlobalId>;

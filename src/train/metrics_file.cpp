@@ -49,6 +49,7 @@ void MetricsFile::step(const StepRecord& record) {
              {"seconds", record.seconds},
              {"first_layer_dests", record.first_layer_dests},
              {"edges", record.edges},
+             {"segments", record.segments},
              {"inputs", record.inputs},
              {"learnable_inputs", record.learnable_inputs},
              {"bytes_sent", record.bytes_sent}}

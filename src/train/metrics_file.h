@@ -29,6 +29,7 @@ struct StepRecord {
   /// The sizes of the samples, summed over the ranks.
   int64_t first_layer_dests = 0;
   int64_t edges = 0;
+  int64_t segments = 0;
   int64_t inputs = 0;
   int64_t learnable_inputs = 0;
   /// By all ranks, since the job began.

@@ -21,20 +21,22 @@ Key key_for(const Job& job, std::string_view purpose, size_t task, int64_t index
 /// Collective. Sums the loss and the sizes over the ranks, and has them agree on any signal.
 StepRecord total_up(const Job& job, const Batch& batch, double loss) {
   const int signal = take_signal();
-  int64_t dests = 0, edges = 0, inputs = 0, learnable = 0;
+  int64_t dests = 0, edges = 0, segments = 0, inputs = 0, learnable = 0;
   for (const TaskBatch& part : batch) {
     if (!part.sample.blocks.empty()) dests += part.sample.blocks.front().num_dests();
     edges += part.edges;
+    segments += part.segments;
     inputs += part.input_count;
     learnable += part.learnable_count;
   }
   const std::vector<double> sums = job.group().sum(
       "loss", {loss, double(dests), double(edges), double(inputs), double(learnable),
                static_cast<double>(job.group().bytes_sent() + job.world.prefetch().bytes_sent()),
-               double(signal == SIGTERM), double(signal == SIGUSR1)});
+               double(signal == SIGTERM), double(signal == SIGUSR1), double(segments)});
   return {.loss = sums[0],
           .first_layer_dests = std::llround(sums[1]),
           .edges = std::llround(sums[2]),
+          .segments = std::llround(sums[8]),
           .inputs = std::llround(sums[3]),
           .learnable_inputs = std::llround(sums[4]),
           .bytes_sent = std::llround(sums[5]),
@@ -86,7 +88,11 @@ void update_rows(Job& job, const Batch& batch, const std::vector<TaskGradients>&
 
 void count_sample(const Job& job, TaskBatch& part) {
   const ModelSpec& spec = job.plan.model;
-  for (const Block& block : part.sample.blocks) part.edges += block.num_edges();
+  for (const Block& block : part.sample.blocks) {
+    part.edges += block.num_edges();
+    part.segments += block.num_dests();
+    for (const Segments& edges : block.relations) part.segments += edges.size();
+  }
   for (int type = 0; type < std::ssize(part.sample.inputs); ++type) {
     const Buffer<GlobalId>& nodes = part.sample.inputs[type];
     part.input_count += std::ssize(nodes);

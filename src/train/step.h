@@ -19,7 +19,7 @@ struct TaskBatch {
   Route row_route;
   Wanted updated_rows;
   /// Of the sample as it was drawn, before any partial sums.
-  int64_t edges = 0, input_count = 0, learnable_count = 0;
+  int64_t edges = 0, segments = 0, input_count = 0, learnable_count = 0;
   Breakdown breakdown;
 };
 

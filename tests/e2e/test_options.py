@@ -198,6 +198,7 @@ CHANGES = [
 ELSEWHERE = {
     "cf": "every test gives it",
     "part_config": "every test gives it",
+    "cache_size": "needs two hosts: test_traffic.py",
     "kernels": "both give the same result, as tests/unit/models_test.cpp checks",
     "scratch_path": "its files have no names; test_bad_input.py has it rejected",
     "inference": "needs a checkpoint: test_graphstorm_models.py",
@@ -236,7 +237,8 @@ def behaviour(market, tmp_path_factory):
             for file in folder.rglob("*.*")
             if file.is_file()
         }
-        events = re.sub(rb'"seconds":[^,]+', b"", files.pop("metrics.jsonl", b""))
+        timings = rb'"seconds":[^,]+|"ranks":.+'
+        events = re.sub(timings, b"", files.pop("metrics.jsonl", b""))
         said = [
             line
             for line in result.stderr.splitlines()
@@ -262,3 +264,7 @@ def behaviour(market, tmp_path_factory):
 )
 def test_the_option_changes_the_job(task, base, change, behaviour):
     assert behaviour(task, base | change) != behaviour(task, base)
+
+
+def test_an_option_without_effect_would_be_noticed(behaviour):
+    assert behaviour("nodes", {"num_servers": 2}) == behaviour("nodes", {})

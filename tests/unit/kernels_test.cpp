@@ -5,8 +5,10 @@
 #include <cmath>
 #include <numeric>
 
+#include <ATen/ops/leaky_relu.h>
 #include "base/parallel.h"
 #include "kernels/adam.h"
+#include "kernels/attend_project.h"
 #include "kernels/dropout.h"
 #include "kernels/mean_project.h"
 #include "kernels/pair_scores.h"
@@ -58,11 +60,11 @@ Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
   const std::array segments = {
       random_segments(Key(3), dests, dests + 9), random_segments(Key(4), dests, 31),
       random_segments(Key(5), 7, dests + 9), Segments(), Segments::identity(dests)};
-  std::vector<Term> terms = {{0, segments.data(), {}, 0},
-                             {1, &segments[1], {}, 0},
-                             {0, &segments[2], {}, 1},
-                             {1, &segments[3], {}, 1},
-                             {0, &segments[4], {}, 0}};
+  std::vector<Term> terms = {{0, borrow(segments[0]), {}, 0},
+                             {1, borrow(segments[1]), {}, 0},
+                             {0, borrow(segments[2]), {}, 1},
+                             {1, borrow(segments[3]), {}, 1},
+                             {0, borrow(segments[4]), {}, 0}};
   const at::Tensor bias = random_matrix(Key(6), 1, out).view({out}).clone().requires_grad_();
   Tensors leaves = {states[0], bias};
   for (Term& term : terms) {
@@ -70,8 +72,7 @@ Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
     leaves.push_back(term.weight);
   }
   if (fused) {
-    const std::array views = {RowView::of(as_matrix(states[0])), RowView::of(as_matrix(states[1]))};
-    const std::array tables = {Table{views.data(), states[0]}, Table{&views[1]}};
+    const std::array tables = {Table::of(states[0]), Table::of(states[1])};
     return with_gradients(mean_project(tables, terms, counts, bias), leaves);
   }
   Tensors outputs;
@@ -79,6 +80,54 @@ Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
   for (const auto& [table, edges, weight, output] : terms) {
     outputs[output] = outputs[output].add(
         reference::segment_mean(states[table], *edges, counts[output]).mm(weight));
+  }
+  return with_gradients(outputs, leaves);
+}
+
+at::Tensor plain_attention(Scoring scoring, int64_t heads, const at::Tensor& table,
+                           const AttentionTerm& term) {
+  const SegmentOps& ops = reference_segment_ops();
+  const at::Tensor keys = table.mm(term.keys);
+  const at::Tensor queries = term.queries.index_select(0, index_tensor(term.segments->rows));
+  const at::Tensor scores =
+      scoring == Scoring::kDot
+          ? ops.dots(keys, queries, heads, term.segments)
+          : at::leaky_relu(keys.index_select(0, index_tensor(term.segments->sources))
+                               .add(queries.index_select(0, segment_of_edges(*term.segments))),
+                           kAttentionSlope);
+  const at::Tensor sums =
+      ops.weighted_sum(table.mm(term.values), ops.softmax(scores, term.segments), term.segments);
+  return term.bias.defined() ? sums.add(term.bias) : sums;
+}
+
+/// Two tables, one of them fixed, feed two outputs.
+Tensors run_attention(Scoring scoring, int64_t in, int64_t heads, int64_t dests, bool fused) {
+  const int64_t out = heads * (in % 19 + 1), scored = scoring == Scoring::kDot ? out : heads;
+  const Tensors states = {random_matrix(Key(1), dests + 9, in).requires_grad_(),
+                          random_matrix(Key(2), 31, in + 1)};
+  const std::vector<int64_t> counts = {dests, 7};
+  Tensors leaves = {states[0]};
+  const auto leaf = [&](int64_t rows, int64_t width, double scale) {
+    return leaves.emplace_back(
+        random_matrix(Key(10 + leaves.size()), rows, width).mul(scale).requires_grad_());
+  };
+  std::vector<AttentionTerm> terms;
+  for (const auto& [table, output] : {std::pair(0, 0), std::pair(1, 0), std::pair(0, 1)}) {
+    const auto segments = std::make_shared<Segments>(
+        random_segments(Key(3 + terms.size()), counts[output], states[table].size(0)));
+    terms.push_back({table, segments, output, leaf(in + table, scored, 1 / std::sqrt(in)),
+                     leaf(counts[output], scored, 0.4), leaf(in + table, out, 1),
+                     table == 0 ? leaf(1, out, 1).view({out}) : at::Tensor()});
+  }
+  if (fused) {
+    const std::array tables = {Table::of(states[0]), Table::of(states[1])};
+    return with_gradients(attend_project(scoring, heads, tables, terms, counts, out), leaves);
+  }
+  Tensors outputs = {at::zeros({dests, out}), at::zeros({7, out})};
+  for (const AttentionTerm& term : terms) {
+    outputs[term.output] =
+        outputs[term.output].index_add(0, index_tensor(term.segments->rows),
+                                       plain_attention(scoring, heads, states[term.table], term));
   }
   return with_gradients(outputs, leaves);
 }
@@ -116,6 +165,24 @@ TEST_P(Kernel, MeanProjectMatchesTheReferenceInValuesAndGradients) {
       expect_close(run_layer(width, out, dests, true), run_layer(width, out, dests, false));
     }
   }
+}
+
+TEST_P(Kernel, AttendProjectMatchesTheReferenceInValuesAndGradients) {
+  for (const Scoring scoring : {Scoring::kAdditive, Scoring::kDot}) {
+    for (const auto& [heads, dests] : {std::pair(1, 5), std::pair(5, 4500)}) {
+      expect_close(run_attention(scoring, width, heads, dests, true),
+                   run_attention(scoring, width, heads, dests, false));
+    }
+  }
+}
+
+TEST_P(Kernel, ReluMatchesATensAndKeepsNaN) {
+  const auto run = [&](const auto& relu) {
+    const at::Tensor leaf = random_matrix(Key(1), 1500, width).round().requires_grad_();
+    return with_gradients({relu(leaf)}, {leaf});
+  };
+  expect_close(run(fused_relu), run([](const at::Tensor& x) { return x.relu(); }));
+  EXPECT_TRUE(fused_relu(at::zeros({1, width}).div(0)).isnan().all().item<bool>());
 }
 
 TEST_P(Kernel, PairScoresMatchTheReferenceInValuesAndGradients) {
@@ -202,13 +269,16 @@ INSTANTIATE_TEST_SUITE_P(Widths, Kernel,
                          testing::Combine(testing::ValuesIn(instruction_sets()),
                                           testing::Values(1, 3, 8, 17, 64, 95, 128)));
 
-TEST(MeanProject, IsTheSameBitForBitOnAnyNumberOfThreads) {
-  const int threads = loop_threads();
-  loop_threads() = 1;
-  const Tensors alone = run_layer(40, 24, 5000, true);
-  loop_threads() = 3;
-  const Tensors together = run_layer(40, 24, 5000, true);
-  loop_threads() = threads;
+TEST(Layers, AreTheSameBitForBitOnAnyNumberOfThreads) {
+  const auto run = [](int threads) {
+    const int before = std::exchange(loop_threads(), threads);
+    Tensors all = run_layer(40, 24, 5000, true);
+    for (const Scoring scoring : {Scoring::kAdditive, Scoring::kDot})
+      std::ranges::move(run_attention(scoring, 40, 2, 5000, true), std::back_inserter(all));
+    loop_threads() = before;
+    return all;
+  };
+  const Tensors alone = run(1), together = run(3);
   for (size_t i = 0; i < alone.size(); ++i)
     EXPECT_TRUE(alone[i].equal(together[i])) << "result " << i;
 }

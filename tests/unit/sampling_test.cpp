@@ -72,7 +72,7 @@ std::vector<Seen> sample_epoch(const JobConfig& config, Layout shape) {
     const Tasks tasks = make_tasks(job);
     const Schedule schedule(job, tasks);
     for (int64_t step = 0; step < schedule.steps_in_epoch(); ++step) {
-      const TaskBatch batch = prepare_batch(job, tasks, schedule, step).front();
+      const TaskBatch batch = sample_task(job, tasks, schedule, 0, step);
       const std::scoped_lock lock(mutex);
       steps.resize(schedule.steps_in_epoch());
       for (const NamedEdge& edge : namer.targets_in(batch.targets))
