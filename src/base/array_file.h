@@ -42,6 +42,7 @@ class ArrayFile {
 
   /// Compares the array with its checksum, if it has one.
   void verify(const std::string& name) const;
+  void release_pages() const { mapping_.release_pages(); }
 
   [[noreturn]] void reject_as_damaged(std::string_view reason) const;
 

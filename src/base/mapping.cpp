@@ -60,6 +60,8 @@ Mapping Mapping::writable(int descriptor, size_t bytes) {
   return {descriptor, bytes, PROT_READ | PROT_WRITE};
 }
 
+void Mapping::release_pages() const { madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED); }
+
 void prefault(std::span<const std::span<const std::byte>> ranges) {
   const auto page_bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   size_t total = 0;

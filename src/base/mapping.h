@@ -28,6 +28,9 @@ class Mapping {
 
   std::span<std::byte> bytes() const { return bytes_; }
 
+  /// For a file: takes its pages out of this process until they are read again.
+  void release_pages() const;
+
  private:
   Mapping(int descriptor, size_t bytes, int protection);
   std::span<std::byte> bytes_;

@@ -63,9 +63,12 @@ Graph Graph::verified(Manifest manifest, Layout layout) {
     verify_structure(graph.manifest(), partition);
     bytes += partition.file.size_bytes();
   }
-  if (bytes > usable_memory_bytes() / 2) return graph;
+  const bool fits = bytes <= usable_memory_bytes() / 2;
   for (const Partition& partition : graph.partitions()) {
-    verify_features(graph.schema(), partition, layout.local_rank(), layout.ranks_per_host);
+    if (fits)
+      verify_features(graph.schema(), partition, layout.local_rank(), layout.ranks_per_host);
+    // A job reads only some of the arrays again.
+    partition.file.release_pages();
   }
   return graph;
 }

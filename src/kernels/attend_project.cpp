@@ -4,8 +4,6 @@
 // each edge and head, and reads the rows again.
 #include "kernels/attend_project.h"
 
-#include <ATen/ops/zeros.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -329,7 +327,8 @@ Tensors attend_project(Scoring scoring, int64_t heads, std::span<const Table> ta
     inputs.push_back(table.handle);
     tables_wanted.push_back(wants_gradient(table.handle));
   }
-  const std::vector<Matrix> outputs = start_outputs(output_rows, at::zeros({width}));
+  std::vector<Matrix> outputs;
+  for (const int64_t rows : output_rows) outputs.push_back(Matrix::zeros(rows, width));
   std::vector<SavedTerm> saved;
   for (const auto& [table, segments, output, keys, queries, values, bias] : terms) {
     inputs.insert(inputs.end(), {keys, queries, values, bias});
@@ -344,7 +343,8 @@ Tensors attend_project(Scoring scoring, int64_t heads, std::span<const Table> ta
         tile.forward(begin, outputs[term.output]);
     });
   }
-  Tensors results = as_tensors(outputs);
+  Tensors results(outputs.size());
+  std::ranges::transform(outputs, results.begin(), as_tensor);
   record_backward(inputs, results, std::bind_front(backward, tables_wanted, std::move(saved)));
   return results;
 }

@@ -1,8 +1,7 @@
 #include "kernels/fused_layer.h"
 
-#include <algorithm>
-
 #include "base/parallel.h"
+#include "kernels/row_sums.h"
 #include "kernels/simd.h"
 
 namespace squall {
@@ -23,22 +22,21 @@ Table Table::of(const at::Tensor& values) {
   return {std::make_shared<RowView>(RowView::of(as_matrix(values))), values};
 }
 
-std::vector<Matrix> start_outputs(std::span<const int64_t> counts, const at::Tensor& bias) {
-  const Matrix start = as_matrix(bias.view({1, -1}));
-  std::vector<Matrix> outputs;
-  for (const int64_t rows : counts) {
-    const Matrix& output = outputs.emplace_back(Matrix::allocate(rows, start.width));
-    parallel_for(rows, 1 << 10, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) std::ranges::copy(start.values(), output.row(i));
-    });
-  }
-  return outputs;
+Table Table::learnable(RowView rows) {
+  const at::Tensor handle = gradient_handle(rows.size(), rows.width);
+  return {std::make_shared<RowView>(std::move(rows)), handle,
+          std::make_shared<std::vector<RowView>>()};
 }
 
-Tensors as_tensors(std::span<const Matrix> matrices) {
-  Tensors tensors(matrices.size());
-  std::ranges::transform(matrices, tensors.begin(), as_tensor);
-  return tensors;
+RowView Table::gradient() const {
+  std::vector<RowView> parts = std::move(*loose_gradients);
+  if (handle.grad().defined() || parts.empty()) parts.push_back(RowView::of(gradient_of(handle)));
+  if (parts.size() == 1) return std::move(parts.front());
+  return RowView::of(RowSums(rows->size(), rows->width, [&](const auto& visit) {
+                       for (const RowView& part : parts) {
+                         for (int64_t row = 0; row < part.size(); ++row) visit(row, part.rows[row]);
+                       }
+                     }).to_matrix());
 }
 
 std::vector<Matrix> as_matrices(const Tensors& tensors) {
@@ -46,19 +44,6 @@ std::vector<Matrix> as_matrices(const Tensors& tensors) {
   for (const at::Tensor& tensor : tensors)
     matrices.push_back(tensor.defined() ? as_matrix(tensor) : Matrix{});
   return matrices;
-}
-
-at::Tensor sum_rows(std::span<const Matrix> matrices, int64_t width) {
-  const Matrix parts = Matrix::zeros(kGradientParts, width);
-  for (const Matrix& matrix : matrices) {
-    const int64_t part_rows = std::max<int64_t>(1 << 10, divide_up(matrix.rows, kGradientParts));
-    parallel_for(matrix.rows, part_rows, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i)
-        simd::add_scaled(parts.row(begin / part_rows), matrix.row(i), 1, width);
-    });
-  }
-  for (int64_t i = 1; i < parts.rows; ++i) simd::add_scaled(parts.data, parts.row(i), 1, width);
-  return as_tensor({parts.data, 1, width, parts.owner}).view({width});
 }
 
 at::Tensor fused_relu(const at::Tensor& x) {

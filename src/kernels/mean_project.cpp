@@ -1,46 +1,59 @@
 // Rows are averaged straight from where they are stored, a tile of segments at a time, and each
-// tile is multiplied while it is still in cache and the next one's rows are on their way. Work is
-// done only for segments that have edges. The backward pass keeps the means, unless they are just
-// the rows. For a table's gradient it sorts the edges by source, so that each row is written once,
-// by one thread.
+// tile is multiplied while it is still in cache and the next one's rows are on their way. A run of
+// destinations gets its bias, all its terms and its ReLU before it leaves the cache. Work is done
+// only for segments that have edges. The backward pass keeps the means, unless they are just the
+// rows. For a table's gradient it sorts the edges by source, so that each row is written once, by
+// one thread.
 #include "kernels/mean_project.h"
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "base/parallel.h"
+#include "kernels/row_sums.h"
 #include "kernels/simd.h"
 
 namespace squall {
 namespace {
 
 constexpr int64_t kTileRows = 48;
-constexpr int64_t kRunRows = 16 * kTileRows;
-
-/// Rows that lie a power of two apart would crowd into a few of the cache's sets.
-int64_t padded(int64_t width) { return (divide_up(width, 16) | 1) * 16; }
-
-Matrix padded_copy(const Matrix& matrix) {
-  Matrix copy = Matrix::allocate(matrix.rows, padded(matrix.width));
-  for (int64_t i = 0; i < matrix.rows; ++i) std::copy_n(matrix.row(i), matrix.width, copy.row(i));
-  return copy;
-}
-
-/// A copy pays only for a weight that many rows meet.
-Matrix for_products(const Matrix& weight, int64_t rows) {
-  return rows > kTileRows ? padded_copy(weight) : weight;
-}
 
 struct SavedTerm {
   int table;
   std::shared_ptr<const RowView> rows;
   SharedSegments segments;
   Matrix weight;
-  int output;
   /// Where they are kept.
   Matrix means;
+
+  /// The first segment whose destination is at least `row`.
+  int64_t segment_at(int64_t row) const {
+    return std::ranges::lower_bound(segments->rows, row) - segments->rows.begin();
+  }
 };
+
+struct Output {
+  Matrix values;
+  /// Those that have segments.
+  std::vector<size_t> terms;
+  int64_t run_rows = 0;
+};
+
+struct Layer {
+  std::vector<SavedTerm> terms;
+  std::vector<Output> outputs;
+  std::vector<bool> tables_wanted;
+  std::vector<std::shared_ptr<std::vector<RowView>>> loose_gradients;
+  Finish finish;
+};
+
+/// Short enough to stay in the cache, and long enough that a term's weight is worth reading.
+int64_t choose_run_rows(const Layer& layer, const Output& output) {
+  int64_t segments = 1;
+  for (const size_t term : output.terms) segments += layer.terms[term].segments->size();
+  const int64_t tiles = output.values.rows * std::ssize(output.terms) / segments;
+  return kTileRows * std::max<int64_t>(12, 2 * tiles);
+}
 
 /// Gives the means of a run of segments, tile after tile.
 class MeanTiles {
@@ -86,160 +99,207 @@ class MeanTiles {
   Buffer<float> scratch_ = Buffer<float>(term_.means.rows == 0 ? kTileRows * term_.rows->width : 0);
 };
 
-void forward_term(const SavedTerm& term, const Matrix& output) {
-  const Segments& segments = *term.segments;
-  const Matrix weight = for_products(term.weight, segments.size());
-  parallel_for(segments.size(), kRunRows, [&](int64_t first, int64_t last) {
-    MeanTiles tiles(term, first, last, false);
-    std::array<float*, kTileRows> targets{};
-    for (int64_t begin = first; begin < last; begin += kTileRows) {
-      const int64_t count = std::min(kTileRows, last - begin);
-      for (int64_t i = 0; i < count; ++i) targets[i] = output.row(segments.rows[begin + i]);
-      simd::multiply_add({.a = tiles.next(begin, count),
-                          .a_row_stride = term.weight.rows,
-                          .b = weight.data,
-                          .b_stride = weight.width,
-                          .c = std::span(targets).first(count),
-                          .depth = term.weight.rows,
-                          .width = output.width,
-                          .upcoming = &tiles.upcoming});
-    }
+/// For the destinations [first_row, end_row).
+void forward_term(const SavedTerm& term, int64_t first_row, int64_t end_row, const Matrix& output) {
+  const int64_t first = term.segment_at(first_row), last = term.segment_at(end_row);
+  MeanTiles tiles(term, first, last, false);
+  std::array<float*, kTileRows> targets{};
+  for (int64_t begin = first; begin < last; begin += kTileRows) {
+    const int64_t count = std::min(kTileRows, last - begin);
+    for (int64_t i = 0; i < count; ++i) targets[i] = output.row(term.segments->rows[begin + i]);
+    simd::multiply_add({.a = tiles.next(begin, count),
+                        .a_row_stride = term.weight.rows,
+                        .b = term.weight.data,
+                        .b_stride = output.width,
+                        .c = std::span(targets).first(count),
+                        .depth = term.weight.rows,
+                        .width = output.width,
+                        .upcoming = &tiles.upcoming});
+  }
+}
+
+void forward(const Layer& layer, const Output& output, std::span<const float> bias) {
+  const Matrix& values = output.values;
+  parallel_for(values.rows, output.run_rows, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) std::ranges::copy(bias, values.row(i));
+    for (const size_t term : output.terms) forward_term(layer.terms[term], begin, end, values);
+    float* run = values.row(begin);
+    if (layer.finish == Finish::kRelu)
+      simd::keep_where_positive(run, run, (end - begin) * values.width, run);
   });
 }
 
-/// Returns the weight's gradient. If there are `shares`, their row i becomes what each source of
-/// segment i receives.
-at::Tensor backward_term(const SavedTerm& term, const Matrix& gradient, const Matrix& shares) {
+struct TermGradients {
+  /// Of the weight. Those that were never added to have no rows.
+  std::array<Matrix, kGradientParts> parts;
+  /// If the table wants a gradient: the weight's transpose, and what each source of each segment
+  /// receives.
+  Matrix transposed, shares;
+};
+
+/// `gradient` is that of the destinations from `first_row` on.
+void backward_term(const SavedTerm& term, int64_t first_row, const Matrix& gradient,
+                   const TermGradients& results, Matrix& part) {
   const Segments& segments = *term.segments;
   const int64_t in = term.weight.rows, out = term.weight.width;
-  const Matrix transposed =
-      shares.rows > 0 ? for_products(as_matrix(as_tensor(term.weight).t()), shares.rows) : Matrix{};
-  const int64_t part_rows =
-      std::max(kRunRows, kTileRows * divide_up(segments.size(), kTileRows * kGradientParts));
-  const Matrix parts = Matrix::allocate(divide_up(segments.size(), part_rows), in * out);
-  parallel_for(segments.size(), part_rows, [&](int64_t first, int64_t last) {
-    const Buffer<float*> part = Matrix{parts.row(first / part_rows), in, out}.row_pointers();
-    const Matrix tile = Matrix::allocate(kTileRows, padded(out));
-    MeanTiles tiles(term, first, last, term.means.rows > 0);
-    for (int64_t begin = first; begin < last; begin += kTileRows) {
-      const int64_t count = std::min(kTileRows, last - begin);
-      for (int64_t i = 0; i < count; ++i) {
-        if (begin + i + 8 < last)
-          simd::prefetch_row(gradient.row(segments.rows[begin + i + 8]), out);
-        std::copy_n(gradient.row(segments.rows[begin + i]), out, tile.row(i));
+  const int64_t first = term.segment_at(first_row),
+                last = term.segment_at(first_row + gradient.rows);
+  if (first == last) return;
+  const bool is_new = part.rows == 0;
+  if (is_new) part = Matrix::allocate(in, out);
+  const Buffer<float*> part_rows = part.row_pointers();
+  const Matrix copies = Matrix::allocate(kTileRows, out);
+  MeanTiles tiles(term, first, last, term.means.rows > 0);
+  for (int64_t begin = first; begin < last; begin += kTileRows) {
+    const int64_t count = std::min(kTileRows, last - begin);
+    const auto rows = std::span(segments.rows).subspan(begin, count);
+    const bool has_gaps = rows.back() - rows.front() >= count;
+    for (int64_t i = 0; has_gaps && i < count; ++i)
+      std::copy_n(gradient.row(rows[i] - first_row), out, copies.row(i));
+    const float* tile = has_gaps ? copies.data : gradient.row(rows.front() - first_row);
+    simd::multiply_add({.a = tiles.next(begin, count),
+                        .a_row_stride = 1,
+                        .a_depth_stride = in,
+                        .b = tile,
+                        .b_stride = out,
+                        .c = part_rows,
+                        .depth = count,
+                        .width = out,
+                        .overwrite = is_new && begin == first,
+                        .upcoming = &tiles.upcoming});
+    if (results.shares.rows == 0) continue;
+    const Buffer<float*> shares = Matrix{results.shares.row(begin), count, in}.row_pointers();
+    simd::multiply_add({.a = tile,
+                        .a_row_stride = out,
+                        .b = results.transposed.data,
+                        .b_stride = in,
+                        .c = shares,
+                        .depth = out,
+                        .width = in,
+                        .overwrite = true});
+    for (int64_t i = 0; i < count; ++i) {
+      const auto degree = static_cast<float>(segments.degree(begin + i));
+      if (degree > 1) simd::scale(shares[i], 1 / degree, in);
+    }
+  }
+}
+
+/// Adds to the parts of the weights' gradients, and of the bias's.
+void backward_output(const Layer& layer, const Output& output, const Matrix& gradient,
+                     std::vector<TermGradients>& results, const Matrix& bias_parts) {
+  const int64_t width = gradient.width, run_rows = output.run_rows;
+  const int64_t part_rows = run_rows * divide_up(gradient.rows, run_rows * kGradientParts);
+  parallel_for(gradient.rows, part_rows, [&](int64_t first, int64_t last) {
+    const bool masks = layer.finish == Finish::kRelu;
+    const Matrix masked = Matrix::allocate(masks ? std::min(run_rows, last - first) : 0, width);
+    const int64_t part = first / part_rows;
+    for (int64_t begin = first; begin < last; begin += run_rows) {
+      const Matrix run{masks ? masked.data : gradient.row(begin), std::min(run_rows, last - begin),
+                       width};
+      if (masks) {
+        simd::keep_where_positive(output.values.row(begin), gradient.row(begin), run.rows * width,
+                                  run.data);
       }
-      simd::multiply_add({.a = tiles.next(begin, count),
-                          .a_row_stride = 1,
-                          .a_depth_stride = in,
-                          .b = tile.data,
-                          .b_stride = tile.width,
-                          .c = part,
-                          .depth = count,
-                          .width = out,
-                          .overwrite = begin == first,
-                          .upcoming = &tiles.upcoming});
-      if (shares.rows == 0) continue;
-      for (int64_t i = 0; i < count; ++i) {
-        const auto degree = static_cast<float>(segments.degree(begin + i));
-        if (degree > 1) simd::scale(tile.row(i), 1 / degree, out);
-      }
-      simd::multiply_add({.a = tile.data,
-                          .a_row_stride = tile.width,
-                          .b = transposed.data,
-                          .b_stride = transposed.width,
-                          .c = Matrix{shares.row(begin), count, in}.row_pointers(),
-                          .depth = out,
-                          .width = in,
-                          .overwrite = true});
+      for (int64_t i = 0; i < run.rows; ++i)
+        simd::add_scaled(bias_parts.row(part), run.row(i), 1, width);
+      for (const size_t term : output.terms)
+        backward_term(layer.terms[term], begin, run, results[term], results[term].parts[part]);
     }
   });
-  for (int64_t i = 1; i < parts.rows; ++i) simd::add_scaled(parts.data, parts.row(i), 1, in * out);
-  return as_tensor({parts.data, in, out, parts.owner});
 }
 
 /// Sums, for each of a table's rows, the shares of the segments that read it.
-at::Tensor collect_shares(int64_t rows, std::span<const Segments* const> readers,
-                          const Matrix& shares) {
-  Buffer<int64_t> offsets(rows + 2, 0);
-  for (const Segments* segments : readers) {
-    for (const LocalId source : segments->sources) ++offsets[source + 2];
+/// Undefined if none do, or if the table takes its gradient loose.
+at::Tensor collect_shares(const Layer& layer, int table, std::span<const TermGradients> results) {
+  std::vector<size_t> readers;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (layer.terms[i].table == table && results[i].shares.rows > 0) readers.push_back(i);
   }
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  Buffer<const float*> by_source(offsets.back());
-  const float* share = shares.data;
-  for (const Segments* segments : readers) {
-    for (int64_t i = 0; i < segments->size(); ++i, share += shares.width) {
-      for (const LocalId source : segments->sources_of(i, i + 1))
-        by_source[offsets[source + 1]++] = share;
+  if (readers.empty()) return {};
+  const RowView& rows = *layer.terms[readers.front()].rows;
+  const RowSums sums(rows.size(), rows.width, [&](const auto& visit) {
+    for (const size_t term : readers) {
+      const Segments& segments = *layer.terms[term].segments;
+      for (int64_t i = 0; i < segments.size(); ++i) {
+        for (const LocalId source : segments.sources_of(i, i + 1))
+          visit(source, results[term].shares.row(i));
+      }
+    }
+  });
+  if (!layer.loose_gradients[table]) return as_tensor(sums.to_matrix());
+  const auto shares = std::make_shared<std::vector<Matrix>>();
+  for (const size_t term : readers) shares->push_back(results[term].shares);
+  layer.loose_gradients[table]->push_back(sums.to_view(shares));
+  return {};
+}
+
+/// Undefined if all are without rows.
+at::Tensor sum_parts(std::span<const Matrix> parts) {
+  Matrix sum;
+  for (const Matrix& part : parts) {
+    if (sum.rows == 0) {
+      sum = part;
+    } else {
+      simd::add_scaled(sum.data, part.data, 1, part.rows * part.width);
     }
   }
-  const Matrix gradient = Matrix::allocate(rows, shares.width);
-  parallel_for(rows, 1 << 10, [&](int64_t begin, int64_t end) {
-    simd::sum_runs(std::span(by_source).subspan(offsets[begin]),
-                   std::span(offsets).subspan(begin, end - begin + 1), {}, shares.width,
-                   gradient.row(begin));
-  });
-  return as_tensor(gradient);
+  return sum.rows == 0 ? at::Tensor() : as_tensor(sum);
 }
 
 /// The gradients of the tables, then of the weights, then of the bias.
-Tensors backward(const std::vector<bool>& tables_wanted, const std::vector<SavedTerm>& terms,
-                 int64_t width, const Tensors& output_gradients) {
+Tensors backward(const Layer& layer, const Tensors& output_gradients) {
   const std::vector<Matrix> gradients = as_matrices(output_gradients);
-  Tensors results(tables_wanted.size() + terms.size());
-  for (int t = 0; t < std::ssize(tables_wanted); ++t) {
-    std::vector<size_t> own;
-    std::vector<const Segments*> readers;
-    int64_t share_rows = 0;
-    for (size_t i = 0; i < terms.size(); ++i) {
-      const SavedTerm& term = terms[i];
-      if (term.table != t || term.segments->size() == 0 || gradients[term.output].rows == 0)
-        continue;
-      own.push_back(i);
-      readers.push_back(term.segments.get());
-      share_rows += term.segments->size();
+  const Matrix bias_parts = Matrix::zeros(kGradientParts, layer.outputs.front().values.width);
+  std::vector<TermGradients> results(layer.terms.size());
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].rows == 0) continue;
+    for (const size_t index : layer.outputs[i].terms) {
+      const SavedTerm& term = layer.terms[index];
+      if (!layer.tables_wanted[term.table]) continue;
+      results[index].transposed = as_matrix(as_tensor(term.weight).t());
+      results[index].shares = Matrix::allocate(term.segments->size(), term.weight.rows);
     }
-    if (own.empty()) continue;
-    const RowView& table = *terms[own.front()].rows;
-    const Matrix shares = Matrix::allocate(tables_wanted[t] ? share_rows : 0, table.width);
-    int64_t next = 0;
-    for (const size_t i : own) {
-      const int64_t count = tables_wanted[t] ? terms[i].segments->size() : 0;
-      results[tables_wanted.size() + i] = backward_term(terms[i], gradients[terms[i].output],
-                                                        {shares.row(next), count, table.width});
-      next += count;
-    }
-    if (tables_wanted[t]) results[t] = collect_shares(table.size(), readers, shares);
+    backward_output(layer, layer.outputs[i], gradients[i], results, bias_parts);
   }
-  results.push_back(sum_rows(gradients, width));
-  return results;
+  Tensors all;
+  for (int table = 0; table < std::ssize(layer.tables_wanted); ++table)
+    all.push_back(collect_shares(layer, table, results));
+  for (const TermGradients& result : results) all.push_back(sum_parts(result.parts));
+  all.push_back(as_tensor(bias_parts).sum(0));
+  return all;
 }
 
 }  // namespace
 
 Tensors mean_project(std::span<const Table> tables, std::span<const Term> terms,
-                     std::span<const int64_t> output_rows, const at::Tensor& bias) {
+                     std::span<const int64_t> output_rows, const at::Tensor& bias, Finish finish) {
   Tensors inputs;
-  std::vector<bool> tables_wanted;
+  Layer layer{.finish = finish};
   for (const Table& table : tables) {
     inputs.push_back(table.handle);
-    tables_wanted.push_back(wants_gradient(table.handle));
+    layer.tables_wanted.push_back(wants_gradient(table.handle));
+    layer.loose_gradients.push_back(table.loose_gradients);
   }
   for (const Term& term : terms) inputs.push_back(term.weight);
   inputs.push_back(bias);
   const bool trains = std::ranges::any_of(inputs, wants_gradient);
 
-  const std::vector<Matrix> outputs = start_outputs(output_rows, bias);
-  std::vector<SavedTerm> saved;
+  for (const int64_t rows : output_rows)
+    layer.outputs.push_back({Matrix::allocate(rows, bias.size(0))});
   for (const auto& [table, segments, weight, output] : terms) {
+    if (segments->size() > 0) layer.outputs[output].terms.push_back(layer.terms.size());
     const bool keep_means = trains && std::ssize(segments->sources) > segments->size();
-    saved.push_back({table, tables[table].rows, segments, as_matrix(weight), output,
-                     Matrix::allocate(keep_means ? segments->size() : 0, weight.size(0))});
-    forward_term(saved.back(), outputs[output]);
+    layer.terms.push_back({table, tables[table].rows, segments, as_matrix(weight),
+                           Matrix::allocate(keep_means ? segments->size() : 0, weight.size(0))});
   }
-  Tensors results = as_tensors(outputs);
-  record_backward(inputs, results,
-                  std::bind_front(backward, tables_wanted, std::move(saved), bias.size(0)));
+  const Matrix start = as_matrix(bias.view({1, -1}));
+  Tensors results;
+  for (Output& output : layer.outputs) {
+    output.run_rows = choose_run_rows(layer, output);
+    forward(layer, output, start.values());
+    results.push_back(as_tensor(output.values));
+  }
+  record_backward(inputs, results, std::bind_front(backward, std::move(layer)));
   return results;
 }
 

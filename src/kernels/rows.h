@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include <array>
 #include "base/buffer.h"
 #include "base/ids.h"
 
@@ -40,6 +41,12 @@ struct RowView {
   /// `out` becomes the rows at these places.
   void select(std::span<const LocalId> places, Buffer<const float*>& out) const;
 };
+
+/// An owner that keeps two alive.
+inline std::shared_ptr<const void> both(const std::shared_ptr<const void>& first,
+                                        const std::shared_ptr<const void>& second) {
+  return std::make_shared<std::array<std::shared_ptr<const void>, 2>>(std::array{first, second});
+}
 
 /// The edges of one relation in a batch, by destination. Destinations without any are left out.
 struct Segments {

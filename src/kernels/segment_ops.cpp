@@ -129,31 +129,40 @@ at::Tensor dots(const at::Tensor& table, const at::Tensor& queries, int64_t head
       });
 }
 
+/// The gradient of the table, given the share that each tie receives.
+Matrix spread_over_ties(const Matrix& rows, const Matrix& most, const Matrix& shares,
+                        const Segments& segments) {
+  const Matrix to = Matrix::allocate(rows.rows, rows.width);
+  // A row is cleared as it is first needed, which saves a pass over them all.
+  Buffer<uint8_t> cleared(rows.rows, 0);
+  const auto clear = [&](int64_t row) {
+    if (std::exchange(cleared[row], 1) == 0) std::fill_n(to.row(row), to.width, 0.0F);
+  };
+  for_edges_by_source(segments, rows.rows, [&](int64_t i, int64_t /*edge*/, LocalId source) {
+    clear(source);
+    simd::add_where_equal(to.row(source), rows.row(source), most.row(i), shares.row(i), to.width);
+  });
+  for (int64_t row = 0; row < to.rows; ++row) clear(row);
+  return to;
+}
+
 at::Tensor max(const at::Tensor& table, const SharedSegments& segments) {
   const Matrix rows = as_matrix(table), most = Matrix::allocate(segments->size(), rows.width);
-  const int64_t width = rows.width;
-  for_segments(*segments, [&](int64_t i, int64_t first, int64_t end) {
-    thread_local Buffer<const float*> sources;
-    sources.clear();
-    for (int64_t edge = first; edge < end; ++edge)
-      sources.push_back(rows.row(segments->sources[edge]));
-    simd::max_rows(sources, width, most.row(i));
+  const Matrix ties = Matrix::allocate(wants_gradient(table) ? most.rows : 0, rows.width);
+  parallel_for(most.rows, kSegmentsInRun, [&](int64_t begin, int64_t end) {
+    Buffer<const float*> sources;
+    for (const LocalId source : segments->sources_of(begin, end))
+      sources.push_back(rows.row(source));
+    for (int64_t i = begin, first = 0; i < end; first += segments->degree(i++)) {
+      const simd::RowPointers own = std::span(sources).subspan(first, segments->degree(i));
+      for (size_t at = first + 12; at < std::min(sources.size(), first + own.size() + 12); ++at)
+        simd::prefetch_row(sources[at], rows.width);
+      simd::max_rows(own, rows.width, most.row(i), ties.rows > 0 ? ties.row(i) : nullptr);
+    }
   });
   return with_backward({table}, most, [=](const Tensors& gradients) {
-    const Matrix from = as_matrix(gradients[0]), shares = Matrix::zeros(most.rows, width),
-                 to = Matrix::zeros(rows.rows, width);
-    for_segments(*segments, [&](int64_t i, int64_t first, int64_t end) {
-      float* ties = shares.row(i);
-      for (int64_t edge = first; edge < end; ++edge)
-        simd::add_where_equal(ties, rows.row(segments->sources[edge]), most.row(i), nullptr, width);
-      const float* gradient = from.row(i);
-#pragma omp simd
-      for (int64_t j = 0; j < width; ++j) ties[j] = gradient[j] / ties[j];
-    });
-    for_edges_by_source(*segments, rows.rows, [&](int64_t i, int64_t /*edge*/, LocalId source) {
-      simd::add_where_equal(to.row(source), rows.row(source), most.row(i), shares.row(i), width);
-    });
-    return Tensors{as_tensor(to)};
+    const Matrix shares = as_matrix(as_tensor(ties).reciprocal_().mul_(gradients[0]));
+    return Tensors{as_tensor(spread_over_ties(rows, most, shares, *segments))};
   });
 }
 

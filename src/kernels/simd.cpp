@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/parallel.h"
+
 // The other x86 targets add nothing for fp32, and vectors of unknown size cannot form arrays.
 #define HWY_DISABLED_TARGETS                                                                       \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | \
@@ -115,7 +117,7 @@ void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t wid
   }
 }
 
-void max_rows(RowPointers rows, int64_t width, float* out) {
+void max_rows(RowPointers rows, int64_t width, float* out, float* ties) {
   for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
     Vector most = access.load(rows[0] + at);
     for (const float* row : rows.subspan(1)) {
@@ -123,15 +125,20 @@ void max_rows(RowPointers rows, int64_t width, float* out) {
       most = hn::IfThenElse(hn::Or(hn::Lt(most, values), hn::IsNaN(values)), values, most);
     }
     access.store(most, out + at);
+    if (ties == nullptr) return;
+    Vector count = hn::Zero(kTag);
+    for (const float* row : rows)
+      count =
+          hn::Add(count, hn::IfThenElseZero(hn::Eq(access.load(row + at), most), hn::Set(kTag, 1)));
+    access.store(count, ties + at);
   });
 }
 
 void add_where_equal(float* to, const float* row, const float* best, const float* share,
                      int64_t width) {
   for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
-    const Vector term =
-        hn::IfThenElseZero(hn::Eq(access.load(row + at), access.load(best + at)),
-                           share == nullptr ? hn::Set(kTag, 1) : access.load(share + at));
+    const Vector term = hn::IfThenElseZero(hn::Eq(access.load(row + at), access.load(best + at)),
+                                           access.load(share + at));
     access.store(hn::Add(access.load(to + at), term), to + at);
   });
 }
@@ -143,10 +150,13 @@ void keep_where_positive(const float* signs, const float* values, int64_t size, 
   });
 }
 
-/// One tile of the product, held in registers over the whole depth.
+constexpr int64_t kDepthForRow = 8, kLineFloats = 16;
+
+/// One tile of the product, held in registers over the whole depth. It asks for up to `quota` of
+/// the upcoming rows, at an even pace.
 template <int kRows, int kVectors, typename Access>
-HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column, Access access) {
-  constexpr int64_t kDepthForRow = 8, kLineFloats = 16;
+HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column, Access access,
+                              int64_t quota) {
   Vector sums[kRows][kVectors];  // NOLINT(*-avoid-c-arrays): std::array drops vector attributes
   HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
     HWY_UNROLL(8) for (int j = 0; j < kVectors; ++j) {
@@ -156,14 +166,22 @@ HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t colum
   }
   const float* a = product.a + row * product.a_row_stride;
   const float* b = product.b + column;
-  Upcoming upcoming = product.upcoming != nullptr ? *product.upcoming : Upcoming();
-  const int64_t last_line = std::min(upcoming.width, kDepthForRow * kLineFloats) - 1;
-  for (int64_t left = product.depth; left > 0; left -= kDepthForRow) {
-    const float* next = upcoming.rows.empty() ? b : upcoming.rows.front();
-    if (!upcoming.rows.empty()) upcoming.rows = upcoming.rows.subspan(1);
+  const RowPointers asked = quota > 0 ? product.upcoming->take(quota) : RowPointers();
+  // A prefetch waits for its page's address. Asked for together, those are found side by side.
+  for (const float* next : asked) __builtin_prefetch(next, 0, 2);
+  const float* const* next = asked.data();
+  for (int64_t left = product.depth, due = 0; left > 0; left -= kDepthForRow) {
+    const float* lines = nullptr;
+    int64_t floats = 0;
+    due += std::ssize(asked) * kDepthForRow;
+    if (due >= product.depth && next != asked.data() + asked.size()) {
+      due -= product.depth;
+      lines = *next++;
+      floats = product.upcoming->width;
+    }
     for (int64_t k = 0, end = std::min(left, kDepthForRow) * kLineFloats; k < end;
          k += kLineFloats, a += product.a_depth_stride, b += product.b_stride) {
-      if (k <= last_line) __builtin_prefetch(next + k, 0, 2);
+      if (k < floats) __builtin_prefetch(lines + k, 0, 2);
       HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
         const Vector factor = hn::Set(kTag, a[i * product.a_row_stride]);
         HWY_UNROLL(8) for (int j = 0; j < kVectors; ++j) {
@@ -172,7 +190,7 @@ HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t colum
       }
     }
   }
-  if (product.upcoming != nullptr) *product.upcoming = upcoming;
+
   HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
     HWY_UNROLL(8) for (int j = 0; j < kVectors; ++j) {
       float* c = product.c[row + i] + product.c_column + column + j * kLanes;
@@ -182,26 +200,33 @@ HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t colum
 }
 
 template <int kVectors, typename Access>
-HWY_NOINLINE void multiply_columns(const Product& product, int64_t column, Access access) {
+HWY_NOINLINE void multiply_columns(const Product& product, int64_t column, Access access,
+                                   int64_t quota) {
   const int64_t rows = std::ssize(product.c);
   int64_t row = 0;
-  for (; row + 6 <= rows; row += 6) multiply_tile<6, kVectors>(product, row, column, access);
-  for (; row + 2 <= rows; row += 2) multiply_tile<2, kVectors>(product, row, column, access);
-  if (row < rows) multiply_tile<1, kVectors>(product, row, column, access);
+  for (; row + 6 <= rows; row += 6) multiply_tile<6, kVectors>(product, row, column, access, quota);
+  for (; row + 2 <= rows; row += 2) multiply_tile<2, kVectors>(product, row, column, access, quota);
+  if (row < rows) multiply_tile<1, kVectors>(product, row, column, access, quota);
 }
 
 void multiply_add(const Product& product) {
   // Six rows of this many vectors fill three quarters of the registers.
   constexpr int kVectors = HWY_ARCH_X86 && kLanes < 16 ? 2 : 4;
+  const int64_t tiles =
+      divide_up(std::ssize(product.c), 6) * divide_up(product.width, kVectors * kLanes);
+  const int64_t quota = product.upcoming == nullptr || tiles == 0
+                            ? 0
+                            : std::min(divide_up(std::ssize(product.upcoming->rows), tiles),
+                                       product.depth / kDepthForRow);
   int64_t column = 0;
   for (; column + kVectors * kLanes <= product.width; column += kVectors * kLanes) {
-    multiply_columns<kVectors>(product, column, Whole{});
+    multiply_columns<kVectors>(product, column, Whole{}, quota);
   }
   for (; column + 2 * kLanes <= product.width; column += 2 * kLanes) {
-    multiply_columns<2>(product, column, Whole{});
+    multiply_columns<2>(product, column, Whole{}, quota);
   }
   for_each_vector(product.width - column, [&](int64_t at, auto access) HWY_ATTR {
-    multiply_columns<1>(product, column + at, access);
+    multiply_columns<1>(product, column + at, access, quota);
   });
 }
 
@@ -272,8 +297,8 @@ void mix_rows(const Mixture& mixture) { HWY_DYNAMIC_DISPATCH(mix_rows)(mixture);
 void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t width, float* out) {
   HWY_DYNAMIC_DISPATCH(dot_rows)(rows, vectors, count, width, out);
 }
-void max_rows(RowPointers rows, int64_t width, float* out) {
-  HWY_DYNAMIC_DISPATCH(max_rows)(rows, width, out);
+void max_rows(RowPointers rows, int64_t width, float* out, float* ties) {
+  HWY_DYNAMIC_DISPATCH(max_rows)(rows, width, out, ties);
 }
 void add_where_equal(float* to, const float* row, const float* best, const float* share,
                      int64_t width) {

@@ -30,9 +30,9 @@ void mix_rows(const Mixture& mixture);
 /// `out[i * count + j]` becomes row i dotted with vector j, of `count`.
 void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t width, float* out);
 
-/// The greatest of the rows' values in each column.
-void max_rows(RowPointers rows, int64_t width, float* out);
-/// to += share, or 1 if there is none, in the columns where `row` equals `best`.
+/// The greatest of the rows' values in each column and, unless null, how many rows have it.
+void max_rows(RowPointers rows, int64_t width, float* out, float* ties);
+/// to += share, in the columns where `row` equals `best`.
 void add_where_equal(float* to, const float* row, const float* best, const float* share,
                      int64_t width);
 
@@ -44,6 +44,12 @@ void keep_where_positive(const float* signs, const float* values, int64_t size, 
 struct Upcoming {
   RowPointers rows;
   int64_t width = 0;
+
+  RowPointers take(size_t most) {
+    const RowPointers taken = rows.first(most < rows.size() ? most : rows.size());
+    rows = rows.subspan(taken.size());
+    return taken;
+  }
 };
 
 /// c[i][c_column + j] += the sum over k of a[i * a_row_stride + k * a_depth_stride] times

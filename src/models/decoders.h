@@ -15,7 +15,7 @@ namespace squall {
 struct Loss {
   double value;
   /// Of the embeddings.
-  std::vector<Matrix> gradients;
+  std::vector<RowView> gradients;
 };
 
 /// Nodes or edges, each with a row in the matrices that are set.

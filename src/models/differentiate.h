@@ -19,7 +19,7 @@ inline Loss differentiate(const at::Tensor& sum, const HeadSpec& head, double di
   const at::Tensor mean = sum.mul(divisor > 0 ? head.loss.weight / divisor : 0);
   run_backward({mean}, {at::ones({})});
   Loss loss{mean.item<double>()};
-  for (const at::Tensor& leaf : leaves) loss.gradients.push_back(gradient_of(leaf));
+  for (const at::Tensor& leaf : leaves) loss.gradients.push_back(RowView::of(gradient_of(leaf)));
   return loss;
 }
 

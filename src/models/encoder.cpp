@@ -12,9 +12,7 @@ using NodeIds = std::vector<Buffer<OriginalId>>;
 
 RowIds ids_of(const NodeIds& ids, int type) { return ids.empty() ? RowIds() : ids[type]; }
 
-Factor stored(RowView& rows, const at::Tensor& handle = {}) {
-  return {{std::make_shared<RowView>(std::move(rows)), handle}};
-}
+Table fixed(RowView rows) { return {std::make_shared<RowView>(std::move(rows))}; }
 
 /// xW for features x, eP for a learnable row e, and [xW, e]P for both.
 State project(const Pass& pass, int type, Factor features, Factor rows) {
@@ -42,18 +40,19 @@ State project(const Pass& pass, int type, Factor features, Factor rows) {
 }
 
 States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
-                    const Tensors& handles) {
+                    const std::vector<Table>& tables) {
   const ModelSpec& spec = root.spec();
   States states;
-  for (int type = 0; type < std::ssize(handles); ++type) {
-    const Factor rows = stored(inputs.rows[type], handles[type]);
+  for (int type = 0; type < std::ssize(tables); ++type) {
+    const Factor rows{tables[type]};
     if (first_stage > 0 || spec.encoder == EncoderKind::kLearnable) {
       states.emplace_back(std::vector{rows}, spec.fused);
       continue;
     }
     const Pass pass =
         root.in(input_scope(root.model.schema().node_types[type])).with("input").with(type);
-    State& state = states.emplace_back(project(pass, type, stored(inputs.features[type]), rows));
+    State& state =
+        states.emplace_back(project(pass, type, {fixed(std::move(inputs.features[type]))}, rows));
     if ((!spec.input_relu && spec.input_ffn_layers == 0) || !state.values().defined()) continue;
     const RowIds ids = ids_of(inputs.originals, type);
     state = pass.state(pass.ffn(
@@ -118,10 +117,17 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
   if (spec.is_homogeneous() && pass.key && spec.dropout > 0) {
     dropped.emplace_back(pass.with("sources").drop(states[0].values(), sources[0]), spec.fused);
   }
-  const LayerInput input{block, dropped.empty() ? states : dropped,
-                         edge_states(root.with(layer + 1), block), spec.output_width(layer),
-                         spec.self_loop && !(is_last && skip_last_self)};
   const ModelSpec::Tail tail = spec.tail(layer);
+  const bool fuses_relu =
+      tail.relu && tail.norm == Norm::kNone && spec.fused && !spec.has_edge_features() &&
+      (spec.encoder == EncoderKind::kRgcn || spec.encoder == EncoderKind::kSage);
+  const LayerInput input{block,
+                         dropped.empty() ? states : dropped,
+                         edge_states(root.with(layer + 1), block),
+                         spec.output_width(layer),
+                         spec.self_loop && !(is_last && skip_last_self),
+                         fuses_relu ? Finish::kRelu : Finish::kNothing};
+
   States outputs;
   for (at::Tensor output : messages(pass, input)) {
     const auto type = static_cast<int>(outputs.size());
@@ -131,7 +137,8 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
     if (spec.encoder == EncoderKind::kSage && spec.has_edge_features())
       output = own.norm(norm, tail.norm, output.relu());
     output = own.norm(norm, tail.norm, output);
-    output = own.ffn(tail.ffn_layers, tail.relu ? own.relu(output) : output, block.dests[type]);
+    output = own.ffn(tail.ffn_layers, tail.relu && !fuses_relu ? own.relu(output) : output,
+                     block.dests[type]);
     if (!is_last && spec.encoder <= EncoderKind::kRgat)
       output = own.drop(output, block.dests[type]);
     if (spec.residual && input.out_size == spec.hidden_size && output.size(0) > 0 &&
@@ -144,8 +151,8 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
 }
 
 Tensors run_stages(const Pass& root, int stage, std::span<const Block> blocks, EncoderInputs inputs,
-                   const Tensors& handles) {
-  States states = input_states(root, stage, inputs, handles);
+                   const std::vector<Table>& tables) {
+  States states = input_states(root, stage, inputs, tables);
   const NodeIds* sources = &inputs.originals;
   for (const Block& block : blocks) {
     const int layer = root.spec().layer_of(stage++);
@@ -169,14 +176,14 @@ auto convert_each(const std::vector<From>& items, const Convert& convert) {
 
 Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,
                              Key dropout) {
-  const Tensors handles = convert_each(
-      inputs.rows, [&](const RowView& rows) { return gradient_handle(rows.size(), rows.width); });
-  const Tensors outputs = run_stages({model, dropout}, 0, blocks, std::move(inputs), handles);
-  const auto backward = [outputs, handles](const std::vector<RowView>& gradients) {
+  std::vector<Table> tables;
+  for (RowView& rows : inputs.rows) tables.push_back(Table::learnable(std::move(rows)));
+  const Tensors outputs = run_stages({model, dropout}, 0, blocks, std::move(inputs), tables);
+  const auto backward = [outputs, tables](const std::vector<RowView>& gradients) {
     run_backward(outputs, convert_each(gradients, [](const RowView& rows) {
                    return as_tensor(rows.gather());
                  }));
-    return convert_each(handles, gradient_of);
+    return convert_each(tables, [](const Table& table) { return table.gradient(); });
   };
   return {convert_each(outputs, as_matrix), backward};
 }
@@ -184,8 +191,10 @@ Encoding encode_for_training(Model& model, std::span<const Block> blocks, Encode
 std::vector<Matrix> encode(Model& model, int first_stage, std::span<const Block> blocks,
                            EncoderInputs inputs) {
   const at::NoGradGuard no_gradients;
-  const Tensors none(inputs.rows.size());
-  return convert_each(run_stages({model}, first_stage, blocks, std::move(inputs), none), as_matrix);
+  std::vector<Table> tables;
+  for (RowView& rows : inputs.rows) tables.push_back(fixed(std::move(rows)));
+  return convert_each(run_stages({model}, first_stage, blocks, std::move(inputs), tables),
+                      as_matrix);
 }
 
 }  // namespace squall

@@ -25,7 +25,7 @@ struct Encoding {
   std::vector<Matrix> embeddings;
   /// Takes the embeddings' gradients, adds to the model's, and returns the learnable rows'. Call it
   /// once, while the blocks are alive.
-  std::function<std::vector<Matrix>(const std::vector<RowView>&)> backward;
+  std::function<std::vector<RowView>(const std::vector<RowView>&)> backward;
 };
 
 Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,

@@ -2,6 +2,7 @@
 // destinations, before any norm or activation. docs/models.md has the formulas.
 #pragma once
 
+#include "kernels/mean_project.h"
 #include "models/pass.h"
 #include "models/state.h"
 #include "sampling/sampler.h"
@@ -15,6 +16,8 @@ struct LayerInput {
   Tensors edges;
   int64_t out_size;
   bool self_loop;
+  /// Set only for the fused RGCN and GraphSAGE without edge features.
+  Finish finish = Finish::kNothing;
 
   int64_t dest_count(int type) const { return block.selves[type].size(); }
   at::Tensor dest_states(int type) const { return states[type].first(dest_count(type)); }

@@ -20,18 +20,18 @@ struct Mean {
 
 /// A mean commutes with a projection, so the projection is folded into the layer's weight, and the
 /// states themselves are never made. That does not pay where the relation has few edges.
-Tensors fused_means(const std::vector<Mean>& means, const States& given,
-                    const std::vector<int64_t>& counts, const at::Tensor& bias) {
+Tensors fused_means(const std::vector<Mean>& means, const LayerInput& input,
+                    const at::Tensor& bias) {
   std::vector<Table> tables;
   std::vector<Term> terms;
-  States states = given;
+  States states = input.states;
   for (int type = 0; type < std::ssize(states); ++type) {
     const auto folds = std::ranges::count(means, type, &Mean::source_type);
     if (folds == 0) continue;
     const Factor& first = states[type].factors().front();
     if (first.projection.defined() && folds > 8 &&
         folds * bias.size(0) > first.table.rows->size()) {
-      states[type] = State(given[type].values(), true);
+      states[type] = State(input.states[type].values(), true);
     }
     for (const Factor& factor : states[type].factors()) {
       for (const Mean& mean : means) {
@@ -42,14 +42,14 @@ Tensors fused_means(const std::vector<Mean>& means, const States& given,
       tables.push_back(factor.table);
     }
   }
-  return mean_project(tables, terms, counts, bias);
+  return mean_project(tables, terms, input.dest_counts(), bias, input.finish);
 }
 
 Tensors sum_means(const Pass& pass, const LayerInput& input, std::vector<Mean> means,
                   const at::Tensor& bias) {
   std::erase_if(means, [](const Mean& mean) { return mean.segments->size() == 0; });
+  if (pass.spec().fused) return fused_means(means, input, bias);
   const std::vector<int64_t> counts = input.dest_counts();
-  if (pass.spec().fused) return fused_means(means, input.states, counts, bias);
   Tensors outputs;
   for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
   for (const auto& [source, dest, segments, weight] : means) {
@@ -152,7 +152,8 @@ Tensors sage_layer(const Pass& pass, const LayerInput& input) {
                        factor.fold(pass["self/weight"]), 0});
       tables.push_back(factor.table);
     }
-    return mean_project(tables, terms, input.dest_counts(), at::zeros({input.out_size}));
+    return mean_project(tables, terms, input.dest_counts(), at::zeros({input.out_size}),
+                        input.finish);
   }
   Tensors outputs = {input.dests_times(0, pass["self/weight"])};
   const States sources = {pools ? pass.state(pass.relu(project())) : state};

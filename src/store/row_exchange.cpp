@@ -1,6 +1,6 @@
 #include "store/row_exchange.h"
 
-#include "base/parallel.h"
+#include "kernels/row_sums.h"
 #include "kernels/simd.h"
 
 namespace squall {
@@ -91,7 +91,7 @@ RowView read_summed(const Route& route, const RowReader& read, int rank, int typ
                    view.width, sums.row(bag));
   }
   for (int64_t bag = 0; bag < sums.rows; ++bag) view.rows.push_back(sums.row(bag));
-  view.owner = std::make_shared<std::pair<Matrix, std::shared_ptr<const void>>>(sums, view.owner);
+  view.owner = both(sums.owner, view.owner);
   return view;
 }
 
@@ -108,45 +108,24 @@ void for_each_slot(const Route& route, const Wanted& wanted, int rank, int type,
   }
 }
 
-/// A node's only gradient stays where it is. Several are summed, in rank order.
 RowView sum_gradients(const Route& route, const Wanted& wanted, int own_rank, int type,
-                      const Matrix& own, Backing& backing) {
+                      const RowView& own, const std::shared_ptr<Backing>& backing) {
   const int ranks = static_cast<int>(route.asked.size());
+  if (ranks == 1 && route.bag_offsets[0][type].empty()) return own;
+  std::vector<const float*> sent(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    if (rank != own_rank)
+      sent[rank] = backing->take(rank, rows_asked(route, rank, type) * own.width);
+  }
   const Buffer<LocalId>& places = route.places[own_rank][type];
-  RowView sums{Buffer<const float*>(wanted.nodes[type].size()), own.width};
-  if (places.size() == sums.rows.size() && ranks == 1) {
-    for (size_t i = 0; i < places.size(); ++i)
-      sums.rows[wanted.slots[0][type][i]] = own.row(places[i]);
-    return sums;
-  }
-  Buffer<int64_t> ends(sums.rows.size(), 0), offsets = {0};
-  for (int rank = 0; rank < ranks; ++rank) {
-    for (const LocalId slot : wanted.slots[rank][type]) ++ends[slot];
-  }
-  for (int64_t& end : ends) {
-    if (end > 1) offsets.push_back(offsets.back() + end);
-    end = end > 1 ? offsets.back() - end : -1;
-  }
-  Buffer<const float*> terms(offsets.back());
-  for (int rank = 0; rank < ranks; ++rank) {
-    const float* sent =
-        rank == own_rank ? nullptr : backing.take(rank, rows_asked(route, rank, type) * own.width);
-    for_each_slot(route, wanted, rank, type, [&](LocalId slot, size_t i) {
-      (ends[slot] < 0 ? sums.rows[slot] : terms[ends[slot]++]) =
-          rank == own_rank ? own.row(places[i]) : sent + i * own.width;
-    });
-  }
-  const Matrix added = Matrix::allocate(std::ssize(offsets) - 1, own.width);
-  backing.local.push_back(added.owner);
-  parallel_for(added.rows, 1 << 10, [&](int64_t begin, int64_t end) {
-    simd::sum_runs(std::span(terms).subspan(offsets[begin]),
-                   std::span(offsets).subspan(begin, end - begin + 1), {}, own.width,
-                   added.row(begin));
+  const RowSums sums(std::ssize(wanted.nodes[type]), own.width, [&](const auto& visit) {
+    for (int rank = 0; rank < ranks; ++rank) {
+      for_each_slot(route, wanted, rank, type, [&](LocalId slot, size_t i) {
+        visit(slot, rank == own_rank ? own.rows[places[i]] : sent[rank] + i * own.width);
+      });
+    }
   });
-  for (int64_t slot = 0, next = 0; slot < sums.size(); ++slot) {
-    if (ends[slot] >= 0) sums.rows[slot] = added.row(next++);
-  }
-  return sums;
+  return sums.to_view(both(backing, own.owner));
 }
 
 }  // namespace
@@ -190,19 +169,19 @@ std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted&
 }
 
 std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
-                               const std::vector<Matrix>& gradients) {
+                               const std::vector<RowView>& gradients) {
   std::vector<int64_t> widths;
-  for (const Matrix& gradient : gradients) widths.push_back(gradient.width);
+  for (const RowView& gradient : gradients) widths.push_back(gradient.width);
   const auto count = [&](int rank, int type) { return route.places[rank][type].size(); };
   const auto read = [&](int rank, int type, size_t first, size_t length) {
-    return rows_at(gradients[type], std::span(route.places[rank][type]).subspan(first, length));
+    RowView view{{}, widths[type]};
+    gradients[type].select(std::span(route.places[rank][type]).subspan(first, length), view.rows);
+    return view;
   };
   const auto backing = send_rows(group, route, "push rows", count, widths, read);
   std::vector<RowView> sums;
   for (int type = 0; type < std::ssize(gradients); ++type) {
-    backing->local.push_back(gradients[type].owner);
-    sums.push_back(sum_gradients(route, wanted, group.rank(), type, gradients[type], *backing));
-    sums.back().owner = backing;
+    sums.push_back(sum_gradients(route, wanted, group.rank(), type, gradients[type], backing));
   }
   return sums;
 }

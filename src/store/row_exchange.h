@@ -23,6 +23,6 @@ std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted&
 /// Collective. Takes a gradient for each of the route's nodes and bags, and returns one for each
 /// wanted node, summed in rank order.
 std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
-                               const std::vector<Matrix>& gradients);
+                               const std::vector<RowView>& gradients);
 
 }  // namespace squall

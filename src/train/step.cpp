@@ -158,7 +158,7 @@ TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout,
       batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings),
       dropout.with("decoder"));
   laps.end_work(&Breakdown::forward);
-  const std::vector<Matrix> rows =
+  const std::vector<RowView> rows =
       encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients));
   TaskGradients gradients{loss.value, push_rows(group, batch.row_route, batch.updated_rows, rows)};
   laps.end_work(&Breakdown::backward);

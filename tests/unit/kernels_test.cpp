@@ -53,7 +53,8 @@ Tensors with_gradients(const Tensors& outputs, const Tensors& leaves) {
 }
 
 /// Two tables, one of them fixed, feed three outputs. One relation and one output are empty.
-Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
+Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused,
+                  Finish finish = Finish::kNothing) {
   const Tensors states = {random_matrix(Key(1), dests + 9, in).requires_grad_(),
                           random_matrix(Key(2), 31, in + 1)};
   const std::vector<int64_t> counts = {dests, 7, 0};
@@ -73,7 +74,7 @@ Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
   }
   if (fused) {
     const std::array tables = {Table::of(states[0]), Table::of(states[1])};
-    return with_gradients(mean_project(tables, terms, counts, bias), leaves);
+    return with_gradients(mean_project(tables, terms, counts, bias, finish), leaves);
   }
   Tensors outputs;
   for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
@@ -81,6 +82,7 @@ Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused) {
     outputs[output] = outputs[output].add(
         reference::segment_mean(states[table], *edges, counts[output]).mm(weight));
   }
+  for (at::Tensor& output : outputs) output = finish == Finish::kRelu ? output.relu() : output;
   return with_gradients(outputs, leaves);
 }
 
@@ -165,6 +167,11 @@ TEST_P(Kernel, MeanProjectMatchesTheReferenceInValuesAndGradients) {
       expect_close(run_layer(width, out, dests, true), run_layer(width, out, dests, false));
     }
   }
+}
+
+TEST_P(Kernel, MeanProjectMatchesTheReferenceWithARelu) {
+  expect_close(run_layer(width, 9, 1300, true, Finish::kRelu),
+               run_layer(width, 9, 1300, false, Finish::kRelu));
 }
 
 TEST_P(Kernel, AttendProjectMatchesTheReferenceInValuesAndGradients) {
@@ -272,7 +279,7 @@ INSTANTIATE_TEST_SUITE_P(Widths, Kernel,
 TEST(Layers, AreTheSameBitForBitOnAnyNumberOfThreads) {
   const auto run = [](int threads) {
     const int before = std::exchange(loop_threads(), threads);
-    Tensors all = run_layer(40, 24, 5000, true);
+    Tensors all = run_layer(40, 24, 20000, true, Finish::kRelu);
     for (const Scoring scoring : {Scoring::kAdditive, Scoring::kDot})
       std::ranges::move(run_attention(scoring, 40, 2, 5000, true), std::back_inserter(all));
     loop_threads() = before;
