@@ -43,6 +43,26 @@ class Message {
     return {reinterpret_cast<T*>(bytes_.data() + start), length / sizeof(T)};
   }
 
+  /// For 64-bit ids or counts, none negative. They go in 32 bits if they all fit.
+  template <typename Values>
+  void put_narrow(const Values& values) {
+    uint64_t all = 0;
+    for (const auto value : values) all |= static_cast<uint64_t>(value);
+    const auto narrow = add<uint32_t>(all >> 32 == 0 ? values.size() : 0);
+    for (size_t i = 0; i < narrow.size(); ++i) narrow[i] = static_cast<uint32_t>(values[i]);
+    put(std::span(values).first(values.size() - narrow.size()));
+  }
+
+  template <typename T>
+  Buffer<T> take_narrow() {
+    const auto narrow = take<uint32_t>();
+    const auto wide = take<T>();
+    Buffer<T> values(narrow.size() + wide.size());
+    std::ranges::transform(narrow, values.begin(), [](uint32_t value) { return T{value}; });
+    std::ranges::copy(wide, values.begin());
+    return values;
+  }
+
   Buffer<std::byte>& bytes() { return bytes_; }
 
  private:

@@ -35,12 +35,13 @@ class Graph {
   int host_of(int type, GlobalId node) const {
     const std::vector<int64_t>& starts = host_starts_[type];
     int host = 0;
-    while (host + 1 < layout_.hosts && value(node) >= starts[host + 1]) ++host;
+    for (int next = 1; next < layout_.hosts; ++next) host += int{value(node) >= starts[next]};
     return host;
   }
 
   bool is_local(int type, GlobalId node) const {
-    return value(node) >= host_start(type) && value(node) < host_starts_[type][layout_.host() + 1];
+    return static_cast<uint64_t>(value(node) - host_start(type)) <
+           static_cast<uint64_t>(host_starts_[type][host_ + 1] - host_start(type));
   }
   int rank_of(int type, GlobalId node) const {
     const int host = host_of(type, node);
@@ -99,11 +100,12 @@ class Graph {
   };
 
   Entering index_relations(int type) const;
-  int64_t host_start(int type) const { return host_starts_[type][layout_.host()]; }
+  int64_t host_start(int type) const { return host_starts_[type][host_]; }
   [[noreturn]] void reject_node(int type, GlobalId node) const;
 
   Manifest manifest_;
   Layout layout_;
+  int host_ = layout_.host();
   std::vector<Partition> partitions_;
   /// By type: the first global id of each host, then the type's count.
   std::vector<std::vector<int64_t>> host_starts_;

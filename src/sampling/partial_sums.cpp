@@ -20,12 +20,19 @@ class ByHolder {
   explicit ByHolder(const Buffer<Input>& inputs) : inputs_(inputs) {}
 
   void operator()(std::span<const LocalId> sources, const auto& visit) {
-    remote_.clear();
+    // Whether a source is remote cannot be predicted, so it decides no branch.
+    remote_.resize(sources.size());
+    size_t count = 0;
     for (const LocalId source : sources) {
-      if (inputs_[source].holder != kAtHand) remote_.push_back(source);
+      remote_[count] = source;
+      count += int{inputs_[source].holder != kAtHand};
     }
+    if (count == 0) return;
+    remote_.resize(count);
     const auto holder = [&](LocalId source) { return inputs_[source].holder; };
-    if (!std::ranges::is_sorted(remote_, {}, holder)) std::ranges::sort(remote_, {}, holder);
+    if (std::ranges::count(remote_, holder(remote_[0]), holder) == std::ssize(remote_))
+      return visit(remote_);
+    std::ranges::sort(remote_, {}, holder);
     for (auto first = remote_.begin(); first != remote_.end();) {
       const auto end = std::ranges::upper_bound(first, remote_.end(), holder(*first), {}, holder);
       visit(std::span<const LocalId>(first, end));
@@ -69,9 +76,13 @@ void rewrite(std::span<Segments* const> relations, const Buffer<Input>& inputs,
     made.sources.reserve(edges->sources.size());
     for (int64_t i = 0; i < edges->size(); ++i) {
       const std::span<const LocalId> all = edges->sources_of(i, i + 1);
+      size_t end = made.sources.size();
+      made.sources.resize(end + all.size());
       for (const LocalId source : all) {
-        if (numbers[source] >= 0) made.sources.push_back(numbers[source]);
+        made.sources[end] = numbers[source];
+        end += int{numbers[source] >= 0};
       }
+      made.sources.resize(end);
       by_holder(all, [&](std::span<const LocalId> sources) {
         made.sources.push_back(static_cast<LocalId>(std::ssize(kept) + bags.size()));
         for (const LocalId source : sources) bags.nodes.push_back(nodes[source]);
@@ -100,9 +111,8 @@ void bag_remote_sources(const Graph& graph, std::span<const Holder> holders,
     Buffer<Input> inputs(nodes.size(), {kAtHand, 0});
     for (int64_t i = block.selves[type].size(); i < std::ssize(nodes); ++i) {
       const int rank = holder_of(graph, holders[type], type, nodes[i]);
-      if (rank == graph.layout().rank) continue;
-      if (holders[type] == Holder::kOwner || cache.find(type, nodes[i]) == nullptr)
-        inputs[i].holder = rank;
+      const bool is_cached = holders[type] != Holder::kOwner && cache.holds(type, nodes[i]);
+      inputs[i].holder = int{rank == graph.layout().rank} + int{is_cached} > 0 ? kAtHand : rank;
     }
     std::vector<Segments*> relations;
     for (int r = 0; r < schema.num_relations(); ++r) {

@@ -51,8 +51,8 @@ Message answer(const Graph& graph, const NodeSet& asked, int layer, const Sample
         {relation, query.fanouts[layer][relation], query.key.with(layer).with(relation),
          query.hidden, query.excluded});
     message.put(found.dests);
-    message.put(found.counts);
-    message.put(found.sources);
+    message.put_narrow(found.counts);
+    message.put_narrow(found.sources);
     const std::vector<int>& columns = query.edge_columns[relation];
     if (!columns.empty()) put_edge_features(graph, relation, dests[type], found, columns, message);
   }
@@ -62,12 +62,12 @@ Message answer(const Graph& graph, const NodeSet& asked, int layer, const Sample
 /// The same as `assemble`, for a rank that answered itself alone and has no edge features.
 void assemble_own(Message& answer, NodeIndex& index, Block& block) {
   const auto dests = answer.take<LocalId>();
-  const auto counts = answer.take<int64_t>();
+  const auto counts = answer.take_narrow<int64_t>();
   Segments& segments = block.relations.emplace_back();
   segments.rows.assign(dests.begin(), dests.end());
   segments.offsets.resize(counts.size() + 1);
   std::inclusive_scan(counts.begin(), counts.end(), segments.offsets.begin() + 1);
-  segments.sources = index.add(answer.take<GlobalId>());
+  segments.sources = index.add(answer.take_narrow<GlobalId>());
   block.edge_features.emplace_back();
   block.edge_ids.emplace_back();
 }
@@ -81,7 +81,7 @@ void assemble(const Route& route, int dest_type, int64_t width, std::vector<Mess
     int64_t first, count;
   };
   struct Edges {
-    std::span<GlobalId> sources;
+    Buffer<GlobalId> sources;
     std::span<float> features;
     std::span<OriginalId> ids;
   };
@@ -90,8 +90,8 @@ void assemble(const Route& route, int dest_type, int64_t width, std::vector<Mess
   for (LocalId rank = 0; rank < std::ssize(answers); ++rank) {
     Message& answer = answers[rank];
     const auto dests = answer.take<LocalId>();
-    const auto counts = answer.take<int64_t>();
-    sent.push_back({answer.take<GlobalId>()});
+    const auto counts = answer.take_narrow<int64_t>();
+    sent.push_back({answer.take_narrow<GlobalId>()});
     if (width > 0) sent.back().features = answer.take<float>();
     if (width > 0) sent.back().ids = answer.take<OriginalId>();
     for (int64_t i = 0, first = 0; i < std::ssize(dests); first += counts[i++]) {

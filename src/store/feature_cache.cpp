@@ -1,6 +1,7 @@
 #include "store/feature_cache.h"
 
 #include "base/log.h"
+#include "base/parallel.h"
 #include "store/host_memory.h"
 
 namespace squall {
@@ -69,6 +70,7 @@ NodeSet Visits::hottest(const Schema& schema, const FeatureColumns& columns, int
     if (bytes < 0) break;
     chosen[type].push_back(nodes_[type].ids()[place]);
   }
+  std::ranges::for_each(chosen, std::ranges::sort);
   return chosen;
 }
 
@@ -84,7 +86,7 @@ FeatureCache::FeatureCache(const Graph& graph, Group& group, const FeatureColumn
   }
   for (const Buffer<GlobalId>& nodes : visits.hottest(graph.schema(), columns, bytes)) {
     const auto type = static_cast<int>(rows_.size());
-    indices_.emplace_back().add(nodes);
+    index(nodes.empty() ? 0 : graph.schema().node_types[type].count(), nodes);
     rows_.push_back({reinterpret_cast<float*>(memory_.bytes().data() + bytes_), std::ssize(nodes),
                      feature_width(graph.schema().node_types[type], columns[type])});
     bytes_ += static_cast<int64_t>(rows_.back().values().size_bytes());
@@ -95,28 +97,38 @@ FeatureCache::FeatureCache(const Graph& graph, Group& group, const FeatureColumn
   }
 }
 
+void FeatureCache::index(int64_t count, std::span<const GlobalId> nodes) {
+  Buffer<Word>& words = words_.emplace_back(divide_up(count, 64), Word{0, 0});
+  for (const GlobalId node : nodes) words[value(node) / 64].bits |= uint64_t{1} << value(node) % 64;
+  for (size_t i = 1; i < words.size(); ++i)
+    words[i].before = words[i - 1].before + std::popcount(words[i - 1].bits);
+}
+
+const float* FeatureCache::row_of(int type, GlobalId node) const {
+  const auto [bits, before] = words_[type][value(node) / 64];
+  return rows_[type].row(before + std::popcount(bits & ((uint64_t{1} << value(node) % 64) - 1)));
+}
+
 std::vector<RowView> FeatureCache::fetch(const Graph& graph, Group& group,
                                          const FeatureColumns& columns, const NodeSet& nodes,
                                          std::span<const Bags> bags) const {
   if (bytes_ == 0) return fetch_features(graph, group, columns, nodes, bags);
   NodeSet missed(nodes.size());
-  std::vector<Buffer<const float*>> held(nodes.size());
+  std::vector<Buffer<LocalId>> hit_places(nodes.size()), missed_places(nodes.size());
   for (int type = 0; type < std::ssize(nodes); ++type) {
-    if (columns[type].empty()) continue;
-    for (const GlobalId node : nodes[type]) {
-      if (held[type].emplace_back(graph.is_local(type, node) ? nullptr : find(type, node)) ==
-          nullptr)
-        missed[type].push_back(node);
-    }
+    for (LocalId i = 0; !columns[type].empty() && i < std::ssize(nodes[type]); ++i)
+      (holds(type, nodes[type][i]) ? hit_places : missed_places)[type].push_back(i);
+    for (const LocalId i : missed_places[type]) missed[type].push_back(nodes[type][i]);
   }
   std::vector<RowView> views = fetch_features(graph, group, columns, missed, bags);
-  for (size_t type = 0; type < views.size(); ++type) {
+  for (int type = 0; type < std::ssize(nodes); ++type) {
+    if (hit_places[type].empty()) continue;
+    Buffer<const float*> rows(nodes[type].size());
     auto next = views[type].rows.begin();
-    for (const float*& row : held[type]) {
-      if (row == nullptr) row = *next++;
-    }
-    held[type].insert(held[type].end(), next, views[type].rows.end());
-    views[type].rows = std::move(held[type]);
+    for (const LocalId i : hit_places[type]) rows[i] = row_of(type, nodes[type][i]);
+    for (const LocalId i : missed_places[type]) rows[i] = *next++;
+    rows.insert(rows.end(), next, views[type].rows.end());
+    views[type].rows = std::move(rows);
   }
   return views;
 }

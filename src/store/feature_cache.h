@@ -17,7 +17,7 @@ class Visits {
   /// Of the features that all the visits would have fetched.
   int64_t bytes() const { return bytes_; }
 
-  /// The most visited nodes whose features fit in `bytes`.
+  /// The most visited nodes whose features fit in `bytes`, sorted.
   NodeSet hottest(const Schema& schema, const FeatureColumns& columns, int64_t bytes) const;
 
  private:
@@ -36,10 +36,9 @@ class FeatureCache {
   FeatureCache(const Graph& graph, Group& group, const FeatureColumns& columns,
                const Visits& visits, int64_t bytes);
 
-  /// Null if the node is not held.
-  const float* find(int type, GlobalId node) const {
-    const auto place = indices_.empty() ? std::nullopt : indices_[type].find(node);
-    return place ? rows_[type].row(*place) : nullptr;
+  bool holds(int type, GlobalId node) const {
+    return bytes_ > 0 && !words_[type].empty() &&
+           (words_[type][value(node) / 64].bits >> value(node) % 64 & 1) != 0;
   }
 
   int64_t bytes() const { return bytes_; }
@@ -49,10 +48,19 @@ class FeatureCache {
                              const NodeSet& nodes, std::span<const Bags> bags) const;
 
  private:
+  /// Which of 64 nodes are held, and how many before them.
+  struct Word {
+    uint64_t bits;
+    int64_t before;
+  };
+
+  void index(int64_t count, std::span<const GlobalId> nodes);
+  const float* row_of(int type, GlobalId node) const;
+
   Mapping memory_;
   int64_t bytes_ = 0;
-  /// By type.
-  std::vector<NodeIndex> indices_;
+  /// By type. Rows are in the order of their ids.
+  std::vector<Buffer<Word>> words_;
   std::vector<Matrix> rows_;
 };
 

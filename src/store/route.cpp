@@ -29,8 +29,8 @@ void ask(const Graph& graph, int type, std::span<const GlobalId> nodes, const Ba
   route.counts.push_back(place);
   for (size_t rank = 0; rank < lists.size(); ++rank) {
     if (lists[rank].size() == 0) lists[rank].offsets.clear();
-    outgoing[rank].put(lists[rank].nodes);
-    outgoing[rank].put(lists[rank].offsets);
+    outgoing[rank].put_narrow(lists[rank].nodes);
+    outgoing[rank].put_narrow(lists[rank].offsets);
   }
 }
 
@@ -46,13 +46,6 @@ Route route_alone(const NodeSet& nodes, Holder holder) {
 }
 
 }  // namespace
-
-int holder_of(const Graph& graph, Holder holder, int type, GlobalId node) {
-  const Layout& layout = graph.layout();
-  if (holder == Holder::kSelf || layout.world_size() == 1) return layout.rank;
-  if (holder == Holder::kOwner) return graph.rank_of(type, node);
-  return graph.host_of(type, node) * layout.ranks_per_host + layout.local_rank();
-}
 
 Holder mapped_holder(const Graph& graph) {
   return graph.layout().hosts == 1 ? Holder::kSelf : Holder::kHost;
@@ -76,10 +69,8 @@ Route make_route(const Graph& graph, Group& group, const NodeSet& nodes, Holder 
   for (Message& message : send_along(group, route, "route", std::move(outgoing))) {
     route.bag_offsets.emplace_back();
     for (Buffer<GlobalId>& asked : route.asked.emplace_back(types)) {
-      const auto ids = message.take<GlobalId>();
-      const auto offsets = message.take<int64_t>();
-      asked.assign(ids.begin(), ids.end());
-      route.bag_offsets.back().emplace_back(offsets.begin(), offsets.end());
+      asked = message.take_narrow<GlobalId>();
+      route.bag_offsets.back().push_back(message.take_narrow<int64_t>());
     }
   }
   return route;

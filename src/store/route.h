@@ -52,7 +52,12 @@ Route make_route(const Graph& graph, Group& group, const NodeSet& nodes, Holder 
                  std::span<const Bags> bags = {});
 
 /// The rank that answers this one for a node.
-int holder_of(const Graph& graph, Holder holder, int type, GlobalId node);
+inline int holder_of(const Graph& graph, Holder holder, int type, GlobalId node) {
+  const Layout& layout = graph.layout();
+  if (holder == Holder::kSelf || layout.world_size() == 1) return layout.rank;
+  if (holder == Holder::kOwner) return graph.rank_of(type, node);
+  return graph.host_of(type, node) * layout.ranks_per_host + layout.local_rank();
+}
 
 /// The cheapest holder for mapped data.
 Holder mapped_holder(const Graph& graph);

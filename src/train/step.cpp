@@ -99,9 +99,8 @@ void count_sample(const Job& job, TaskBatch& part) {
     if (spec.row_widths[type] > 0) part.learnable_count += std::ssize(nodes);
     if (spec.features[type].empty() || job.graph.layout().hosts == 1) continue;
     for (const GlobalId node : nodes) {
-      if (job.graph.is_local(type, node)) continue;
-      ++part.breakdown.remote_inputs;
-      part.breakdown.cache_hits += int{job.cache.find(type, node) != nullptr};
+      part.breakdown.remote_inputs += int{!job.graph.is_local(type, node)};
+      part.breakdown.cache_hits += int{job.cache.holds(type, node)};
     }
   }
 }

@@ -15,6 +15,16 @@ std::vector<int> letter(int from, int to) {
   return values;
 }
 
+TEST(Message, NarrowsIntegersOnlyIfTheyAllFit) {
+  const Buffer<int64_t> small = {0, 7, UINT32_MAX, 1}, large = {0, 7, int64_t{UINT32_MAX} + 1, 1};
+  Message narrow, wide;
+  narrow.put_narrow(small);
+  wide.put_narrow(large);
+  EXPECT_EQ(wide.bytes().size() - narrow.bytes().size(), 4 * small.size());
+  EXPECT_EQ(narrow.take_narrow<int64_t>(), small);
+  EXPECT_EQ(wide.take_narrow<int64_t>(), large);
+}
+
 TEST_P(Ranks, ExchangeDeliversUnevenAndEmptyMessagesInChunks) {
   const auto body = [](const Layout& layout, const World& world) {
     std::vector<Message> outgoing(layout.hosts);
