@@ -34,7 +34,7 @@ def compare_inference(trial: Trial) -> None:
             [*graphstorm_launch(trial, 1, "gs_gen_node_embedding"), "--cf", trial.config],
         ),
     }
-    seconds = []
+    seconds, counts = [], set()
     for name, (save, embed) in engines.items():
         clear(model)
         run_isolated([*save, *saving], trial, ONE_THREAD)
@@ -43,5 +43,8 @@ def compare_inference(trial: Trial) -> None:
         run_isolated([*embed, *embedding], trial, ONE_THREAD)
         seconds.append(time.monotonic() - start)
         rows = sum(pq.read_metadata(file).num_rows for file in output.glob("*/embed-*.parquet"))
+        counts.add(rows)
         print(f"{name}: {rows} embeddings in {seconds[-1]:.1f} s", flush=True)
+    if len(counts) > 1 or 0 in counts:
+        raise SystemExit("error: the engines did not embed the same nodes")
     print(f"GraphStorm takes {seconds[1] / seconds[0]:.1f} times as long")

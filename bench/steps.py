@@ -14,16 +14,20 @@ WIDTH = 128
 ROW_BYTES = 4 * WIDTH
 
 
-def limit_milliseconds(run: Watched, rates: dict[str, float]) -> float:
-    """An RGCN's arithmetic and the rows that it must touch, at the machine's rates, end to end.
+def limits(run: Watched, rates: dict[str, float]) -> dict[str, float]:
+    """Milliseconds for an RGCN's arithmetic, and for the rows that it must touch.
 
-    Each mean has a product forward and one for its weight's gradient. The products for the rows'
-    gradients, the sampling and the decoder are left out.
+    Each mean has a product forward and one for its weight's gradient. Each distinct input is read
+    once, and a learnable one is updated with its two moments. The products for the rows' gradients,
+    the sampling and the decoder are left out.
     """
     flops = 2 * 2 * WIDTH * WIDTH * run.mean_of("segments")
-    read = ROW_BYTES * run.mean_of("edges")
+    read = ROW_BYTES * run.mean_of("inputs")
     updated = 3 * ROW_BYTES * run.mean_of("learnable_inputs")
-    return (flops / rates["gflops"] + read / rates["read_gb"] + updated / rates["update_gb"]) / 1e6
+    return {
+        "arithmetic": flops / rates["gflops"] / 1e6,
+        "memory": (read / rates["read_gb"] + updated / rates["update_gb"]) / 1e6,
+    }
 
 
 def compare_steps(trials: Iterable[Trial], peers: list[str]) -> None:
@@ -39,12 +43,17 @@ def compare_steps(trials: Iterable[Trial], peers: list[str]) -> None:
         name, ours = trial.workload.name, squall(trial)
         show_row(name, "Squall", ours, ours)
         if trial.workload.encoder == "rgcn":
-            limit = limit_milliseconds(ours, rates)
-            print(f"| `{name}` | The limit | {limit:.1f} | {limit / ours.milliseconds:.2f} | |")
+            for kind, limit in limits(ours, rates).items():
+                share = limit / ours.milliseconds
+                print(f"| `{name}` | The limit of {kind} | {limit:.1f} | {share:.2f} | |")
             show_row(name, "Squall, two threads", squall(trial, 2), ours)
         for peer in (PEERS[key] for key in peers):
             if name in peer.workloads or not peer.workloads:
-                show_row(name, peer.title, peer.run(trial), ours)
+                try:
+                    show_row(name, peer.title, peer.run(trial), ours)
+                except SystemExit:
+                    log = trial.log.rename(trial.log.with_name(f"{name}-failed.log"))
+                    print(f"| `{name}` | {peer.title} | failed: see {log} | | |", flush=True)
 
 
 def show_row(workload: str, engine: str, run: Watched, ours: Watched) -> None:

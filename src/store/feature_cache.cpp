@@ -11,6 +11,18 @@ int64_t row_bytes(const Schema& schema, const FeatureColumns& columns, int type)
   return feature_width(schema.node_types[type], columns[type]) * int64_t{sizeof(float)};
 }
 
+/// Collective. The `nodes` of the host's first rank.
+NodeSet tell_host(Group& group, const Layout& layout, NodeSet nodes) {
+  const int first = layout.rank - layout.local_rank();
+  std::vector<Message> outgoing(group.size());
+  for (int local = 0; layout.rank == first && local < layout.ranks_per_host; ++local) {
+    for (const Buffer<GlobalId>& some : nodes) outgoing[first + local].put_narrow(some);
+  }
+  Message told = std::move(group.exchange("cached nodes", std::move(outgoing))[first]);
+  for (Buffer<GlobalId>& some : nodes) some = told.take_narrow<GlobalId>();
+  return nodes;
+}
+
 /// Collective. Fills every `shares`-th row, from `share` on.
 void fill(const Graph& graph, Group& group, const FeatureColumns& columns, int type,
           std::span<const GlobalId> nodes, const Matrix& rows, int share, int shares) {
@@ -35,16 +47,14 @@ void Visits::add(const Graph& graph, Group& group, const FeatureColumns& columns
   std::vector<Message> outgoing(group.size());
   for (int type = 0; type < std::ssize(nodes); ++type) {
     Buffer<GlobalId> remote;
+    const bool has_features = row_bytes(graph.schema(), columns, type) > 0;
     std::ranges::copy_if(nodes[type], std::back_inserter(remote), [&](GlobalId node) {
-      return !columns[type].empty() && !graph.is_local(type, node);
+      return has_features && !graph.is_local(type, node);
     });
-    for (int rank = 0; rank < group.size(); ++rank) {
-      const bool is_near = rank / layout.ranks_per_host == layout.host();
-      outgoing[rank].put(std::span(remote).first(is_near ? remote.size() : 0));
-    }
+    outgoing[layout.rank - layout.local_rank()].put(remote);
   }
   for (Message& message : group.exchange("visits", std::move(outgoing))) {
-    for (int type = 0; type < std::ssize(nodes); ++type) {
+    for (int type = 0; !message.bytes().empty() && type < std::ssize(nodes); ++type) {
       const Buffer<LocalId> places = nodes_[type].add(message.take<GlobalId>());
       counts_[type].resize(nodes_[type].ids().size(), 0);
       for (const LocalId place : places) ++counts_[type][place];
@@ -84,13 +94,13 @@ FeatureCache::FeatureCache(const Graph& graph, Group& group, const FeatureColumn
         "note: a host's ranks cannot share memory, so each has a part of cache_size to itself");
     bytes /= layout.ranks_per_host;
   }
-  for (const Buffer<GlobalId>& nodes : visits.hottest(graph.schema(), columns, bytes)) {
+  for (const Buffer<GlobalId>& nodes : tell_host(group, layout, visits.hottest(graph.schema(), columns, bytes))) {
     const auto type = static_cast<int>(rows_.size());
     index(nodes.empty() ? 0 : graph.schema().node_types[type].count(), nodes);
     rows_.push_back({reinterpret_cast<float*>(memory_.bytes().data() + bytes_), std::ssize(nodes),
                      feature_width(graph.schema().node_types[type], columns[type])});
     bytes_ += static_cast<int64_t>(rows_.back().values().size_bytes());
-    if (columns[type].empty()) continue;
+    if (rows_.back().width == 0) continue;
     // Its last round is a barrier, after which all the host's ranks have written their rows.
     fill(graph, group, columns, type, nodes, rows_.back(), is_shared ? layout.local_rank() : 0,
          is_shared ? layout.ranks_per_host : 1);

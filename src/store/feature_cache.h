@@ -6,7 +6,8 @@
 
 namespace squall {
 
-/// How often the ranks of a host have asked for each node of another host.
+/// How often the ranks of a host have asked for each node of another host. Only the host's
+/// first rank keeps the counts.
 class Visits {
  public:
   explicit Visits(int types) : nodes_(types), counts_(types) {}

@@ -31,13 +31,12 @@ Descriptor open_theirs(const Address& address) {
 HostMemory share_on_host(Group& group, const Layout& layout, int64_t bytes) {
   const Descriptor own(memfd_create("squall", MFD_CLOEXEC));
   struct stat info{};
-  if (!own || ftruncate(own.get(), bytes) != 0 || fstat(own.get(), &info) != 0)
-    fail("cannot make {} bytes of shared memory: {}", bytes, system_message());
+  const bool is_made = own && ftruncate(own.get(), bytes) == 0 && fstat(own.get(), &info) == 0;
   const std::vector<Address> all = group.gather(
       "shared memory", std::vector<Address>{{getpid(), own.get(), info.st_dev, info.st_ino}});
   const Descriptor first = open_theirs(all[layout.rank - layout.local_rank()]);
-  const bool is_shared = !group.any("unshared memory", !first);
-  return {Mapping::writable(is_shared ? first.get() : own.get(), bytes), is_shared};
+  const bool is_shared = !group.any("unshared memory", !is_made || !first);
+  return {is_shared ? Mapping::writable(first.get(), bytes) : Mapping::zeroed(bytes), is_shared};
 }
 
 }  // namespace squall

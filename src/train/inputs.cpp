@@ -26,8 +26,9 @@ FeatureCache fill_cache(const Job& job, const Tasks& tasks, const Schedule& sche
   const Layout& layout = job.graph.layout();
   const FeatureColumns& columns = job.plan.model.features;
   const int64_t remote = remote_feature_bytes(job.graph, columns);
+  const int64_t memory = usable_memory_bytes() / job.config.cluster.simulate_hosts.value_or(1);
   const int64_t own = std::min(
-      remote, job.config.cache_size.value_or(std::min(remote / 4, usable_memory_bytes() / 10)));
+      remote, job.config.cache_size.value_or(std::min(remote / 4, memory / 10)));
   Group& group = job.world.prefetch();
   const std::vector<int64_t> sizes = group.gather("cache sizes", std::vector{own});
   if (std::ranges::max(sizes) == 0) return {};
@@ -35,8 +36,8 @@ FeatureCache fill_cache(const Job& job, const Tasks& tasks, const Schedule& sche
 
   Visits visits(job.graph.schema().num_node_types());
   const int64_t steps = std::min(kMostSteps, 2 * schedule.steps_in_epoch());
-  for (int64_t i = 0; i < steps && group.any("more visits", visits.bytes() < kVisitsForRow * bytes);
-       ++i) {
+  const int64_t enough = layout.local_rank() == 0 ? kVisitsForRow * bytes : 0;
+  for (int64_t i = 0; i < steps && group.any("more visits", visits.bytes() < enough); ++i) {
     for (int task = 0; task < std::ssize(tasks); ++task) {
       visits.add(job.graph, group, columns,
                  sample_task(job, tasks, schedule, task, kFarStep + i).sample.inputs);

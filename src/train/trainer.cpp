@@ -50,6 +50,7 @@ class Trainer {
       finish_step(record);
       if (!stops_early() || record.step == total_steps_) continue;
       batches.settle();
+      report_epoch(record);
       log_info("Stopping early: validation no longer improves");
       total_steps_ = record.step;
     }
@@ -85,6 +86,7 @@ class Trainer {
 
   /// Collective.
   void report_epoch(const StepRecord& last) {
+    if (breakdown_.steps == 0) return;
     const std::vector<Breakdown> ranks =
         job_.group().gather("breakdown", std::vector{std::exchange(breakdown_, {})});
     job_.metrics.epoch(last, ranks);
@@ -125,6 +127,7 @@ class Trainer {
     if (config_.save_model_path.empty()) return;
     if (is_best || saving || stops_early() || record.signal != 0) save(record, is_best, merit);
     if (record.signal == 0 || record.step == total_steps_) return;
+    report_epoch(record);
     if (progress_) progress_->clear();
     job_.group().barrier("stop");
     throw Interrupted(

@@ -81,7 +81,7 @@ def test_each_epoch_is_broken_down_by_rank(node_job):
     assert all(total(run, field) > 0 for field in (*PHASES, "bytes_sent", "rounds"))
     first = [epoch["ranks"][0] for epoch in run.of("epoch")]
     accounted = sum(rank[phase] for rank in first for phase in PHASES[2:])
-    assert accounted <= sum(step["seconds"] for step in run.steps)
+    assert 0.5 < accounted / sum(step["seconds"] for step in run.steps) <= 1
     lines = [line for line in run.result.stderr.splitlines() if "A step of epoch" in line]
     assert len(lines) == 2
     assert all(word in lines[0] for word in (*PHASES, "sent", "cache hits"))

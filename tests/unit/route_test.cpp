@@ -64,6 +64,46 @@ TEST(Route, RowsSurviveChunksThatEndInsideRowsAndTypes) {
   }
 }
 
+/// Rank 0 asks rank 1 for two nodes and then for bags of 1, 2, 3, 1, ... nodes. Node i of the list
+/// is node i % 7, whose row is all i % 7.
+TEST(Route, BagsArriveAsSumsAndTheirGradientsReachEachMember) {
+  constexpr int64_t kSingles = 2, kBags = 2500, kWidth = 3, kNodes = 7;
+  Buffer<int64_t> offsets = {kSingles};
+  for (int64_t bag = 0; bag < kBags; ++bag) offsets.push_back(offsets.back() + 1 + bag % 3);
+  std::vector<float> sums(kSingles + kBags), gradients(kNodes);
+  for (int64_t i = 0, row = 0; i < offsets.back(); ++i) {
+    sums[row] += float(i % kNodes);
+    gradients[i % kNodes] += float(row);
+    row += int{i < kSingles || i + 1 == offsets[row - kSingles + 1]};
+  }
+  const auto filled = [&](size_t count, const auto& value_of) {
+    const Matrix rows = Matrix::allocate(static_cast<int64_t>(count), kWidth);
+    for (int64_t i = 0; i < rows.rows; ++i) std::fill_n(rows.row(i), kWidth, float(value_of(i)));
+    return RowView::of(rows);
+  };
+  const auto last_column = [&](const RowView& view) {
+    std::vector<float> column;
+    for (const float* row : view.rows) column.push_back(row[kWidth - 1]);
+    return column;
+  };
+  const auto body = [&](const Layout& layout, const World& world) {
+    Route route = one_way(layout.rank, {kSingles + kBags});
+    if (layout.rank == 1) {
+      route.bag_offsets[0][0] = offsets;
+      route.asked[0][0].clear();
+      for (int64_t i = 0; i < offsets.back(); ++i) route.asked[0][0].push_back(GlobalId{i % kNodes});
+    }
+    const auto read = [&](int /*rank*/, int /*type*/, size_t first, size_t count) {
+      return filled(count, [&](int64_t i) { return (first + i) % kNodes; });
+    };
+    const RowView pulled = pull_rows(world.training(), route, read)[0];
+    const RowView pushed = push_rows(world.training(), route, merge_asked(route),
+                                     {filled(pulled.size(), std::identity())})[0];
+    EXPECT_EQ(last_column(layout.rank == 0 ? pulled : pushed), layout.rank == 0 ? sums : gradients);
+  };
+  for (const size_t chunk_bytes : {size_t{100}, Group::kChunkBytes}) on_ranks({.hosts = 2}, body, chunk_bytes);
+}
+
 TEST(Route, AFetchOfOverTwoGibibytesIsSentFromBoundedBuffers) {
   constexpr int64_t kRows = 540'000, kWidth = 1000;
   static_assert(kRows * kWidth * sizeof(float) > size_t{2} << 30);
