@@ -1,4 +1,4 @@
-// Kinds of model part that both the config and the models name.
+// Choices that both the config and the layers that act on them name.
 #pragma once
 
 #include <array>
@@ -19,6 +19,11 @@ inline constexpr std::array<std::string_view, 5> kEdgeOpNames = {"concat", "add"
 enum class Aggregator : uint8_t { kPool, kMean };
 enum class Norm : uint8_t { kNone, kBatch, kLayer };
 inline constexpr std::array<std::string_view, 3> kNormNames = {"none", "batch", "layer"};
+
+enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
+enum class Collectives : uint8_t { kAuto, kGloo, kNccl };
+/// Whether a device uses floats of 16 bits for something.
+enum class Precision : bool { kFull, kHalf };
 
 /// The parts of a model that can be restored one by one.
 enum class ModelPart : uint8_t { kNodeInput, kEdgeInput, kGnn, kDecoder, kRows };

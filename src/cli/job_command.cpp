@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "config/yaml_file.h"
 #include "launch/child.h"
+#include "launch/devices.h"
 #include "launch/launcher.h"
 #include "train/graphstorm_checkpoint.h"
 #include "train/run_job.h"
@@ -76,7 +77,7 @@ Words rank_arguments(const Plan& plan, const RankPlace& place,
   const Layout& layout = place.layout;
   for (const int number :
        {layout.rank, layout.hosts, layout.ranks_per_host, place.port, place.attempt, place.cores,
-        isatty(STDERR_FILENO), static_cast<int>(plan.config.command)}) {
+        place.device.value_or(-1), isatty(STDERR_FILENO), static_cast<int>(plan.config.command)}) {
     words.push_back(std::to_string(number));
   }
   words.insert(words.end(),
@@ -101,7 +102,11 @@ void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Set
     return launch(cluster, {true, saves_on_signal(plan.config), command});
   }
   if (saves_on_signal(plan.config)) note_warning_signals(config.stop_timeout);
+  const size_t gpus = plan.config.device == DeviceChoice::kCpu ? 0 : visible_gpus().size();
+  if (gpus > 1 && !config.num_trainers)
+    log_info("note: there are {0} GPUs here, and --num-trainers {0} would use them all", gpus);
   run_job(plan, {.threads = thread_count(config, available_cores()),
+                 .gpu = gpus > 0 ? std::optional(0) : std::nullopt,
                  .on_terminal = isatty(STDERR_FILENO) != 0});
 }
 
@@ -149,9 +154,9 @@ void run_rank(std::span<const std::string> arguments) {
   const auto number = [&] { return std::stoi(word()); };
   RankSetup setup;
   Meeting& meeting = setup.meeting;
-  int cores = 0, on_terminal = 0;
+  int cores = 0, gpu = 0, on_terminal = 0;
   for (int* field : {&setup.layout.rank, &setup.layout.hosts, &setup.layout.ranks_per_host,
-                     &meeting.port, &setup.attempt, &cores, &on_terminal}) {
+                     &meeting.port, &setup.attempt, &cores, &gpu, &on_terminal}) {
     *field = number();
   }
   JobConfig config;
@@ -181,6 +186,7 @@ void run_rank(std::span<const std::string> arguments) {
   meeting.seconds = static_cast<int>(config.cluster.start_timeout);
   meeting.listener = kListenerDescriptor;
   setup.threads = thread_count(config.cluster, cores);
+  if (gpu >= 0) setup.gpu = gpu;
   setup.on_terminal = on_terminal != 0;
   run_job(plan, setup);
 }

@@ -117,15 +117,23 @@ std::vector<double> Group::sum(std::string_view operation, const std::vector<dou
 
 void Group::sum_in_place(std::string_view operation, std::span<float> values) {
   if (size_ == 1) return;
-  const std::vector<uint64_t> sizes(size_, values.size());
-  ensure(exchange_sizes(operation, sizes) == sizes, "all ranks sum the same number of values");
+  sum_elsewhere(operation, std::ssize(values), [&] {
+    while (!values.empty()) {
+      const auto chunk = values.first(std::min(values.size(), chunk_bytes_ / sizeof(float)));
+      transport_->sum(chunk);
+      values = values.subspan(chunk.size());
+    }
+  });
+}
+
+void Group::sum_elsewhere(std::string_view operation, int64_t count,
+                          const std::function<void()>& sum) {
+  const std::vector<uint64_t> sizes(size_, count);
+  ensure(size_ == 1 || exchange_sizes(operation, sizes) == sizes,
+         "all ranks sum the same number of values");
   // A ring passes each share on twice: once to be summed, once to be spread.
-  bytes_sent_ += static_cast<int64_t>(values.size_bytes()) * 2 * (size_ - 1) / size_;
-  while (!values.empty()) {
-    const auto chunk = values.first(std::min(values.size(), chunk_bytes_ / sizeof(float)));
-    timed([&] { transport_->sum(chunk); });
-    values = values.subspan(chunk.size());
-  }
+  bytes_sent_ += count * int64_t{sizeof(float)} * 2 * (size_ - 1) / size_;
+  timed(sum);
 }
 
 World::World(const Meeting& meeting, size_t chunk_bytes) {

@@ -73,6 +73,10 @@ class Group {
   /// Replaces a large array with its element-wise sum, which is the same on every rank.
   void sum_in_place(std::string_view operation, std::span<float> values);
 
+  /// The same for `count` floats that `sum` adds up by other means. It starts once all ranks are
+  /// here, and its time and bytes count as the group's.
+  void sum_elsewhere(std::string_view operation, int64_t count, const std::function<void()>& sum);
+
   /// Whether any rank passes true.
   bool any(std::string_view operation, bool flag) { return sum(operation, {double(flag)})[0] > 0; }
 

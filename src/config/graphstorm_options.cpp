@@ -32,8 +32,6 @@ void declare_later(Options& options) {
       .needing("a language model");
   options.later("lm_encoder_only", {"false"}).needing("a language model");
   options.later("construct_feat_encoder", {"rgcn"});
-  options.later("backend", {"gloo"});
-  options.later("device", {"cpu", "auto"});
   options.later("save_embed_format", {"pytorch"});
 }
 

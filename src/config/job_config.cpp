@@ -39,6 +39,23 @@ void declare_job(Options& options, JobConfig& config) {
       .by_default("a quarter of them, within a tenth of the memory");
 }
 
+void declare_device(Options& options, JobConfig& config) {
+  options.section("GPUs");
+  options.choice("device", config.device, {"auto", "cpu", "cuda"},
+                 "auto takes [GPUs](gpus.md) if every rank has one.");
+  options.choice(
+      "backend", config.backend, {"auto", "gloo", "nccl"},
+      "What sums dense gradients. NCCL needs a GPU for each rank, and auto then takes it.");
+  options
+      .add_bytes("resident_size", config.resident_size, 0,
+                 "GPU memory in each rank for learnable rows and features, such as 20G or 0.")
+      .by_default("half of what is free");
+  options.choice("feature_precision", config.feature_precision, {"fp32", "fp16"},
+                 "Of the features that stay on a GPU.");
+  options.choice("compute_precision", config.compute_precision, {"fp32", "bf16"},
+                 "Of a GPU's large matrix products.");
+}
+
 void declare_inputs(Options& options, JobConfig& config) {
   options.section("Inputs");
   options.add("node_feat_name", config.node_feat_name,
@@ -276,6 +293,7 @@ std::vector<TaskConfig> list_tasks(const JobConfig& config) {
 void declare_job_options(Options& options, JobConfig& config) {
   declare_job(options, config);
   declare_cluster_options(options, config.cluster);
+  declare_device(options, config);
   declare_inputs(options, config);
   declare_model(options, config);
   declare_training(options, config);

@@ -34,6 +34,11 @@ struct JobConfig : TaskConfig {
   Path scratch_path;
   std::optional<int64_t> cache_size;
 
+  DeviceChoice device = DeviceChoice::kAuto;
+  Collectives backend = Collectives::kAuto;
+  std::optional<int64_t> resident_size;
+  Precision feature_precision = Precision::kFull, compute_precision = Precision::kFull;
+
   EncoderKind model_encoder_type = EncoderKind::kRgcn;
   int64_t hidden_size = 0;
   int64_t num_layers = 0;

@@ -39,9 +39,13 @@ class Graph {
     return host;
   }
 
+  /// This host has the global ids [start, start + count).
+  int64_t host_start(int type) const { return host_starts_[type][host_]; }
+  int64_t host_count(int type) const { return host_starts_[type][host_ + 1] - host_start(type); }
+
   bool is_local(int type, GlobalId node) const {
     return static_cast<uint64_t>(value(node) - host_start(type)) <
-           static_cast<uint64_t>(host_starts_[type][host_ + 1] - host_start(type));
+           static_cast<uint64_t>(host_count(type));
   }
   int rank_of(int type, GlobalId node) const {
     const int host = host_of(type, node);
@@ -100,7 +104,6 @@ class Graph {
   };
 
   Entering index_relations(int type) const;
-  int64_t host_start(int type) const { return host_starts_[type][host_]; }
   [[noreturn]] void reject_node(int type, GlobalId node) const;
 
   Manifest manifest_;

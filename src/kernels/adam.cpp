@@ -19,8 +19,8 @@ Correction correction_at(int64_t step) {
   static const std::vector<Correction> table = [] {
     std::vector<Correction> all;
     for (int t = 1; t <= kSteps; ++t) {
-      all.push_back({static_cast<float>(1 / (1 - std::pow(simd::kAdamFirstDecay, t))),
-                     static_cast<float>(1 / (1 - std::pow(simd::kAdamSecondDecay, t)))});
+      all.push_back({static_cast<float>(1 / (1 - std::pow(kAdamFirstDecay, t))),
+                     static_cast<float>(1 / (1 - std::pow(kAdamSecondDecay, t)))});
     }
     return all;
   }();
@@ -29,13 +29,16 @@ Correction correction_at(int64_t step) {
 
 void update(const AdamArrays& arrays, int64_t at, std::span<const float> gradient, int64_t step,
             double rate, double weight_decay) {
-  const Correction correction = correction_at(step);
   simd::adam({&arrays.values[at], &arrays.first[at], &arrays.second[at], gradient.data(),
-              std::ssize(gradient), static_cast<float>(rate) * correction.first, correction.second,
-              static_cast<float>(weight_decay)});
+              std::ssize(gradient), adam_step(step, rate), static_cast<float>(weight_decay)});
 }
 
 }  // namespace
+
+AdamStep adam_step(int64_t step, double rate) {
+  const Correction correction = correction_at(step);
+  return {static_cast<float>(rate) * correction.first, correction.second};
+}
 
 void adam_dense(const AdamArrays& arrays, std::span<const float> gradient, int64_t step,
                 double rate, double weight_decay) {

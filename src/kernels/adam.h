@@ -1,4 +1,3 @@
-// Adam (Kingma and Ba, 2015) with PyTorch's constants.
 #pragma once
 
 #include <span>

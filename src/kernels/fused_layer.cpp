@@ -19,6 +19,7 @@ Matrix keep_where_positive(const Matrix& signs, const Matrix& values) {
 }  // namespace
 
 Table Table::of(const at::Tensor& values) {
+  if (!values.is_cpu()) return {nullptr, values};
   return {std::make_shared<RowView>(RowView::of(as_matrix(values))), values};
 }
 
@@ -30,7 +31,8 @@ Table Table::learnable(RowView rows) {
 
 RowView Table::gradient() const {
   std::vector<RowView> parts = std::move(*loose_gradients);
-  if (handle.grad().defined() || parts.empty()) parts.push_back(RowView::of(gradient_of(handle)));
+  if (handle.grad().defined() || parts.empty())
+    parts.push_back(RowView::of(as_matrix(gradient_of(handle))));
   if (parts.size() == 1) return std::move(parts.front());
   return RowView::of(RowSums(rows->size(), rows->width, [&](const auto& visit) {
                        for (const RowView& part : parts) {

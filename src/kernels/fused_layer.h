@@ -9,6 +9,7 @@ namespace squall {
 
 /// Rows that a layer reads. They must not change until the backward pass is over.
 struct Table {
+  /// Unset on a device, where the handle holds the values itself.
   std::shared_ptr<const RowView> rows;
   /// A tensor of the same shape, which receives their gradient. Undefined for fixed rows.
   at::Tensor handle;
@@ -19,7 +20,11 @@ struct Table {
   /// For rows that are stored outside autograd and trained.
   static Table learnable(RowView rows);
 
-  /// Of a learnable table, after the backward pass.
+  int64_t size() const { return rows ? rows->size() : handle.size(0); }
+  /// Their gradient goes to the handle.
+  at::Tensor values() const { return rows ? gather_rows(*rows, handle) : handle; }
+
+  /// Of a learnable table on the CPU, after the backward pass.
   RowView gradient() const;
 };
 

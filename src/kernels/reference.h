@@ -8,9 +8,10 @@
 
 namespace squall::reference {
 
-/// Each of `rows` destinations gets the mean of its sources, or zeros.
-at::Tensor segment_mean(const at::Tensor& table, const Segments& segments, int64_t rows);
+/// For each segment, the mean of its sources.
+at::Tensor segment_means(const at::Tensor& table, const Segments& segments);
 
+/// It works on runs of anchors, so that without gradients its memory is bounded.
 at::Tensor pair_scores(Pairing pairing, const at::Tensor& anchors, const at::Tensor& table,
                        std::span<const LocalId> candidates, int64_t count);
 

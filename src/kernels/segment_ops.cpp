@@ -173,10 +173,10 @@ const SegmentOps& fused_segment_ops() {
   return kOps;
 }
 
-at::Tensor segment_of_edges(const Segments& segments) {
+at::Tensor segment_of_edges(const Segments& segments, c10::Device device) {
   Buffer<LocalId> indices;
   for (LocalId i = 0; i < segments.size(); ++i) indices.resize(segments.offsets[i + 1], i);
-  return index_tensor(indices);
+  return index_tensor(indices, device);
 }
 
 }  // namespace squall

@@ -24,6 +24,6 @@ const SegmentOps& fused_segment_ops();
 const SegmentOps& reference_segment_ops();
 
 /// For each edge, the index of its segment.
-at::Tensor segment_of_edges(const Segments& segments);
+at::Tensor segment_of_edges(const Segments& segments, c10::Device device = c10::kCPU);
 
 }  // namespace squall

@@ -254,7 +254,8 @@ void add_scaled(float* to, const float* from, float scale, int64_t width) {
 HWY_INLINE Vector all(double number) { return hn::Set(kTag, static_cast<float>(number)); }
 
 void adam(const AdamSpan& span) {
-  const auto [values, firsts, seconds, gradients, size, step_size, second_scale, decay] = span;
+  const auto [values, firsts, seconds, gradients, size, step, decay] = span;
+  const auto [step_size, second_scale] = step;
   for_each_vector(size, [=](int64_t at, auto access) HWY_ATTR {
     const Vector value = access.load(values + at);
     const Vector gradient = hn::MulAdd(all(decay), value, access.load(gradients + at));

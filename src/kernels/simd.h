@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/adam_step.h"
 #include "kernels/rows.h"
 
 namespace squall::simd {
@@ -78,20 +79,13 @@ void scale(float* row, float factor, int64_t width);
 /// to += scale * from.
 void add_scaled(float* to, const float* from, float scale, int64_t width);
 
-inline constexpr double kAdamFirstDecay = 0.9;
-inline constexpr double kAdamSecondDecay = 0.999;
-inline constexpr double kAdamEpsilon = 1e-8;
-
 struct AdamSpan {
   float* values;
   float* first;
   float* second;
   const float* gradient;
   int64_t size;
-  /// The learning rate over the first moment's bias correction.
-  float step_size;
-  /// One over the second moment's bias correction.
-  float second_scale;
+  AdamStep step;
   float weight_decay;
 };
 

@@ -25,6 +25,15 @@ class BackwardNode : public torch::autograd::Node {
   Backward backward_;
 };
 
+template <typename T>
+at::Tensor copy_as(c10::Device device, const auto& values) {
+  constexpr at::ScalarType kType = c10::CppTypeToScalarType<T>::value;
+  const at::Tensor tensor = device.is_cpu() ? at::empty({std::ssize(values)}, kType)
+                                            : pinned_tensor({std::ssize(values)}, kType);
+  std::ranges::copy(values, tensor.data_ptr<T>());
+  return send_to(device, tensor);
+}
+
 }  // namespace
 
 at::Tensor as_tensor(const Matrix& matrix) {
@@ -35,14 +44,36 @@ at::Tensor as_tensor(const Matrix& matrix) {
 }
 
 Matrix as_matrix(const at::Tensor& tensor) {
-  auto owner = std::make_shared<at::Tensor>(tensor.detach().contiguous());
+  auto owner = std::make_shared<at::Tensor>(
+      tensor.is_cpu() ? tensor.detach().contiguous()
+                      : pinned_tensor(tensor.sizes(), at::kFloat).copy_(tensor.detach()));
   return {owner->data_ptr<float>(), tensor.size(0), tensor.size(1), std::move(owner)};
 }
 
-at::Tensor index_tensor(std::span<const LocalId> ids) {
-  at::Tensor tensor = at::empty({std::ssize(ids)}, at::kLong);
-  std::ranges::copy(ids, tensor.data_ptr<int64_t>());
-  return tensor;
+at::Tensor pinned_tensor(at::IntArrayRef shape, at::ScalarType type) {
+  const bool is_empty = std::ranges::count(shape, 0) > 0;
+  return at::empty(shape, at::TensorOptions(type).pinned_memory(!is_empty));
+}
+
+at::Tensor send_to(c10::Device device, const at::Tensor& tensor) {
+  if (device.is_cpu()) return tensor;
+  const at::Tensor pinned = tensor.numel() == 0 || tensor.is_pinned()
+                                ? tensor
+                                : pinned_tensor(tensor.sizes(), tensor.scalar_type()).copy_(tensor);
+  return pinned.to(device, tensor.scalar_type(), /*non_blocking=*/true);
+}
+
+template <typename T>
+at::Tensor send_to(c10::Device device, std::span<const T> values) {
+  return copy_as<T>(device, values);
+}
+
+template at::Tensor send_to(c10::Device, std::span<const float>);
+template at::Tensor send_to(c10::Device, std::span<const int32_t>);
+template at::Tensor send_to(c10::Device, std::span<const int64_t>);
+
+at::Tensor index_tensor(std::span<const LocalId> ids, c10::Device device) {
+  return copy_as<int64_t>(device, ids);
 }
 
 at::Tensor gradient_handle(int64_t rows, int64_t width) {
@@ -55,8 +86,8 @@ at::Tensor gather_rows(const RowView& rows, const at::Tensor& handle) {
   return values;
 }
 
-Matrix gradient_of(const at::Tensor& leaf) {
-  return as_matrix(leaf.grad().defined() ? leaf.grad() : at::zeros(leaf.sizes()));
+at::Tensor gradient_of(const at::Tensor& leaf) {
+  return leaf.grad().defined() ? leaf.grad() : at::zeros(leaf.sizes(), leaf.options());
 }
 
 bool wants_gradient(const at::Tensor& tensor) {

@@ -13,12 +13,32 @@ namespace squall {
 
 using Tensors = std::vector<at::Tensor>;
 
-/// These two share memory and its ownership.
+/// These two share memory and its ownership, but for a tensor on a device, which is copied.
 at::Tensor as_tensor(const Matrix& matrix);
 Matrix as_matrix(const at::Tensor& tensor);
 
+/// Host memory that a device can copy from and to while the host goes on.
+at::Tensor pinned_tensor(at::IntArrayRef shape, at::ScalarType type);
+
+/// A CPU tensor itself, or for another device a copy, which is only queued.
+at::Tensor send_to(c10::Device device, const at::Tensor& tensor);
+
+/// A copy on any device, the CPU included. For floats, and integers of 32 or 64 bits.
+template <typename T>
+at::Tensor send_to(c10::Device device, std::span<const T> values);
+
 /// A copy, in 64 bits.
-at::Tensor index_tensor(std::span<const LocalId> ids);
+at::Tensor index_tensor(std::span<const LocalId> ids, c10::Device device = c10::kCPU);
+
+inline at::Tensor select_rows(const at::Tensor& table, std::span<const LocalId> ids) {
+  return table.index_select(0, index_tensor(ids, table.device()));
+}
+
+/// The table, with each of the `rows` added to the one that its id names.
+inline at::Tensor add_rows(const at::Tensor& table, std::span<const LocalId> ids,
+                           const at::Tensor& rows) {
+  return table.index_add(0, index_tensor(ids, table.device()), rows);
+}
 
 /// A leaf that holds no values, in whose `grad` the gradient of rows that are stored elsewhere
 /// collects.
@@ -28,7 +48,7 @@ at::Tensor gradient_handle(int64_t rows, int64_t width);
 at::Tensor gather_rows(const RowView& rows, const at::Tensor& handle);
 
 /// What has collected in a leaf's `grad`, or zeros.
-Matrix gradient_of(const at::Tensor& leaf);
+at::Tensor gradient_of(const at::Tensor& leaf);
 
 bool wants_gradient(const at::Tensor& tensor);
 

@@ -8,6 +8,15 @@
 #include "launch/child.h"
 
 namespace squall {
+namespace {
+
+/// Torch's allocator, CUDA and cuBLAS each have their own words for it.
+bool is_device_full(std::string_view text) {
+  return text.starts_with("CUDA out of memory") || text.starts_with("CUDA error: out of memory") ||
+         text.starts_with("CUDA error: CUBLAS_STATUS_ALLOC_FAILED");
+}
+
+}  // namespace
 
 Failure describe_failure(const std::exception_ptr& error) {
   using enum Failure::Kind;
@@ -26,8 +35,13 @@ Failure describe_failure(const std::exception_ptr& error) {
             "out of memory. Lower the batch sizes or the fanouts or, when building a graph, "
             "--memory-limit."};
   } catch (const std::exception& other) {
-    // Torch appends a stack trace.
     const std::string_view text = other.what();
+    if (is_device_full(text)) {
+      return {kRun,
+              "the GPU is out of memory. Lower batch_size or fanout; in evaluation and inference, "
+              "eval_batch_size or eval_fanout; or resident_size, which keeps inputs there."};
+    }
+    // Torch appends a stack trace.
     return {kRun, std::string(text.substr(0, text.find("\nException raised from")))};
   }
   return {kRun, "an internal error ended the process"};

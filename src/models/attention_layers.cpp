@@ -1,8 +1,5 @@
 // GAT (Veličković et al., 2018) and its relational form, GATv2 (Brody et al., 2022), and HGT (Hu et
 // al., 2020), each as GraphStorm computes it.
-#include <ATen/ops/tensor.h>
-#include <ATen/ops/zeros.h>
-
 #include <cmath>
 
 #include "kernels/attend_project.h"
@@ -20,7 +17,7 @@ at::Tensor projected_dots(const at::Tensor& rows, const at::Tensor& weight,
 }
 
 at::Tensor at_sources(const Flow& flow, const at::Tensor& rows) {
-  return flow.edges.defined() ? rows : rows.index_select(0, index_tensor(flow.segments->sources));
+  return flow.edges.defined() ? rows : select_rows(rows, flow.segments->sources);
 }
 
 /// LeakyReLU(edge + destination) for each edge, less a constant for each segment, which a softmax
@@ -28,9 +25,10 @@ at::Tensor at_sources(const Flow& flow, const at::Tensor& rows) {
 /// this way its gradient is then exactly zero, and not rounding noise for Adam to magnify.
 at::Tensor leaky_sums(const Flow& flow, const at::Tensor& edges, const at::Tensor& dests) {
   const Segments& segments = *flow.segments;
-  const at::Tensor index = segment_of_edges(segments), spread = dests.index_select(0, index);
+  const at::Tensor index = segment_of_edges(segments, edges.device()),
+                   spread = dests.index_select(0, index);
   const at::Tensor slopes = edges.detach().add(spread.detach()).gt_(0).clamp_min_(kAttentionSlope);
-  const at::Tensor starts = at::tensor(at::IntArrayRef(segments.offsets.data(), segments.size()));
+  const at::Tensor starts = send_to<int64_t>(edges.device(), segments.offsets);
   return edges.mul(slopes).addcmul(
       spread, slopes.sub(slopes.index_select(0, starts.index_select(0, index))));
 }
@@ -42,7 +40,7 @@ at::Tensor attend(const Pass& pass, const Flow& flow, const at::Tensor& values,
 
 at::Tensor gat_messages(const Pass& pass, const Flow& flow, const at::Tensor& dests) {
   const at::Tensor weight = pass["project/weight"];
-  at::Tensor values = flow.sources.mm(weight);
+  at::Tensor values = pass.linear("project", flow.sources);
   at::Tensor scores =
       at_sources(flow, projected_dots(flow.sources, weight, pass["source_attention"]));
   if (flow.edges.defined()) {
@@ -88,10 +86,10 @@ at::Tensor hgt_messages(const Pass& pass, const Flow& flow, const at::Tensor& qu
       own["message"]);
 }
 
-Tensors zero_outputs(const LayerInput& input) {
+Tensors zero_outputs(const Pass& pass, const LayerInput& input) {
   Tensors outputs;
   for (const Segments& self : input.block.selves)
-    outputs.push_back(at::zeros({self.size(), input.out_size}));
+    outputs.push_back(pass.zeros({self.size(), input.out_size}));
   return outputs;
 }
 
@@ -110,7 +108,7 @@ Tensors rgat_layer(const Pass& pass, const LayerInput& input) {
       flows[i].result = (flows[i].edges.defined() ? channel_messages : gat_messages)(
           of_relation(flows[i].relation), flows[i], dests[i]);
     }
-    outputs = zero_outputs(input);
+    outputs = zero_outputs(pass, input);
     add_results(flows, outputs);
   }
   for (int type = 0; type < schema.num_node_types(); ++type) {
@@ -127,7 +125,7 @@ Tensors gat_layer(const Pass& pass, const LayerInput& input) {
     return {fused_gat_messages(pass, input, [&](int /*relation*/) { return pass; })[0].add(
         pass["bias"])};
   }
-  Tensors outputs = zero_outputs(input);
+  Tensors outputs = zero_outputs(pass, input);
   if (is_first_version && pass.spec().has_edge_features())
     outputs[0] = pass.linear("self", input.dest_states(0));
   if (is_first_version) {
@@ -159,7 +157,7 @@ Tensors hgt_layer(const Pass& pass, const LayerInput& input) {
     const Tensors queries = dest_rows(flows, queries_of);
     for (size_t i = 0; i < flows.size(); ++i)
       flows[i].result = hgt_messages(pass, flows[i], queries[i]);
-    outputs = zero_outputs(input);
+    outputs = zero_outputs(pass, input);
     add_results(flows, outputs);
   }
   for (int type = 0; type < schema.num_node_types(); ++type) {

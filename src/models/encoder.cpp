@@ -12,7 +12,19 @@ using NodeIds = std::vector<Buffer<OriginalId>>;
 
 RowIds ids_of(const NodeIds& ids, int type) { return ids.empty() ? RowIds() : ids[type]; }
 
-Table fixed(RowView rows) { return {std::make_shared<RowView>(std::move(rows))}; }
+Table fixed(const Pass& pass, Rows rows) {
+  if (pass.model.device() != nullptr) return Table::of(gather_on(pass.device(), rows));
+  return {std::make_shared<RowView>(std::move(rows.host))};
+}
+
+Table learnable(const Pass& pass, Rows rows) {
+  if (pass.model.device() == nullptr) return Table::learnable(std::move(rows.host));
+  return Table::of(gather_on(pass.device(), rows).requires_grad_());
+}
+
+Rows gradient_of(const Table& table) {
+  return table.rows ? Rows{table.gradient()} : as_rows(squall::gradient_of(table.handle));
+}
 
 /// xW for features x, eP for a learnable row e, and [xW, e]P for both.
 State project(const Pass& pass, int type, Factor features, Factor rows) {
@@ -20,13 +32,13 @@ State project(const Pass& pass, int type, Factor features, Factor rows) {
   const auto groups = feature_projections(pass.model.schema(), spec, type);
   const bool has_rows = spec.row_widths[type] > 0;
   if (groups.size() > 1) {
-    const at::Tensor all = gather_rows(*features.table.rows, {});
+    const at::Tensor all = features.table.values();
     Tensors parts;
     for (int64_t first = 0; const auto& [name, width] : groups) {
       parts.push_back(
           pass.affine(name, all.narrow(1, std::exchange(first, first + width), width)).relu_());
     }
-    if (has_rows) parts.push_back(gather_rows(*rows.table.rows, rows.table.handle));
+    if (has_rows) parts.push_back(rows.table.values());
     return pass.state(at::cat(parts, 1).mm(pass["join"]));
   }
   std::vector<Factor> factors;
@@ -36,7 +48,7 @@ State project(const Pass& pass, int type, Factor features, Factor rows) {
     if (!factors.empty()) factors[0].projection = factors[0].projection.mm(halves.front());
     factors.emplace_back(std::move(rows)).projection = halves.back();
   }
-  return {std::move(factors), spec.fused};
+  return {std::move(factors), spec.products()};
 }
 
 States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
@@ -46,13 +58,13 @@ States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
   for (int type = 0; type < std::ssize(tables); ++type) {
     const Factor rows{tables[type]};
     if (first_stage > 0 || spec.encoder == EncoderKind::kLearnable) {
-      states.emplace_back(std::vector{rows}, spec.fused);
+      states.emplace_back(std::vector{rows}, spec.products());
       continue;
     }
     const Pass pass =
         root.in(input_scope(root.model.schema().node_types[type])).with("input").with(type);
-    State& state =
-        states.emplace_back(project(pass, type, {fixed(std::move(inputs.features[type]))}, rows));
+    State& state = states.emplace_back(
+        project(pass, type, {fixed(pass, std::move(inputs.features[type]))}, rows));
     if ((!spec.input_relu && spec.input_ffn_layers == 0) || !state.values().defined()) continue;
     const RowIds ids = ids_of(inputs.originals, type);
     state = pass.state(pass.ffn(
@@ -68,7 +80,7 @@ Tensors edge_states(const Pass& root, const Block& block) {
     if (block.edge_features[r].rows == 0) continue;
     const Pass pass =
         root.in(edge_input_scope(root.model.schema().relations[r])).with("edges").with(r);
-    at::Tensor state = as_tensor(block.edge_features[r]).mm(pass["weight"]);
+    at::Tensor state = pass.constant(block.edge_features[r]).mm(pass["weight"]);
     if (root.spec().input_relu) state = state.relu_();
     states[r] = pass.ffn(root.spec().input_ffn_layers, pass.drop(state, block.edge_ids[r]),
                          block.edge_ids[r]);
@@ -87,7 +99,7 @@ States construct_inputs(const Pass& root, const Block& block, const States& stat
     const bool is_built = spec.features[type].empty() && spec.row_widths[type] == 0;
     outputs.emplace_back(is_built ? pass.ffn(spec.input_ffn_layers, built.relu_(), std::nullopt)
                                   : input.dest_states(type),
-                         spec.fused);
+                         spec.products());
   }
   return outputs;
 }
@@ -115,7 +127,8 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
   const bool is_last = layer + 1 == spec.layers;
   States dropped;
   if (spec.is_homogeneous() && pass.key && spec.dropout > 0) {
-    dropped.emplace_back(pass.with("sources").drop(states[0].values(), sources[0]), spec.fused);
+    dropped.emplace_back(pass.with("sources").drop(states[0].values(), sources[0]),
+                         spec.products());
   }
   const ModelSpec::Tail tail = spec.tail(layer);
   const bool fuses_relu =
@@ -176,14 +189,14 @@ auto convert_each(const std::vector<From>& items, const Convert& convert) {
 
 Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,
                              Key dropout) {
+  const Pass root{model, dropout};
   std::vector<Table> tables;
-  for (RowView& rows : inputs.rows) tables.push_back(Table::learnable(std::move(rows)));
-  const Tensors outputs = run_stages({model, dropout}, 0, blocks, std::move(inputs), tables);
-  const auto backward = [outputs, tables](const std::vector<RowView>& gradients) {
-    run_backward(outputs, convert_each(gradients, [](const RowView& rows) {
-                   return as_tensor(rows.gather());
-                 }));
-    return convert_each(tables, [](const Table& table) { return table.gradient(); });
+  for (Rows& rows : inputs.rows) tables.push_back(learnable(root, std::move(rows)));
+  const Tensors outputs = run_stages(root, 0, blocks, std::move(inputs), tables);
+  const auto backward = [outputs, tables,
+                         device = root.device()](const std::vector<RowView>& gradients) {
+    run_backward(outputs, convert_each(gradients, std::bind_front(stage, device)));
+    return convert_each(tables, [](const Table& table) { return gradient_of(table); });
   };
   return {convert_each(outputs, as_matrix), backward};
 }
@@ -192,7 +205,7 @@ std::vector<Matrix> encode(Model& model, int first_stage, std::span<const Block>
                            EncoderInputs inputs) {
   const at::NoGradGuard no_gradients;
   std::vector<Table> tables;
-  for (RowView& rows : inputs.rows) tables.push_back(fixed(std::move(rows)));
+  for (Rows& rows : inputs.rows) tables.push_back(fixed({model}, std::move(rows)));
   return convert_each(run_stages({model}, first_stage, blocks, std::move(inputs), tables),
                       as_matrix);
 }

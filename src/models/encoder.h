@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "device/rows.h"
 #include "models/model.h"
 #include "sampling/sampler.h"
 
@@ -11,9 +12,9 @@ namespace squall {
 
 /// By node type, a row for each of a sample's inputs. A type may lack either kind.
 struct EncoderInputs {
-  std::vector<RowView> features;
+  std::vector<Rows> features;
   /// Learnable rows; or, when starting past the first stage, the states from the stage before.
-  std::vector<RowView> rows;
+  std::vector<Rows> rows;
   /// In training, if the model `drops_inputs`.
   std::vector<Buffer<OriginalId>> originals;
   /// Feature reconstruction would be trivial with the last layer's self term.
@@ -25,7 +26,7 @@ struct Encoding {
   std::vector<Matrix> embeddings;
   /// Takes the embeddings' gradients, adds to the model's, and returns the learnable rows'. Call it
   /// once, while the blocks are alive.
-  std::function<std::vector<RowView>(const std::vector<RowView>&)> backward;
+  std::function<std::vector<Rows>(const std::vector<RowView>&)> backward;
 };
 
 Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,

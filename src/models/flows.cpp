@@ -22,7 +22,7 @@ struct Selection {
   }
 
   Tensors take(const at::Tensor& table) const {
-    const at::Tensor taken = table.index_select(0, index_tensor(rows));
+    const at::Tensor taken = select_rows(table, rows);
     return sizes.size() == 1 ? Tensors{taken} : taken.split_with_sizes(sizes);
   }
 };
@@ -85,8 +85,8 @@ void add_results(std::span<const Flow> flows, Tensors& outputs) {
   for (const auto& [type, selection] : select_dests(flows)) {
     Tensors results;
     for (const size_t flow : selection.flows) results.push_back(flows[flow].result);
-    outputs[type] = outputs[type].index_add(0, index_tensor(selection.rows),
-                                            results.size() == 1 ? results[0] : at::cat(results));
+    outputs[type] = add_rows(outputs[type], selection.rows,
+                             results.size() == 1 ? results[0] : at::cat(results));
   }
 }
 

@@ -1,7 +1,6 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/softplus.h>
-#include <ATen/ops/tensor.h>
 
 #include "models/differentiate.h"
 #include "models/pass.h"
@@ -21,7 +20,7 @@ at::Tensor join_features(const Pass& pass, const HeadSpec& head, const at::Tenso
     return pass.norm(name + "_norm", head.norm, x.mm(pass[name])).relu();
   };
   const at::Tensor both =
-      at::cat({hidden("ends", ends), hidden("features", as_tensor(examples.features))}, 1);
+      at::cat({hidden("ends", ends), hidden("features", pass.constant(examples.features))}, 1);
   return hidden("join", pass.ffn(head.ffn_layers, pass.drop(both, examples.ids), examples.ids));
 }
 
@@ -33,11 +32,9 @@ at::Tensor outputs_of(const Pass& pass, const HeadSpec& head, const Tensors& emb
   const auto combine = [&](const at::Tensor& x) {
     return head.bias ? pass.affine("combine", x) : pass.linear("combine", x);
   };
-  const at::Tensor dests =
-      embeddings[examples.dest_type].index_select(0, index_tensor(examples.dests));
+  const at::Tensor dests = select_rows(embeddings[examples.dest_type], examples.dests);
   if (head.decoder == Decoder::kLinear) return last(dests);
-  const at::Tensor sources =
-      embeddings[examples.source_type].index_select(0, index_tensor(examples.sources));
+  const at::Tensor sources = select_rows(embeddings[examples.source_type], examples.sources);
   at::Tensor outputs;
   if (head.decoder == Decoder::kDenseBi) {
     outputs = combine(bilinear(pass, pass.with("source").drop(sources, examples.ids),
@@ -52,8 +49,9 @@ at::Tensor outputs_of(const Pass& pass, const HeadSpec& head, const Tensors& emb
   return head.regression ? pass.affine("output", outputs) : outputs;
 }
 
-at::Tensor weights_or_ones(const std::vector<float>& weights, int64_t count) {
-  return weights.empty() ? at::ones({count}) : at::tensor(weights);
+at::Tensor weights_or_ones(const std::vector<float>& weights, const at::Tensor& outputs) {
+  return weights.empty() ? outputs.new_ones({outputs.size(1)})
+                         : send_to<float>(outputs.device(), weights);
 }
 
 /// Each term of the loss.
@@ -64,14 +62,14 @@ at::Tensor loss_terms(const LossSpec& loss, const at::Tensor& outputs, const at:
                ? gaps.square()
                : gaps.square().mul(gaps.abs().sub(loss.gamma).mul(loss.alpha).sigmoid());
   }
-  const at::Tensor weights = weights_or_ones(loss.class_weights, outputs.size(1));
+  const at::Tensor weights = weights_or_ones(loss.class_weights, outputs);
   if (loss.kind == Kind::kCrossEntropy)
     return outputs.log_softmax(1).mul(weights).gather(1, labels.to(at::kLong)).neg();
   const at::Tensor zeros = labels.neg().add(1), if_one = at::softplus(outputs.neg()),
                    if_zero = at::softplus(outputs);
   if (loss.kind == Kind::kMultilabel) {
     return labels.mul(if_one)
-        .mul(weights_or_ones(loss.positive_weights, outputs.size(1)))
+        .mul(weights_or_ones(loss.positive_weights, outputs))
         .add(zeros.mul(if_zero))
         .mul(weights);
   }
@@ -87,9 +85,10 @@ at::Tensor loss_terms(const LossSpec& loss, const at::Tensor& outputs, const at:
 
 Loss label_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
                 const Examples& examples, double divisor, Key dropout) {
-  const Tensors leaves = as_leaves(embeddings);
-  const at::Tensor outputs = outputs_of({model, dropout, head.scope()}, head, leaves, examples);
-  return differentiate(loss_terms(head.loss, outputs, as_tensor(examples.labels)).sum(), head,
+  const Tensors leaves = as_leaves(model, embeddings);
+  const Pass pass{model, dropout, head.scope()};
+  const at::Tensor outputs = outputs_of(pass, head, leaves, examples);
+  return differentiate(loss_terms(head.loss, outputs, pass.constant(examples.labels)).sum(), head,
                        divisor, leaves);
 }
 
@@ -102,7 +101,7 @@ Matrix predict(Model& model, const HeadSpec& head, const std::vector<RowView>& e
                const Examples& examples) {
   const at::NoGradGuard no_gradients;
   const at::Tensor outputs =
-      outputs_of({model, std::nullopt, head.scope()}, head, as_leaves(embeddings), examples);
+      outputs_of({model, std::nullopt, head.scope()}, head, as_leaves(model, embeddings), examples);
   if (head.regression) return as_matrix(outputs);
   return as_matrix(head.loss.kind == Kind::kCrossEntropy ? outputs.softmax(1) : outputs.sigmoid());
 }

@@ -1,7 +1,6 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/softplus.h>
-#include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
 #include <numbers>
@@ -19,8 +18,7 @@ using Kind = LossSpec::Kind;
 at::Tensor queries_of(Model& model, const HeadSpec& head, const at::Tensor& anchors,
                       std::span<const LocalId> relations, bool replace_source) {
   if (!head.has_relation_rows()) return anchors;
-  const at::Tensor rows =
-      model.tensor(head.scope() + "relations").index_select(0, index_tensor(relations));
+  const at::Tensor rows = select_rows(model.tensor(head.scope() + "relations"), relations);
   const double sign = replace_source ? -1 : 1;
   if (head.decoder == Decoder::kDistMult) return anchors.mul(rows);
   if (head.decoder != Decoder::kRotatE) return anchors.add(rows, sign);
@@ -36,8 +34,7 @@ at::Tensor queries_of(Model& model, const HeadSpec& head, const at::Tensor& anch
 
 at::Tensor score(Model& model, const HeadSpec& head, const Tensors& embeddings,
                  const Links& links) {
-  const at::Tensor anchors =
-      embeddings[links.anchor_type].index_select(0, index_tensor(links.anchors));
+  const at::Tensor anchors = select_rows(embeddings[links.anchor_type], links.anchors);
   const Pairing pairing = pairing_of(head);
   const at::Tensor scores = (model.spec().fused ? pair_scores : reference::pair_scores)(
       pairing, queries_of(model, head, anchors, links.relations, links.replace_source),
@@ -67,15 +64,14 @@ Pairing pairing_of(const HeadSpec& head) {
 
 Loss link_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
                std::span<const Links> links, double divisor) {
-  const Tensors leaves = as_leaves(embeddings);
+  const Tensors leaves = as_leaves(model, embeddings);
   Tensors scaled = leaves;
   for (at::Tensor& rows : scaled) {
     if (head.unit_length) rows = rows.div(rows.norm(2, 1, true).clamp_min(1e-12));
   }
-  at::Tensor sum = at::zeros({});
+  at::Tensor sum = at::zeros({}, torch_device(model.device()));
   for (const Links& some : links) {
-    const at::Tensor weights =
-        at::tensor(at::ArrayRef(some.weights.data(), some.weights.size())).unsqueeze(1);
+    const at::Tensor weights = send_to<float>(sum.device(), some.weights).unsqueeze(1);
     sum = sum.add(summed_loss(head.loss, score(model, head, scaled, some), weights));
   }
   return differentiate(sum, head, divisor, leaves);
@@ -90,13 +86,13 @@ double loss_share(const HeadSpec& head, int64_t negatives) {
 Matrix link_scores(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
                    const Links& links) {
   const at::NoGradGuard no_gradients;
-  return as_matrix(score(model, head, as_leaves(embeddings), links));
+  return as_matrix(score(model, head, as_leaves(model, embeddings), links));
 }
 
 Matrix link_queries(Model& model, const HeadSpec& head, const RowView& anchors, int relation,
                     bool replace_source) {
   const at::NoGradGuard no_gradients;
-  return as_matrix(queries_of(model, head, as_tensor(anchors.gather()),
+  return as_matrix(queries_of(model, head, stage(torch_device(model.device()), anchors),
                               Buffer<LocalId>(anchors.size(), relation), replace_source));
 }
 

@@ -1,9 +1,7 @@
 // RGCN (Schlichtkrull et al., 2018) and GraphSAGE (Hamilton et al., 2017).
-#include <ATen/ops/cat.h>
-#include <ATen/ops/zeros.h>
-
 #include <cmath>
 
+#include "device/ops.h"
 #include "kernels/mean_project.h"
 #include "kernels/reference.h"
 #include "models/flows.h"
@@ -20,8 +18,8 @@ struct Mean {
 
 /// A mean commutes with a projection, so the projection is folded into the layer's weight, and the
 /// states themselves are never made. That does not pay where the relation has few edges.
-Tensors fused_means(const std::vector<Mean>& means, const LayerInput& input,
-                    const at::Tensor& bias) {
+Tensors folded_means(const Pass& pass, const std::vector<Mean>& means, const LayerInput& input,
+                     const at::Tensor& bias) {
   std::vector<Table> tables;
   std::vector<Term> terms;
   States states = input.states;
@@ -29,9 +27,8 @@ Tensors fused_means(const std::vector<Mean>& means, const LayerInput& input,
     const auto folds = std::ranges::count(means, type, &Mean::source_type);
     if (folds == 0) continue;
     const Factor& first = states[type].factors().front();
-    if (first.projection.defined() && folds > 8 &&
-        folds * bias.size(0) > first.table.rows->size()) {
-      states[type] = State(input.states[type].values(), true);
+    if (first.projection.defined() && folds > 8 && folds * bias.size(0) > first.table.size()) {
+      states[type] = pass.state(input.states[type].values());
     }
     for (const Factor& factor : states[type].factors()) {
       for (const Mean& mean : means) {
@@ -42,19 +39,22 @@ Tensors fused_means(const std::vector<Mean>& means, const LayerInput& input,
       tables.push_back(factor.table);
     }
   }
-  return mean_project(tables, terms, input.dest_counts(), bias, input.finish);
+  if (pass.spec().fused)
+    return mean_project(tables, terms, input.dest_counts(), bias, input.finish);
+  return device_ops::mean_project(tables, terms, input.dest_counts(), bias,
+                                  pass.spec().in_bfloat16);
 }
 
 Tensors sum_means(const Pass& pass, const LayerInput& input, std::vector<Mean> means,
                   const at::Tensor& bias) {
   std::erase_if(means, [](const Mean& mean) { return mean.segments->size() == 0; });
-  if (pass.spec().fused) return fused_means(means, input, bias);
-  const std::vector<int64_t> counts = input.dest_counts();
+  if (pass.spec().fused || pass.spec().device_means) return folded_means(pass, means, input, bias);
   Tensors outputs;
-  for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
+  for (const int64_t count : input.dest_counts()) outputs.push_back(bias.repeat({count, 1}));
   for (const auto& [source, dest, segments, weight] : means) {
-    outputs[dest] = outputs[dest].add(
-        reference::segment_mean(input.states[source].values(), *segments, counts[dest]).mm(weight));
+    outputs[dest] =
+        add_rows(outputs[dest], segments->rows,
+                 reference::segment_means(input.states[source].values(), *segments).mm(weight));
   }
   return outputs;
 }
@@ -74,7 +74,7 @@ at::Tensor scaled_sum(const Pass& pass, const at::Tensor& rows, const SharedSegm
     std::fill_n(weights.row(segments->offsets[i]), count,
                 std::pow(static_cast<float>(count), power));
   }
-  return pass.ops().weighted_sum(rows, as_tensor(weights), segments);
+  return pass.ops().weighted_sum(rows, pass.constant(weights), segments);
 }
 
 Tensors relation_weights(const Pass& pass, const Buffer<LocalId>& relations) {
@@ -85,8 +85,7 @@ Tensors relation_weights(const Pass& pass, const Buffer<LocalId>& relations) {
     return weights;
   }
   const at::Tensor bases = pass["bases"];
-  return pass["coefficients"]
-      .index_select(0, index_tensor(relations))
+  return select_rows(pass["coefficients"], relations)
       .mm(bases.flatten(1))
       .view({std::ssize(relations), bases.size(1), bases.size(2)})
       .unbind();
@@ -132,12 +131,11 @@ Tensors sage_layer(const Pass& pass, const LayerInput& input) {
     return sum_means(pass, input,
                      {relation_mean(pass, input, 0, pass["neighbours/weight"]),
                       {0, 0, &input.block.selves[0], pass["self/weight"]}},
-                     at::zeros({input.out_size}));
+                     pass.zeros({input.out_size}));
   }
   const State& state = input.states[0];
   const auto project = [&] {
-    return state.times(state.factors()[0].table.rows->size(), pass["pool/weight"],
-                       pass["pool/bias"]);
+    return state.times(state.factors()[0].table.size(), pass["pool/weight"], pass["pool/bias"]);
   };
   const Segments& edges = input.block.relations[0];
   if (pass.spec().fused && !pass.spec().has_edge_features()) {
@@ -152,7 +150,7 @@ Tensors sage_layer(const Pass& pass, const LayerInput& input) {
                        factor.fold(pass["self/weight"]), 0});
       tables.push_back(factor.table);
     }
-    return mean_project(tables, terms, input.dest_counts(), at::zeros({input.out_size}),
+    return mean_project(tables, terms, input.dest_counts(), pass.zeros({input.out_size}),
                         input.finish);
   }
   Tensors outputs = {input.dests_times(0, pass["self/weight"])};

@@ -4,7 +4,7 @@
 #include <ATen/ops/from_blob.h>
 
 #include "base/parallel.h"
-
+#include "device/parameters.h"
 #include "kernels/adam.h"
 
 namespace squall {
@@ -32,6 +32,25 @@ Model::Model(const Schema& schema, ModelSpec spec, Key key)
   }
 }
 
+Model::~Model() = default;
+
+void Model::move_to(const Device& device, bool own_kernels, Precision products) {
+  use_reference_kernels();
+  spec_.device_means = own_kernels;
+  spec_.in_bfloat16 = products == Precision::kHalf;
+  device_ = &device;
+  on_device_ = std::make_unique<DeviceParameters>(device, offsets_.back(), trained_size_);
+  upload();
+}
+
+void Model::upload() {
+  if (on_device_) on_device_->upload({values, gradients, first, second});
+}
+
+void Model::download() {
+  if (on_device_) on_device_->download({values, gradients, first, second});
+}
+
 size_t Model::index_of(std::string_view name) const {
   ensure(indices_.contains(name), "the model has the parameter asked for");
   return indices_.at(name);
@@ -42,23 +61,38 @@ std::span<float> Model::slice(Buffer<float>& buffer, std::string_view name) cons
   return std::span(buffer).subspan(offsets_[index], parameters_[index].size());
 }
 
+at::Tensor Model::leaf(int64_t start, std::span<const int64_t> shape) {
+  const at::IntArrayRef sizes(shape.data(), shape.size());
+  if (on_device_) return on_device_->leaf(start, sizes);
+  at::Tensor tensor = at::from_blob(values.data() + start, sizes).requires_grad_();
+  tensor.mutable_grad() = at::from_blob(gradients.data() + start, sizes);
+  return tensor;
+}
+
 at::Tensor Model::tensor(std::string_view name) {
-  const std::vector<int64_t>& shape = parameters_[index_of(name)].shape;
-  at::Tensor leaf = at::from_blob(slice(values, name).data(), shape).requires_grad_();
-  leaf.mutable_grad() = at::from_blob(slice(gradients, name).data(), shape);
-  return leaf;
+  const size_t index = index_of(name);
+  return leaf(offsets_[index], parameters_[index].shape);
 }
 
 at::Tensor Model::tensor(std::string_view name, int64_t index) {
-  const ParameterSpec& parameter = parameters_[index_of(name)];
-  const at::IntArrayRef shape = at::IntArrayRef(parameter.shape).slice(1);
-  const int64_t start = parameter.size() / parameter.shape[0] * index;
-  at::Tensor leaf = at::from_blob(&slice(values, name)[start], shape).requires_grad_();
-  leaf.mutable_grad() = at::from_blob(&slice(gradients, name)[start], shape);
-  return leaf;
+  const size_t place = index_of(name);
+  const ParameterSpec& parameter = parameters_[place];
+  return leaf(offsets_[place] + parameter.size() / parameter.shape[0] * index,
+              std::span(parameter.shape).subspan(1));
+}
+
+void Model::sum_gradients(Group& group) {
+  if (on_device_) return on_device_->sum_gradients(group);
+  group.sum_in_place("gradients", gradients);
+}
+
+double Model::regularise(const Regularisation& rule) {
+  return on_device_ ? on_device_->regularise(rule)
+                    : squall::regularise(rule, trained(values), trained(gradients));
 }
 
 void Model::update(double rate, double weight_decay, int ranks) {
+  if (on_device_) return on_device_->update(adam_step(++steps, rate), weight_decay, ranks);
   adam_dense({values, first, second}, trained(gradients), ++steps, rate, weight_decay);
   for (size_t i = trained_size_; i < values.size(); ++i)
     values[i] += gradients[i] / static_cast<float>(ranks);

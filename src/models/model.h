@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "base/random.h"
+#include "device/device.h"
+#include "kernels/penalty.h"
 #include "models/parameters.h"
 
 namespace at {
@@ -14,8 +16,11 @@ class Tensor;
 
 namespace squall {
 
+class DeviceParameters;
+
 /// The dense parameters, their gradients and Adam's state, each in one flat buffer. Every rank
-/// holds the same copy.
+/// holds the same copy. Once it has moved to a device, the buffers here are only those of the
+/// last `download`.
 class Model {
  public:
   /// Each parameter's initial values depend only on the key and its name.
@@ -23,6 +28,15 @@ class Model {
 
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
+  ~Model();
+
+  void use_reference_kernels() { spec_.fused = false; }
+  /// Without `own_kernels`, the device too runs the reference ones.
+  void move_to(const Device& device, bool own_kernels, Precision products);
+  /// Null on the CPU, where the next two do nothing.
+  const Device* device() const { return device_; }
+  void upload();
+  void download();
 
   const Schema& schema() const { return *schema_; }
   const ModelSpec& spec() const { return spec_; }
@@ -41,6 +55,11 @@ class Model {
     return std::span(buffer).first(trained_size_);
   }
 
+  /// Collective.
+  void sum_gradients(Group& group);
+  /// Adds the penalty's gradient to the trained parameters', then clips those. Returns the penalty.
+  double regularise(const Regularisation& rule);
+
   /// One step of Adam, after which the gradients are zero. Where a parameter is not trained, its
   /// "gradient" is the sum of the changes that the `ranks` want, and it moves by their mean.
   void update(double rate, double weight_decay, int ranks);
@@ -50,6 +69,7 @@ class Model {
 
  private:
   size_t index_of(std::string_view name) const;
+  at::Tensor leaf(int64_t start, std::span<const int64_t> shape);
 
   const Schema* schema_;
   ModelSpec spec_;
@@ -57,6 +77,8 @@ class Model {
   std::vector<int64_t> offsets_ = {0};
   std::unordered_map<std::string_view, size_t> indices_;
   int64_t trained_size_ = 0;
+  const Device* device_ = nullptr;
+  std::unique_ptr<DeviceParameters> on_device_;
 };
 
 }  // namespace squall

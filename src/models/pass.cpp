@@ -3,7 +3,9 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/layer_norm.h>
+#include <ATen/ops/zeros.h>
 
+#include "device/ops.h"
 #include "kernels/dropout.h"
 
 namespace squall {
@@ -26,9 +28,13 @@ at::Tensor Pass::affine(const std::string& name, const at::Tensor& x) const {
 
 at::Tensor Pass::relu(const at::Tensor& x) const { return spec().fused ? fused_relu(x) : x.relu(); }
 
+at::Tensor Pass::zeros(at::IntArrayRef shape) const { return at::zeros(shape, device()); }
+
 at::Tensor Pass::drop(const at::Tensor& x, RowIds ids) const {
   if (!key || spec().dropout == 0) return x;
-  return x.mul(as_tensor(dropout_mask(*key, ids, x.size(1), spec().dropout)));
+  return x.mul(x.is_cpu()
+                   ? as_tensor(dropout_mask(*key, ids, x.size(1), spec().dropout))
+                   : device_ops::dropout_mask(x.device(), *key, ids, x.size(1), spec().dropout));
 }
 
 at::Tensor Pass::norm(const std::string& name, Norm kind, const at::Tensor& x) const {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "device/transfer.h"
 #include "kernels/segment_ops.h"
 #include "models/model.h"
 #include "models/state.h"
@@ -32,7 +33,12 @@ struct Pass {
   at::Tensor linear(const std::string& name, const at::Tensor& x) const;
   at::Tensor affine(const std::string& name, const at::Tensor& x) const;
   at::Tensor relu(const at::Tensor& x) const;
-  State state(at::Tensor values) const { return {std::move(values), spec().fused}; }
+  State state(at::Tensor values) const { return {std::move(values), spec().products()}; }
+
+  c10::Device device() const { return torch_device(model.device()); }
+  at::Tensor zeros(at::IntArrayRef shape) const;
+  /// On the device.
+  at::Tensor constant(const Matrix& matrix) const { return send_to(device(), as_tensor(matrix)); }
 
   at::Tensor drop(const at::Tensor& x, RowIds ids) const;
   at::Tensor norm(const std::string& name, Norm kind, const at::Tensor& x) const;

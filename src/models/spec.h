@@ -58,6 +58,9 @@ struct HeadSpec {
   std::string scope() const { return name.empty() ? "decoder/" : "decoder/" + name + "/"; }
 };
 
+/// Who multiplies states by weights: the fused kernels, or ATen in floats or in bfloat16.
+enum class Products : uint8_t { kFused, kFloat32, kBfloat16 };
+
 /// An encoder and its decoders, for one schema.
 struct ModelSpec {
   FeatureColumns features;
@@ -86,6 +89,14 @@ struct ModelSpec {
 
   /// Otherwise the reference kernels run.
   bool fused = true;
+  /// On a device, which has no fused kernels: whether its own take the means, and whether it
+  /// multiplies in bfloat16.
+  bool device_means = false, in_bfloat16 = false;
+
+  Products products() const {
+    if (fused) return Products::kFused;
+    return in_bfloat16 ? Products::kBfloat16 : Products::kFloat32;
+  }
 
   /// Each round of messages is a stage: the construction of inputs, if any, and then the layers.
   int stages() const { return layers + int{!constructing.empty()}; }

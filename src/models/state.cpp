@@ -2,6 +2,7 @@
 
 #include <ATen/ops/zeros.h>
 
+#include "device/ops.h"
 #include "kernels/mean_project.h"
 
 namespace squall {
@@ -25,7 +26,12 @@ at::Tensor project_first(std::span<const Factor> factors, int64_t count, const a
 }  // namespace
 
 bool State::is_projected() const {
-  return fused_ && !values_.defined() && !factors_.empty() && factors_[0].projection.defined();
+  return products_ == Products::kFused && !values_.defined() && !factors_.empty() &&
+         factors_[0].projection.defined();
+}
+
+at::Tensor State::multiply(const at::Tensor& rows, const at::Tensor& weight) const {
+  return device_ops::multiply(rows, weight, products_ == Products::kBfloat16);
 }
 
 const std::vector<Factor>& State::factors() const {
@@ -34,11 +40,11 @@ const std::vector<Factor>& State::factors() const {
 }
 
 const at::Tensor& State::values() const {
-  if (is_projected()) values_ = project_first(factors_, factors_[0].table.rows->size(), {}, {});
+  if (is_projected()) values_ = project_first(factors_, factors_[0].table.size(), {}, {});
   if (values_.defined()) return values_;
   for (const auto& [table, projection] : factors_) {
-    at::Tensor term = gather_rows(*table.rows, table.handle);
-    if (projection.defined()) term = term.mm(projection);
+    at::Tensor term = table.values();
+    if (projection.defined()) term = multiply(term, projection);
     values_ = values_.defined() ? values_.add(term) : term;
   }
   return values_;
@@ -49,8 +55,8 @@ at::Tensor State::first(int64_t count) const {
 }
 
 at::Tensor State::times(int64_t count, const at::Tensor& weight, const at::Tensor& bias) const {
-  if (fused_) return project_first(factors(), count, weight, bias);
-  const at::Tensor product = first(count).mm(weight);
+  if (products_ == Products::kFused) return project_first(factors(), count, weight, bias);
+  const at::Tensor product = multiply(first(count), weight);
   return bias.defined() ? product.add(bias) : product;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/fused_layer.h"
+#include "models/spec.h"
 
 namespace squall {
 
@@ -20,9 +21,9 @@ struct Factor {
 class State {
  public:
   State() = default;
-  /// Unless `fused`, products are ATen's.
-  State(std::vector<Factor> factors, bool fused) : factors_(std::move(factors)), fused_(fused) {}
-  State(at::Tensor values, bool fused) : values_(std::move(values)), fused_(fused) {}
+  State(std::vector<Factor> factors, Products products)
+      : factors_(std::move(factors)), products_(products) {}
+  State(at::Tensor values, Products products) : values_(std::move(values)), products_(products) {}
 
   const std::vector<Factor>& factors() const;
   const at::Tensor& values() const;
@@ -33,10 +34,11 @@ class State {
 
  private:
   bool is_projected() const;
+  at::Tensor multiply(const at::Tensor& rows, const at::Tensor& weight) const;
 
   mutable std::vector<Factor> factors_;
   mutable at::Tensor values_;
-  bool fused_ = false;
+  Products products_ = Products::kFloat32;
 };
 
 /// By node type.

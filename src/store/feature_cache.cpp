@@ -94,7 +94,8 @@ FeatureCache::FeatureCache(const Graph& graph, Group& group, const FeatureColumn
         "note: a host's ranks cannot share memory, so each has a part of cache_size to itself");
     bytes /= layout.ranks_per_host;
   }
-  for (const Buffer<GlobalId>& nodes : tell_host(group, layout, visits.hottest(graph.schema(), columns, bytes))) {
+  for (const Buffer<GlobalId>& nodes :
+       tell_host(group, layout, visits.hottest(graph.schema(), columns, bytes))) {
     const auto type = static_cast<int>(rows_.size());
     index(nodes.empty() ? 0 : graph.schema().node_types[type].count(), nodes);
     rows_.push_back({reinterpret_cast<float*>(memory_.bytes().data() + bytes_), std::ssize(nodes),

@@ -1,7 +1,6 @@
 #include "store/features.h"
 
 namespace squall {
-namespace {
 
 RowView read_features(const Graph& graph, int type, const std::vector<int>& columns,
                       std::span<const GlobalId> nodes) {
@@ -23,8 +22,6 @@ RowView read_features(const Graph& graph, int type, const std::vector<int>& colu
   }
   return RowView::of(joined);
 }
-
-}  // namespace
 
 int64_t feature_width(const ItemType& type, const std::vector<int>& columns) {
   int64_t width = 0;

@@ -27,15 +27,10 @@ void LearnableRows::initialise(const Graph& graph, Key key) const {
   }
 }
 
-void LearnableRows::update(const Graph& graph, const NodeSet& nodes,
-                           const std::vector<RowView>& gradients, double rate) {
-  for (int type = 0; type < std::ssize(nodes); ++type) {
-    Buffer<int64_t> rows(nodes[type].size());
-    std::ranges::transform(nodes[type], rows.begin(),
-                           [&](GlobalId node) { return graph.owned_index(type, node); });
-    adam_rows({values.of(type).values(), first.of(type).values(), second.of(type).values()},
-              steps[type], rows, gradients[type], rate);
-  }
+void LearnableRows::update(int type, std::span<const GlobalId> nodes, const RowView& gradients,
+                           double rate) {
+  adam_rows({values.of(type).values(), first.of(type).values(), second.of(type).values()},
+            steps[type], values.places_of(type, nodes), gradients, rate);
 }
 
 }  // namespace squall

@@ -16,8 +16,7 @@ struct LearnableRows {
   void initialise(const Graph& graph, Key key) const;
 
   /// One step of Adam on each of the `nodes`.
-  void update(const Graph& graph, const NodeSet& nodes, const std::vector<RowView>& gradients,
-              double rate);
+  void update(int type, std::span<const GlobalId> nodes, const RowView& gradients, double rate);
 
   OwnedRows values, first, second;
   /// By type and row: how many updates it has had.

@@ -30,15 +30,24 @@ Route OwnedRows::route_to(Group& group, const NodeSet& nodes, std::span<const Ba
   return make_route(*graph_, group, kept, holder, kept_bags);
 }
 
+Buffer<int64_t> OwnedRows::places_of(int type, std::span<const GlobalId> nodes) const {
+  Buffer<int64_t> places(nodes.size());
+  std::ranges::transform(nodes, places.begin(),
+                         [&](GlobalId node) { return graph_->owned_index(type, node); });
+  return places;
+}
+
+RowView OwnedRows::read(int type, std::span<const GlobalId> nodes) const {
+  const Matrix table = of(type);
+  RowView view{Buffer<const float*>(nodes.size()), table.width};
+  std::ranges::transform(nodes, view.rows.begin(),
+                         [&](GlobalId node) { return table.row(graph_->owned_index(type, node)); });
+  return view;
+}
+
 std::vector<RowView> OwnedRows::pull(Group& group, const Route& route) const {
   return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
-    const Matrix table = of(type);
-    const auto nodes = std::span(route.asked[rank][type]).subspan(first, count);
-    RowView view{Buffer<const float*>(nodes.size()), table.width};
-    std::ranges::transform(nodes, view.rows.begin(), [&](GlobalId node) {
-      return table.row(graph_->owned_index(type, node));
-    });
-    return view;
+    return read(type, std::span(route.asked[rank][type]).subspan(first, count));
   });
 }
 

@@ -20,6 +20,9 @@ class OwnedRows {
 
   /// Rows are in the order of `Graph::owned_node`.
   Matrix of(int type) const;
+  /// For nodes that this rank owns: their numbers among those, and their rows.
+  Buffer<int64_t> places_of(int type, std::span<const GlobalId> nodes) const;
+  RowView read(int type, std::span<const GlobalId> nodes) const;
 
   /// Collective. A route to the owners of those `nodes` whose types have rows.
   Route route_to(Group& group, const NodeSet& nodes, std::span<const Bags> bags = {}) const;

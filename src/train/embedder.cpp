@@ -42,11 +42,14 @@ std::vector<Matrix> compute(Job& job, const View& view, const NodeSet& seeds, in
                                  ExcludedEdges(), spec.edge_features});
   use_partial_sums(job, first, sample);
   EncoderInputs inputs{.skip_last_self = view.skip_last_self};
-  if (previous == nullptr)
-    inputs.features =
-        job.cache.fetch(job.graph, job.group(), spec.features, sample.inputs, sample.bags);
-  inputs.rows = (previous == nullptr ? job.rows.values : *previous)
-                    .fetch(job.group(), sample.inputs, sample.bags);
+  Group& group = job.group();
+  if (previous == nullptr) {
+    inputs.features = job.inputs->features(group, sample.inputs, sample.bags);
+    inputs.rows =
+        job.inputs->pull(group, job.rows.values.route_to(group, sample.inputs, sample.bags));
+  } else {
+    inputs.rows = as_rows(previous->fetch(group, sample.inputs, sample.bags));
+  }
   std::vector<Matrix> states = encode(job.model, first, sample.blocks, std::move(inputs));
   for (int type = 0; type < std::ssize(states); ++type) {
     require_finite(job, type, seeds[type], states[type]);

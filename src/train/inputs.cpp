@@ -27,8 +27,8 @@ FeatureCache fill_cache(const Job& job, const Tasks& tasks, const Schedule& sche
   const FeatureColumns& columns = job.plan.model.features;
   const int64_t remote = remote_feature_bytes(job.graph, columns);
   const int64_t memory = usable_memory_bytes() / job.config.cluster.simulate_hosts.value_or(1);
-  const int64_t own = std::min(
-      remote, job.config.cache_size.value_or(std::min(remote / 4, memory / 10)));
+  const int64_t own =
+      std::min(remote, job.config.cache_size.value_or(std::min(remote / 4, memory / 10)));
   Group& group = job.world.prefetch();
   const std::vector<int64_t> sizes = group.gather("cache sizes", std::vector{own});
   if (std::ranges::max(sizes) == 0) return {};

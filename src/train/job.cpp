@@ -26,6 +26,8 @@ Job::Job(const Plan& plan, const RankSetup& setup, const World& world)
       plan(plan),
       config(plan.config),
       world(world),
+      device(choose_device(group(), {config.device, config.backend, setup.gpu,
+                                     setup.layout.local_rank(), setup.meeting.seconds})),
       graph(Graph::verified(plan.manifest, setup.layout)),
       key(config.seed),
       hidden(hide_edges(plan, graph, group())),
@@ -46,6 +48,31 @@ Job::Job(const Plan& plan, const RankSetup& setup, const World& world)
   if (config.restore_model_path.empty() || !has_part(plan.restored_parts, ModelPart::kRows))
     rows.initialise(graph, key.with("rows"));
   if (!config.restore_model_path.empty()) restore();
+}
+
+void Job::move_to_device() {
+  if (!device) {
+    if (config.feature_precision == Precision::kHalf ||
+        config.compute_precision == Precision::kHalf)
+      log_info("note: the CPU works in fp32, whatever feature_precision and compute_precision say");
+    if (config.backend == Collectives::kNccl)
+      log_info("note: on the CPU, gradients go through Gloo");
+    return;
+  }
+  model.move_to(*device, plan.model.fused, config.compute_precision);
+  inputs = move_inputs(
+      *inputs, *device,
+      {config.resident_size.value_or(device->share_bytes / 2), config.feature_precision});
+}
+
+void Job::download() {
+  model.download();
+  inputs->download();
+}
+
+void Job::upload() {
+  model.upload();
+  inputs->upload();
 }
 
 void Job::restore() {

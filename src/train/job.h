@@ -1,8 +1,7 @@
 #pragma once
 
 #include "models/model.h"
-#include "store/feature_cache.h"
-#include "store/learnable_rows.h"
+#include "store/input_store.h"
 #include "train/checkpoint_info.h"
 #include "train/plan.h"
 
@@ -13,13 +12,14 @@ struct RankSetup {
   Layout layout;
   Meeting meeting;
   int threads = 1;
+  std::optional<int> gpu;
   /// How many times the job has been restarted.
   int attempt = 0;
   bool on_terminal = false;
 };
 
 /// What one rank holds for the length of a job. The prefetch thread reads only `plan`, `graph`,
-/// `key`, `hidden`, `cache` and `global_batch_size`, which do not change.
+/// `key`, `hidden`, `cache`, `global_batch_size` and the features of `inputs`, which do not change.
 struct Job {
   /// Collective. The model is resumed, restored or new, in that order of preference.
   Job(const Plan& plan, const RankSetup& setup, const World& world);
@@ -34,10 +34,19 @@ struct Job {
   std::optional<RunState> load(const std::filesystem::path& folder,
                                const ModelParts& parts = kWholeModel);
 
+  /// Moves the model and the inputs to the device, if there is one. Until then the CPU computes.
+  void move_to_device();
+  /// What is trained on a device reaches `model` and `rows` only by a download, and changes to
+  /// those reach it only by an upload.
+  void download();
+  void upload();
+
   const RankSetup setup;
   const Plan& plan;
   const JobConfig& config;
   const World& world;
+  /// Null for the CPU.
+  const std::unique_ptr<Device> device;
   const Graph graph;
   const Key key;
   const HiddenEdges hidden;
@@ -45,6 +54,8 @@ struct Job {
   LearnableRows rows;
   /// Filled before the first step.
   FeatureCache cache;
+  std::unique_ptr<InputStore> inputs =
+      std::make_unique<InputStore>(graph, plan.model.features, cache, rows);
   MetricsFile metrics;
   int64_t global_batch_size;
   /// Where training starts.

@@ -23,6 +23,7 @@ void run_job(const Plan& plan, const RankSetup& setup) {
 
   Evaluation outcome;
   Embedders embedders(job);
+  if (!plan.trains()) job.move_to_device();
   if (plan.trains()) {
     outcome = train(job, tasks);
   } else if (plan.eval_count(Split::kTest) > 0) {

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <csignal>
-#include <numeric>
 
 #include "base/signals.h"
 #include "kernels/simd.h"
@@ -43,47 +42,28 @@ StepRecord total_up(const Job& job, const Batch& batch, double loss) {
           .signal = sums[6] > 0 ? SIGTERM : SIGUSR1 * int{sums[7] > 0}};
 }
 
-/// Adds the penalty's gradient to the summed gradients, then clips them. Returns the penalty.
-double regularise(const JobConfig& config, Model& model) {
-  const std::span<float> values = model.trained(model.values),
-                         gradients = model.trained(model.gradients);
-  double penalty = 0;
-  if (config.alpha_l2norm > 0) {
-    penalty =
-        config.alpha_l2norm * std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
-    simd::add_scaled(gradients.data(), values.data(), static_cast<float>(2 * config.alpha_l2norm),
-                     std::ssize(values));
-  }
-  if (!config.max_grad_norm) return penalty;
-  const double power = config.grad_norm_type;
-  double sum = 0;
-  for (const double x : gradients) sum += power == 2 ? x * x : std::pow(std::abs(x), power);
-  const double factor = *config.max_grad_norm / (std::pow(sum, 1 / power) + 1e-6);
-  if (factor < 1) simd::scale(gradients.data(), static_cast<float>(factor), std::ssize(gradients));
-  return penalty;
-}
-
 /// A row that several tasks use gets one update, from the sum of their gradients.
-void update_rows(Job& job, const Batch& batch, const std::vector<TaskGradients>& gradients) {
+void update_rows(Job& job, const Batch& batch, std::vector<TaskGradients> gradients) {
   const double rate = job.config.sparse_optimizer_lr.value_or(job.config.lr.value_or(0));
-  if (batch.size() == 1)
-    return job.rows.update(job.graph, batch[0].updated_rows.nodes, gradients[0].rows, rate);
-  NodeSet nodes;
-  std::vector<RowView> sums;
-  for (const int64_t width : job.plan.model.row_widths) {
-    const size_t type = nodes.size();
+  for (int type = 0; type < job.graph.schema().num_node_types(); ++type) {
+    const int64_t width = job.plan.model.row_widths[type];
+    if (width == 0) continue;
+    if (batch.size() == 1) {
+      job.inputs->update(type, batch[0].updated_rows.nodes[type],
+                         std::move(gradients[0].rows[type]), rate);
+      continue;
+    }
     NodeIndex index;
     std::vector<Buffer<LocalId>> places;
     for (const TaskBatch& part : batch) places.push_back(index.add(part.updated_rows.nodes[type]));
     const Matrix sum = Matrix::zeros(std::ssize(index.ids()), width);
     for (size_t task = 0; task < batch.size(); ++task) {
+      const RowView rows = on_host(std::move(gradients[task].rows[type]));
       for (size_t i = 0; i < places[task].size(); ++i)
-        simd::add_scaled(sum.row(places[task][i]), gradients[task].rows[type].rows[i], 1, width);
+        simd::add_scaled(sum.row(places[task][i]), rows.rows[i], 1, width);
     }
-    nodes.push_back(std::move(index).release());
-    sums.push_back(RowView::of(sum));
+    job.inputs->update(type, index.ids(), {RowView::of(sum)}, rate);
   }
-  job.rows.update(job.graph, nodes, sums, rate);
 }
 
 void count_sample(const Job& job, TaskBatch& part) {
@@ -135,8 +115,7 @@ Batch prepare_batch(const Job& job, const Tasks& tasks, const Schedule& schedule
     Sample& sample = part.sample;
     count_sample(job, part);
     use_partial_sums(job, 0, sample);
-    part.inputs.features =
-        job.cache.fetch(job.graph, group, spec.features, sample.inputs, sample.bags);
+    part.inputs.features = job.inputs->features(group, sample.inputs, sample.bags);
     if (spec.drops_inputs())
       part.inputs.originals = find_original_ids(job.graph, group, sample.inputs);
     part.inputs.skip_last_self = tasks[t]->head.view.skip_last_self;
@@ -150,18 +129,20 @@ Batch prepare_batch(const Job& job, const Tasks& tasks, const Schedule& schedule
 TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout, Laps& laps) {
   Job& job = task.job;
   Group& group = job.group();
-  batch.inputs.rows = job.rows.values.pull(group, batch.row_route);
+  batch.inputs.rows = job.inputs->pull(group, batch.row_route);
   const Encoding encoding =
       encode_for_training(job.model, batch.sample.blocks, std::move(batch.inputs), dropout);
   const Loss loss = task.loss(
       batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings),
       dropout.with("decoder"));
   laps.end_work(&Breakdown::forward);
-  const std::vector<RowView> rows =
+  std::vector<Rows> rows =
       encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients));
-  TaskGradients gradients{loss.value, push_rows(group, batch.row_route, batch.updated_rows, rows)};
+  // A lone rank's gradients are already where they belong, which may be a device.
+  if (group.size() > 1)
+    rows = as_rows(push_rows(group, batch.row_route, batch.updated_rows, on_host(std::move(rows))));
   laps.end_work(&Breakdown::backward);
-  return gradients;
+  return {loss.value, std::move(rows)};
 }
 
 StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Batch batch,
@@ -173,19 +154,21 @@ StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Ba
         compute_gradients(*tasks[t], batch[t], key_for(job, "dropout", t, index), laps));
     loss += gradients.back().loss;
   }
-  job.group().sum_in_place("gradients", job.model.gradients);
+  job.model.sum_gradients(job.group());
   StepRecord record = total_up(job, batch, loss);
   record.step = index + 1;
   record.epoch = index / schedule.steps_in_epoch();
-  record.loss += regularise(job.config, job.model);
+  const JobConfig& config = job.config;
+  record.loss +=
+      job.model.regularise({config.alpha_l2norm, config.max_grad_norm, config.grad_norm_type});
   if (!std::isfinite(record.loss)) {
     fail(
         "the loss is {} at step {} (epoch {}). Lower lr, or look for huge or missing feature "
         "values.",
         std::isnan(record.loss) ? "NaN" : "infinite", record.step, record.epoch);
   }
-  job.model.update(job.config.lr.value_or(0), job.config.wd_l2norm, job.group().size());
-  update_rows(job, batch, gradients);
+  job.model.update(config.lr.value_or(0), config.wd_l2norm, job.group().size());
+  update_rows(job, batch, std::move(gradients));
   laps.end_work(&Breakdown::update);
   return record;
 }

@@ -36,7 +36,7 @@ struct TaskGradients {
   /// This rank's share.
   double loss;
   /// For the batch's `updated_rows`.
-  std::vector<RowView> rows;
+  std::vector<Rows> rows;
 };
 
 /// Collective, on the training group. Adds to the model's dense gradients.

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "train/checkpoint.h"
+#include "train/device_check.h"
 #include "train/inputs.h"
 #include "train/prefetcher.h"
 #include "train/run_history.h"
@@ -39,6 +40,11 @@ class Trainer {
              job_.global_batch_size);
     const int64_t first = job_.start.step;
     if (first < total_steps_) job_.cache = fill_cache(job_, tasks_, schedule_);
+    if (first < total_steps_ && job_.device) {
+      move_and_check(job_, tasks_, schedule_, first);
+    } else {
+      job_.move_to_device();
+    }
     Prefetcher<Batch> batches(first, total_steps_,
                               [&](int64_t i) { return prepare_batch(job_, tasks_, schedule_, i); });
     if (job_.leads() && config_.logging_level <= LogLevel::kInfo) {
@@ -55,19 +61,24 @@ class Trainer {
       total_steps_ = record.step;
     }
     if (job_.leads()) prune_checkpoints(config_, state_, Spare::kNone);
-    if (best_rows_) {
-      job_.model.values = best_values_;
-      job_.rows.values.copy_from(*best_rows_);
-    } else if (writes_results() && !state_.best_checkpoint.empty() &&
-               state_.best.step != std::max(first, total_steps_)) {
-      job_.load(config_.save_model_path / state_.best_checkpoint);
-    }
+    if (writes_results()) return_to_best(std::max(first, total_steps_));
     return state_.best;
   }
 
  private:
   bool writes_results() const {
     return !config_.save_embed_path.empty() || !config_.save_prediction_path.empty();
+  }
+
+  void return_to_best(int64_t last_step) {
+    job_.download();
+    if (best_rows_) {
+      job_.model.values = best_values_;
+      job_.rows.values.copy_from(*best_rows_);
+    } else if (!state_.best_checkpoint.empty() && state_.best.step != last_step) {
+      job_.load(config_.save_model_path / state_.best_checkpoint);
+    }
+    job_.upload();
   }
 
   bool stops_early() const { return should_stop(config_, state_.merits); }
@@ -163,6 +174,7 @@ class Trainer {
     }
     if (!best_rows_)
       best_rows_.emplace(job_.graph, job_.plan.model.row_widths, config_.scratch_folder());
+    job_.download();
     best_rows_->copy_from(job_.rows.values);
     best_values_ = job_.model.values;
   }
@@ -176,6 +188,7 @@ class Trainer {
     state_.epoch = record.epoch;
     state_.step = record.step;
     if (config_.topk_model_to_save) state_.kept.emplace_back(name, merit);
+    job_.download();
     save_checkpoint(folder, job_.graph, job_.group(), {job_.model, job_.rows}, state_);
     if (!job_.leads()) return;
     if (is_best) mark_best_checkpoint(folder);

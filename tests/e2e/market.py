@@ -122,6 +122,7 @@ class Market:
             "coarse": np.round(hot + 0.4 * rng.normal(size=hot.shape)),
             "weight": rng.uniform(0, 2, count),
             "kind": kinds,
+            "price": 1e5 * kinds,
             "flag": (kinds == 0).astype(int),
             "size": kinds + 0.1 * rng.normal(size=count),
             "tags": (hot + rng.random(hot.shape) > 0.8).astype(int),
@@ -143,7 +144,7 @@ class Market:
             }
             for key in ("kind", "flag", "tags", "size")
         ]
-        features = [{"feature_col": key} for key in ("feat", "coarse", "weight")]
+        features = [{"feature_col": key} for key in ("feat", "coarse", "weight", "price")]
         return {
             "format": {"name": "parquet"},
             "files": f"{name}.parquet",

@@ -1,6 +1,7 @@
 """Runs the built program, and reads what it writes."""
 
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,18 +13,26 @@ ROOT = Path(__file__).resolve().parents[2]
 SQUALL = ROOT / "build" / "bin" / "squall"
 
 
-def command(*words, **options):
+def command(*words, program=SQUALL, **options):
     """Keyword arguments become flags. True gives a bare flag, and a list several values."""
-    line = [SQUALL, *words]
+    line = [program, *words]
     for name, value in options.items():
         values = [] if value is True else value if isinstance(value, list) else [value]
         line += ["--" + name.replace("_", "-"), *values]
     return [str(word) for word in line]
 
 
-def attempt(*words, cwd=None, **options):
+def attempt(*words, cwd=None, env=None, **options):
     line = command(*words, **options)
-    return subprocess.run(line, cwd=cwd, capture_output=True, text=True, timeout=600, check=False)
+    return subprocess.run(
+        line,
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
 
 
 def squall(*words, **options):

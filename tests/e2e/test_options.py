@@ -199,6 +199,10 @@ ELSEWHERE = {
     "cf": "every test gives it",
     "part_config": "every test gives it",
     "cache_size": "needs two hosts: test_traffic.py",
+    **dict.fromkeys(
+        ("device", "backend", "resident_size", "feature_precision", "compute_precision"),
+        "needs a device: test_devices.py",
+    ),
     "kernels": "both give the same result, as tests/unit/models_test.cpp checks",
     "scratch_path": "its files have no names; test_bad_input.py has it rejected",
     "inference": "needs a checkpoint: test_graphstorm_models.py",

@@ -4,4 +4,4 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 # One program, because each that links libtorch takes a while to link and to start.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(squall_tests ${sources})
-target_link_libraries(squall_tests PRIVATE squall_cli hwy::hwy GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_link_libraries(squall_tests PRIVATE squall_backend squall_cli hwy::hwy GTest::gmock ${RAPIDCHECK_LIBRARY})

@@ -79,8 +79,8 @@ Tensors run_layer(int64_t in, int64_t out, int64_t dests, bool fused,
   Tensors outputs;
   for (const int64_t count : counts) outputs.push_back(bias.repeat({count, 1}));
   for (const auto& [table, edges, weight, output] : terms) {
-    outputs[output] = outputs[output].add(
-        reference::segment_mean(states[table], *edges, counts[output]).mm(weight));
+    outputs[output] = add_rows(outputs[output], edges->rows,
+                               reference::segment_means(states[table], *edges).mm(weight));
   }
   for (at::Tensor& output : outputs) output = finish == Finish::kRelu ? output.relu() : output;
   return with_gradients(outputs, leaves);

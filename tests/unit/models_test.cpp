@@ -23,7 +23,7 @@ class OneBatch {
     Laps laps(job.group(), batch[0].breakdown);
     const auto [loss, rows] = compute_gradients(*tasks[0], batch[0], Key(5), laps);
     row_gradients.clear();
-    for (const RowView& of_type : rows)
+    for (const RowView& of_type : on_host(rows))
       std::ranges::copy(of_type.gather().values(), std::back_inserter(row_gradients));
     return loss;
   }

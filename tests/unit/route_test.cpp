@@ -91,7 +91,8 @@ TEST(Route, BagsArriveAsSumsAndTheirGradientsReachEachMember) {
     if (layout.rank == 1) {
       route.bag_offsets[0][0] = offsets;
       route.asked[0][0].clear();
-      for (int64_t i = 0; i < offsets.back(); ++i) route.asked[0][0].push_back(GlobalId{i % kNodes});
+      for (int64_t i = 0; i < offsets.back(); ++i)
+        route.asked[0][0].push_back(GlobalId{i % kNodes});
     }
     const auto read = [&](int /*rank*/, int /*type*/, size_t first, size_t count) {
       return filled(count, [&](int64_t i) { return (first + i) % kNodes; });
@@ -101,7 +102,8 @@ TEST(Route, BagsArriveAsSumsAndTheirGradientsReachEachMember) {
                                      {filled(pulled.size(), std::identity())})[0];
     EXPECT_EQ(last_column(layout.rank == 0 ? pulled : pushed), layout.rank == 0 ? sums : gradients);
   };
-  for (const size_t chunk_bytes : {size_t{100}, Group::kChunkBytes}) on_ranks({.hosts = 2}, body, chunk_bytes);
+  for (const size_t chunk_bytes : {size_t{100}, Group::kChunkBytes})
+    on_ranks({.hosts = 2}, body, chunk_bytes);
 }
 
 TEST(Route, AFetchOfOverTwoGibibytesIsSentFromBoundedBuffers) {

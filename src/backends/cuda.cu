@@ -1,0 +1,61 @@
+#include <cstdlib>
+#include <string_view>
+
+#include "cuda_check.h"
+#include "device/backend.h"
+
+namespace squall::backend {
+namespace {
+
+using elements::Grid;
+
+template <typename Element>
+__global__ void __launch_bounds__(Grid::kBlockThreads)
+    for_each_element(Element element, Grid grid) {
+  grid.run_thread(element, blockIdx.x, static_cast<int>(threadIdx.x));
+}
+
+template <typename Element>
+void launch(const Element& element) {
+  const Grid grid(element.rows, element.width);
+  if (grid.blocks == 0) return;
+  for_each_element<<<static_cast<unsigned>(grid.blocks), Grid::kBlockThreads>>>(element, grid);
+  check(cudaGetLastError());
+}
+
+}  // namespace
+
+Opened open(int wanted) {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver)
+    return {"there is no NVIDIA driver for CUDA " + std::to_string(CUDART_VERSION / 1000)};
+  if (status != cudaSuccess) return {cudaGetErrorString(status)};
+  if (count == 0) return {"no GPU is visible"};
+
+  const int index = wanted % count;
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index));
+  if (10 * properties.major + properties.minor < 75)
+    return {std::string(properties.name) + " is older than compute capability 7.5"};
+  if (const cudaError_t busy = cudaSetDevice(index); busy != cudaSuccess)
+    return {std::string(properties.name) + ": " + cudaGetErrorString(busy)};
+  size_t free_bytes = 0, all_bytes = 0;
+  check(cudaMemGetInfo(&free_bytes, &all_bytes));
+  // cuBLAS repeats its results only with a workspace of fixed shape.
+  setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+  const std::string_view uuid(properties.uuid.bytes, sizeof properties.uuid.bytes);
+  return {"",
+          "cuda",
+          index,
+          properties.name,
+          std::hash<std::string_view>()(uuid),
+          static_cast<int64_t>(free_bytes)};
+}
+
+void run(int device, const elements::Kernel& kernel) {
+  check(cudaSetDevice(device));
+  std::visit([](const auto& element) { launch(element); }, kernel);
+}
+
+}  // namespace squall::backend

@@ -1,0 +1,16 @@
+#include "base/error.h"
+#include "device/backend.h"
+
+namespace squall::backend {
+namespace {
+
+constexpr const char* kReason = "this build has no CUDA; ./dev build --cuda makes one that has";
+
+}  // namespace
+
+Opened open(int /*wanted*/) { return {kReason}; }
+void run(int /*device*/, const elements::Kernel& /*kernel*/) { throw RunError(kReason); }
+std::string new_ring_id() { throw RunError(kReason); }
+std::unique_ptr<Ring> join_ring(const RingPlace& /*place*/) { throw RunError(kReason); }
+
+}  // namespace squall::backend

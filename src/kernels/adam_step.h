@@ -1,0 +1,22 @@
+// Adam (Kingma and Ba, 2015) has PyTorch's constants, on the CPU and on devices alike.
+#pragma once
+
+#include <cstdint>
+
+namespace squall {
+
+inline constexpr double kAdamFirstDecay = 0.9;
+inline constexpr double kAdamSecondDecay = 0.999;
+inline constexpr double kAdamEpsilon = 1e-8;
+
+struct AdamStep {
+  /// The learning rate over the first moment's bias correction.
+  float size;
+  /// One over the second moment's bias correction.
+  float second_scale;
+};
+
+/// `step` counts from 1.
+AdamStep adam_step(int64_t step, double rate);
+
+}  // namespace squall

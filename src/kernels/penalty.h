@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <span>
+
+namespace squall {
+
+/// A penalty of `alpha` times the parameters' summed squares, and a bound on their gradient's norm.
+struct Regularisation {
+  double alpha = 0;
+  std::optional<double> max_norm;
+  double power = 2;
+
+  /// Given the sum of the gradient's magnitudes, each to the `power`.
+  double clipping_factor(double sum) const {
+    return std::min(1.0, max_norm.value_or(INFINITY) / (std::pow(sum, 1 / power) + 1e-6));
+  }
+};
+
+/// Adds the penalty's gradient to the gradients, then clips them. Returns the penalty.
+double regularise(const Regularisation& rule, std::span<const float> values,
+                  std::span<float> gradients);
+
+}  // namespace squall

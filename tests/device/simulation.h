@@ -1,0 +1,35 @@
+// A device for tests, which libtorch takes for a real one. It computes on the CPU, but its
+// addresses crash the host if it reads them, and no operator accepts tensors of both.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace squall::simulation {
+
+inline constexpr uintptr_t kDeviceMark = uintptr_t{0x5a} << 56;
+
+template <typename T>
+T* flip_mark(T* address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is what is being changed.
+  return address ? reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(address) ^ kDeviceMark)
+                 : nullptr;
+}
+
+/// Where the host finds device memory.
+template <typename T>
+T* reveal(T* address) {
+  ensure(!address || reinterpret_cast<uintptr_t>(address) >= kDeviceMark, "memory is the device's");
+  return flip_mark(address);
+}
+
+inline int64_t capacity_bytes() {
+  const char* given = std::getenv("SIMULATED_DEVICE_BYTES");
+  return given != nullptr ? std::stoll(given) : int64_t{8} << 30;
+}
+
+void register_with_torch();
+
+}  // namespace squall::simulation
