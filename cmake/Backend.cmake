@@ -9,12 +9,12 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   # The last also has PTX, which the driver compiles for newer GPUs.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90)
 endif()
-set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 
 find_library(TORCH_CUDA_LIBRARY torch_cuda REQUIRED)
-find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 REQUIRED)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR REQUIRED)
 find_path(NCCL_INCLUDE_DIR nccl.h REQUIRED)
 
 add_library(squall_backend OBJECT src/backends/cuda.cu src/backends/nccl.cu)

@@ -2,8 +2,22 @@ find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED)
 # conda-forge's iconv.h hides the C library's, which FindIconv does not notice.
 find_library(ICONV_LIBRARY iconv REQUIRED)
-foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy Crc32c Arrow Parquet)
+foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy Crc32c)
   find_package(${package} CONFIG REQUIRED)
+endforeach()
+
+set(SQUALL_PYARROW "" CACHE PATH "The folder of a pyarrow wheel, to take Arrow and Parquet from")
+foreach(package Arrow Parquet)
+  if(NOT SQUALL_PYARROW)
+    find_package(${package} CONFIG REQUIRED)
+    continue()
+  endif()
+  string(TOLOWER ${package} name)
+  file(GLOB libraries ${SQUALL_PYARROW}/lib${name}.so.*)
+  list(GET libraries 0 library)
+  add_library(${package}::${name}_shared SHARED IMPORTED)
+  set_target_properties(${package}::${name}_shared PROPERTIES
+    IMPORTED_LOCATION ${library} INTERFACE_INCLUDE_DIRECTORIES ${SQUALL_PYARROW}/include)
 endforeach()
 
 find_package(CURL REQUIRED)

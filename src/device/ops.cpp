@@ -117,8 +117,9 @@ Tensors mean_project(std::span<const Table> tables, std::span<const Term> terms,
     }
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] = products[i].empty() ? outputs[i].contiguous()
-                                     : add_rows(outputs[i], dests[i], at::cat(products[i]));
+    if (!products[i].empty()) outputs[i] = add_rows(outputs[i], dests[i], at::cat(products[i]));
+    // The caller may change an output in place, so none may still be the bias.
+    if (outputs[i].is_view()) outputs[i] = outputs[i].clone(at::MemoryFormat::Contiguous);
   }
   return outputs;
 }

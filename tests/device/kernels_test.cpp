@@ -126,6 +126,15 @@ TEST_P(OnDevice, MeansAndTheirGradientsMatchTheReferenceAndRepeat) {
   EXPECT_FALSE(rough[0].cpu().equal(actual[0].cpu()));
 }
 
+TEST_P(OnDevice, AnOutputWithoutTermsIsNotTheBiasItself) {
+  const at::Tensor values = random_rows(Key(1), 1, width)[0];
+  const at::Tensor bias = send_to(device, values).requires_grad_();
+  for (const at::Tensor& output :
+       device_ops::mean_project({}, {}, std::array<int64_t, 3>{0, 1, 2}, bias, false))
+    output.neg_();
+  expect_close(bias, values, 0);
+}
+
 TEST_P(OnDevice, DropoutDropsWhatTheCpuDrops) {
   Buffer<OriginalId> nodes;
   for (int i = 0; i < 333; ++i) nodes.push_back(OriginalId{Key(7).below(int64_t{1} << 40, i)});

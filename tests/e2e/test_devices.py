@@ -4,6 +4,7 @@ The simulated device runs the same code as a GPU does, but for src/backends. Whe
 and a build for it, the same tests run there too.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -169,13 +170,23 @@ def test_features_too_large_for_fp16_are_refused(device, market):
     assert_rejected(attempt("train", **job, **device), "'user'", "65504")
 
 
+@pytest.mark.parametrize("fault", [{}, {"CUDA_VISIBLE_DEVICES": ""}])
+def test_the_gpu_check_passes_on_a_device_and_fails_without(fault, tmp_path):
+    line = [ROOT / "dev", "gpu-check", "--program", SIMULATED, "--scale", "0", "--folder", tmp_path]
+    result = subprocess.run(
+        line, env=os.environ | fault, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == len(fault), result.stdout + result.stderr
+    assert ("no GPU is visible" if fault else "All checks passed") in result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("source", ["cuda.cu", "nccl.cu"])
 def test_the_cuda_sources_compile_for_each_architecture(source, tmp_path):
     if shutil.which("nvcc") is None:
         pytest.skip("needs nvcc")
     architectures = ("75", "80", "86", "89", "90")
     targets = [f"--generate-code=arch=compute_{one},code=sm_{one}" for one in architectures]
-    flags = ["-std=c++20", "--expt-relaxed-constexpr", "--Werror=all-warnings", "--resource-usage"]
+    flags = ["-std=c++17", "--expt-relaxed-constexpr", "--Werror=all-warnings", "--resource-usage"]
     files = ["-I", ROOT / "src", "-c", ROOT / "src" / "backends" / source, "-o", tmp_path / "out.o"]
     result = subprocess.run(
         ["nvcc", *targets, *flags, *files], capture_output=True, text=True, check=False
