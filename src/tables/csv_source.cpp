@@ -77,7 +77,8 @@ class CsvRows {
 
   void visit_cells(const arrow::csv::BlockParser& parser, int place, const auto& visit) const {
     int64_t row = 0;
-    const auto pass_on = [&](const uint8_t* data, uint32_t size, bool /*quoted*/) {
+    // Arrow's versions differ in which flags follow.
+    const auto pass_on = [&](const uint8_t* data, uint32_t size, auto... /*flags*/) {
       visit(row++, std::string_view(reinterpret_cast<const char*>(data), size));
       return arrow::Status::OK();
     };
