@@ -167,8 +167,7 @@ HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t colum
   const float* a = product.a + row * product.a_row_stride;
   const float* b = product.b + column;
   const RowPointers asked = quota > 0 ? product.upcoming->take(quota) : RowPointers();
-  // A prefetch waits for its page's address. Asked for together, those are found side by side.
-  for (const float* next : asked) __builtin_prefetch(next, 0, 2);
+
   const float* const* next = asked.data();
   for (int64_t left = product.depth, due = 0; left > 0; left -= kDepthForRow) {
     const float* lines = nullptr;
@@ -218,6 +217,10 @@ void multiply_add(const Product& product) {
                             ? 0
                             : std::min(divide_up(std::ssize(product.upcoming->rows), tiles),
                                        product.depth / kDepthForRow);
+  // A prefetch holds up all that follows until its page's address is known, which in a virtual
+  // machine takes longer than the read. Asked for together, the addresses are found side by side.
+  for (const float* next : quota > 0 ? product.upcoming->rows : RowPointers())
+    __builtin_prefetch(next, 0, 2);
   int64_t column = 0;
   for (; column + kVectors * kLanes <= product.width; column += kVectors * kLanes) {
     multiply_columns<kVectors>(product, column, Whole{}, quota);
