@@ -1,8 +1,12 @@
-"""Embeds every node from all its neighbours, from launch to Parquet files with the raw ids."""
+"""Embeds every node from all its neighbours, from launch to the last file.
+
+Squall writes Parquet with the raw ids. GraphStorm stops at .pt files, since these ids need no map.
+"""
 
 import time
 
 import pyarrow.parquet as pq
+import torch
 from construction import clear
 from engines import (
     ONE_THREAD,
@@ -43,6 +47,7 @@ def compare_inference(trial: Trial) -> None:
         run_isolated([*embed, *embedding], trial, ONE_THREAD)
         seconds.append(time.monotonic() - start)
         rows = sum(pq.read_metadata(file).num_rows for file in output.glob("*/embed-*.parquet"))
+        rows += sum(len(torch.load(file)) for file in output.glob("*/embed_nids-*.pt"))
         counts.add(rows)
         print(f"{name}: {rows} embeddings in {seconds[-1]:.1f} s", flush=True)
     if len(counts) > 1 or 0 in counts:

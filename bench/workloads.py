@@ -28,7 +28,8 @@ WORKLOADS = {
         Workload("mag_lp", "mag", 1, "mag_lp"),
         Workload("papers_nc", "papers", 0.01, "papers_nc"),
         Workload("mag_rgat", "mag", 1, "mag_nc", "rgat"),
-        Workload("mag_hgt", "mag", 1, "mag_nc", "hgt"),
+        # On mag_nc GraphStorm's HGT fails, because institutions are sources and never destinations.
+        Workload("papers_hgt", "papers", 0.01, "papers_nc", "hgt"),
         Workload("papers_sage", "papers", 0.01, "papers_nc", "sage"),
         Workload("papers_gat", "papers", 0.01, "papers_nc", "gat"),
     )
