@@ -1,14 +1,20 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+endif()
 project(Squall VERSION 0.1.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
 option(SQUALL_TESTS "Define the unit tests' target" ON)
+option(SQUALL_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(SQUALL_CUDA "Use GPUs, which needs nvcc, NCCL and a libtorch with CUDA" OFF)
 option(SQUALL_FUZZ "Link the fuzz targets, which needs Clang" OFF)
 
@@ -18,6 +24,7 @@ include(cmake/Layer.cmake)
 squall_layer(base
   PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads
   PRIVATE mimalloc indicators::indicators ${ICONV_LIBRARY})
+target_include_directories(squall_base PUBLIC include)
 squall_layer(config LAYERS base PRIVATE yaml-cpp::yaml-cpp CLI11::CLI11)
 squall_layer(graph LAYERS base)
 squall_layer(scratch LAYERS base)
@@ -37,13 +44,21 @@ squall_layer(generate LAYERS tables)
 squall_layer(launch LAYERS config PRIVATE ${CMAKE_DL_LIBS})
 squall_layer(metrics LAYERS comm config kernels PRIVATE Crc32c::crc32c)
 squall_layer(train LAYERS archive metrics models tables PRIVATE OpenSSL::Crypto)
-squall_layer(cli LAYERS foreign generate launch train)
+squall_layer(report LAYERS base)
+squall_layer(cli LAYERS foreign generate launch report train)
+squall_layer(api SHARED LAYERS launch train)
 target_compile_definitions(squall_launch PUBLIC SQUALL_VERSION="${PROJECT_VERSION}")
 
 include(cmake/Backend.cmake)
 
 add_executable(squall src/main.cpp)
 target_link_libraries(squall PRIVATE squall_backend squall_cli)
+
+target_link_libraries(squall_api PRIVATE squall_backend)
+if(SQUALL_PYTHON)
+  include(cmake/Python.cmake)
+endif()
+include(cmake/Install.cmake)
 
 add_executable(squall_rates EXCLUDE_FROM_ALL bench/rates.cpp)
 target_link_libraries(squall_rates PRIVATE squall_kernels)

@@ -31,16 +31,24 @@ dependencies:
   - cmake=4.4.4=hff7ac6b_0
   - ninja=1.13.2=h171cf75_1
   - ccache=4.14=h420ae53_0
+  # Python
+  - python=3.13.16=hf47f18c_102_cp313
+  - pytorch=2.10.0=cpu_mkl_py313_h86e55c7_103
+  - pyarrow=24.0.0=py313h78bf25f_0
+  - numpy=2.5.4=py313hb5f73ae_0
+  - nanobind=2.12.0=pyhd8ed1ab_0
+  - pip=26.2.1=pyh145f28c_0
+  # Packages
+  - rattler-build=0.63.0=ha759004_0
+  - patchelf=0.19.2=hee9eb32_0
   # Tests
   - gtest=1.17.0=h84d6215_1
   - gmock=1.17.0=ha770c72_1
   - rapidcheck=2023.4.13=hb700be7_4
-  - python=3.13.16=hf47f18c_102_cp313
   - pytest=9.1.1=pyhc364b38_2
   - pytest-xdist=3.8.0=pyhd8ed1ab_0
-  - pytorch=2.10.0=cpu_mkl_py313_h86e55c7_103
-  - pyarrow=24.0.0=py313h78bf25f_0
-  - numpy=2.5.4=py313hb5f73ae_0
+  - pandas=3.0.6=np2py313h4900a6c_0
+  - pytorch_geometric=2.7.0=pyhc455866_0
   - scipy=1.18.1=py313he2a5f1a_1
   - scikit-learn=1.9.1=np2py313h4900a6c_1
   - h5py=3.16.0=nompi_py313hf402d47_105

@@ -15,18 +15,12 @@ from workloads import ROOT, Trial
 
 TESTBED = ROOT / "tools" / "testbed"
 HOSTS = ("nid002326", "nid002327")
+SSH = ("--ip-config", "ip_list.txt", "--ssh-port", "2222")
 START_UP_RUNS = 3
 
 
 def commands(trial: Trial) -> dict[str, Command]:
-    cluster: Command = [
-        "--ip-config",
-        "ip_list.txt",
-        "--ssh-port",
-        "2222",
-        "--workspace",
-        trial.tables,
-    ]
+    cluster: Command = [*SSH, "--workspace", trial.tables]
     variables = [f"{name}={value}" for name, value in peer_variables(trial).items()]
     return {
         "Squall": [*squall_job(trial, 2), *cluster, "--num-omp-threads", "1"],

@@ -8,6 +8,7 @@ from cluster import compare_on_two_hosts, compare_start_up
 from construction import compare_construction, compare_partitioners, show_scaling
 from engines import PEERS
 from inference import compare_inference
+from loaders import compare_loaders
 from steps import compare_steps, show_growth
 from workloads import ROOT, WORKLOADS, Trial, prepare
 
@@ -36,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="instead, show a step on a larger graph and on more ranks",
     )
+    parser.add_argument("--loaders", action="store_true", help="time the Python loader instead")
     parser.add_argument("--construct", action="store_true", help="time construction instead")
     parser.add_argument(
         "--scaling", action="store_true", help="time construction of larger graphs instead"
@@ -75,8 +77,8 @@ def main() -> None:
 
     if arguments.start_up:
         compare_start_up(trial("mag_nc"))
-    elif arguments.two_hosts:
-        compare_on_two_hosts(
+    elif arguments.two_hosts or arguments.loaders:
+        (compare_loaders if arguments.loaders else compare_on_two_hosts)(
             [trial(name) for name in ("mag_nc", "papers_nc") if name in arguments.workloads]
         )
     elif arguments.inference:

@@ -1,15 +1,14 @@
 """What the DGL and PyG programs share: the tables, the config, the model's ends and the loop."""
 
 import json
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
 import torch
-import yaml
 from step_clock import StepClock
+from workload_config import read_config
 
 Relation = tuple[str, str, str]
 Tensors = dict[str, torch.Tensor]
@@ -26,9 +25,8 @@ class NodeJob:
     """Node classification on the generated tables in the working folder."""
 
     def __init__(self) -> None:
-        sections = yaml.safe_load(Path(sys.argv[1]).read_text())["gsf"].values()
-        self.config = {key: value for section in sections for key, value in section.items()}
-        self.fanout = [int(count) for count in self.config["fanout"].split(",")]
+        self.config = read_config()
+        self.fanout: list[int] = self.config["fanout"]
         self.width: int = self.config["hidden_size"]
 
         spec = json.loads(Path("graph.json").read_text())
@@ -79,7 +77,9 @@ class NodeJob:
         dense = torch.nn.ModuleList(
             [*layers, *self.projections.values(), *self.loops, self.decoder]
         )
-        optimisers = [torch.optim.Adam(dense.parameters(), lr=self.config["lr"])]
+        optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.Adam(dense.parameters(), lr=self.config["lr"])
+        ]
         if self.rows:
             tables = [table.weight for table in self.rows.values()]
             optimisers.append(torch.optim.SparseAdam(tables, self.config["sparse_optimizer_lr"]))

@@ -1,24 +1,13 @@
 """The workload's RGCN on PyTorch Geometric's loader, computing only what each layer needs."""
 
 import torch
+from load_pyg import make_loader
 from node_job import NodeJob
 from torch_geometric.data import HeteroData
-from torch_geometric.loader import NeighborLoader
 from torch_geometric.nn import SAGEConv
 
 job = NodeJob()
-data = HeteroData()
-for name, count in job.counts.items():
-    data[name].num_nodes = count
-for relation, ends in job.edges.items():
-    data[relation].edge_index = ends
-loader = NeighborLoader(
-    data,
-    num_neighbors=job.fanout[::-1],
-    input_nodes=(job.target, job.train),
-    batch_size=job.config["batch_size"],
-    shuffle=True,
-)
+loader = make_loader(job, HeteroData())
 layers = [
     {key: SAGEConv(job.width, job.width, root_weight=False, bias=False) for key in job.edges}
     for _ in job.fanout

@@ -3,30 +3,13 @@
 #include <fmt/format.h>
 
 #include <source_location>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "squall/errors.h"
+
 namespace squall {
-
-/// The user's files or options are wrong. The program exits with 2.
-class InputError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// The input was acceptable and the work failed. The program exits with 1.
-class RunError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// Another rank stopped answering. The first cause is usually that rank's.
-class PeerError : public RunError {
- public:
-  using RunError::RunError;
-};
 
 /// The job stopped in good order for a signal. The program exits with 128 plus its number.
 class Interrupted : public RunError {

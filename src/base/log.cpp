@@ -1,8 +1,8 @@
 #include "base/log.h"
 
+#include <spdlog/logger.h>
 #include <spdlog/sinks/basic_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -12,6 +12,14 @@ namespace {
 
 spdlog::level::level_enum to_spdlog(LogLevel level) {
   return static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level));
+}
+
+/// Not spdlog's default one, which belongs to any program that has Squall as a library. It is never
+/// destroyed, as a loader's thread may outlive `main`.
+std::shared_ptr<spdlog::logger>& logger() {
+  static auto* const current = new auto(
+      std::make_shared<spdlog::logger>("", std::make_shared<spdlog::sinks::stderr_sink_mt>()));
+  return *current;
 }
 
 }  // namespace
@@ -28,14 +36,13 @@ void start_logging(LogLevel level, const std::string& file) {
     }
     sinks.back()->set_pattern("%Y-%m-%d %H:%M:%S %v");
   }
-  auto logger = std::make_shared<spdlog::logger>("", sinks.begin(), sinks.end());
-  logger->set_level(to_spdlog(level));
-  logger->flush_on(spdlog::level::debug);
-  spdlog::set_default_logger(std::move(logger));
+  logger() = std::make_shared<spdlog::logger>("", sinks.begin(), sinks.end());
+  logger()->set_level(to_spdlog(level));
+  logger()->flush_on(spdlog::level::debug);
 }
 
-bool is_logged(LogLevel level) { return spdlog::should_log(to_spdlog(level)); }
+bool is_logged(LogLevel level) { return logger()->should_log(to_spdlog(level)); }
 
-void log_text(LogLevel level, std::string_view text) { spdlog::log(to_spdlog(level), text); }
+void log_text(LogLevel level, std::string_view text) { logger()->log(to_spdlog(level), text); }
 
 }  // namespace squall

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "base/buffer.h"
+#include "base/ids.h"
 
 namespace squall {
 
@@ -34,6 +36,13 @@ struct RawIds {
   int64_t size() const { return is_text ? texts.size() : std::ssize(integers); }
   std::string spell(int64_t index) const {
     return is_text ? std::string(texts[index]) : std::to_string(integers[index]);
+  }
+
+  RawIds select(std::span<const LocalId> places) const {
+    RawIds chosen{is_text};
+    for (const LocalId place : places)
+      is_text ? chosen.texts.push_back(texts[place]) : chosen.integers.push_back(integers[place]);
+    return chosen;
   }
 };
 

@@ -6,6 +6,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "config/completion.h"
 #include "config/flags.h"
 #include "config/reference.h"
 #include "launch/agent.h"
@@ -22,6 +23,8 @@ struct Entry {
   std::function<Invocation()> make;
 };
 
+Invocation completion_command();
+
 /// `launched` is what follows `launch ... --`.
 std::vector<Entry> commands(const Words& launched = {}) {
   const auto job = [](Command command, const std::string& task = {}) {
@@ -35,6 +38,10 @@ std::vector<Entry> commands(const Words& launched = {}) {
       {"export", "Write a graph's tables back", export_command},
       {"dataset", "Turn one of OGB's data sets into tables", dataset_command},
       {"info", "Show a partitioned graph's schema and balance", info_command},
+      {"init", "Write a first training config for a graph", init_command},
+      {"report", "Draw one run's metrics file, or compare several, as an HTML page",
+       report_command},
+      {"completion", "Print the completion script for bash, zsh or fish", completion_command},
       {"launch", "Run any program on a cluster: launch [OPTIONS] -- COMMAND",
        [launched] { return launch_command(launched); }},
       {"doctor", "Check a cluster before a job", doctor_command},
@@ -47,6 +54,20 @@ std::vector<Entry> commands(const Words& launched = {}) {
   }
   return entries;
 }
+
+void declare_completion(Options& options, Shell& shell) {
+  options.choice("shell", shell, {"bash", "zsh", "fish"}, "The shell to complete in.").positional();
+}
+
+void print_completion(const Shell& shell) {
+  std::vector<CommandWords> words = {{"options", Options()}};
+  for (const Entry& entry : commands()) {
+    if (!entry.summary.empty()) words.emplace_back(entry.name, entry.make().options);
+  }
+  fmt::print("{}", completion_script(shell, words));
+}
+
+Invocation completion_command() { return simple_command(declare_completion, print_completion); }
 
 std::string usage() {
   std::string text = "Usage: squall COMMAND [OPTIONS]\n\n";

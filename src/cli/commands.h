@@ -39,6 +39,8 @@ Invocation import_command();
 Invocation export_command();
 Invocation dataset_command();
 Invocation info_command();
+Invocation init_command();
+Invocation report_command();
 Invocation doctor_command();
 Invocation launch_command(const Words& command);
 

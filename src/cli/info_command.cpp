@@ -1,7 +1,6 @@
-#include "base/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "graph/manifest.h"
+#include "graph/summary.h"
 
 namespace squall {
 namespace {
@@ -10,32 +9,6 @@ struct InfoOptions {
   std::filesystem::path part_config;
   bool json = false;
 };
-
-template <typename Types>
-int64_t count_in(const Types& types, int part) {
-  int64_t count = 0;
-  for (const ItemType& type : types) count += type.count_in(part);
-  return count;
-}
-
-Json summarise(const Manifest& manifest) {
-  const Schema& schema = manifest.schema;
-  Json json = {{"graph_name", manifest.name}, {"num_parts", manifest.num_parts}};
-  int64_t edges = 0;
-  for (const NodeType& type : schema.node_types) json["num_nodes"][type.name] = type.count();
-  for (const Relation& relation : schema.relations) {
-    json["num_edges"][relation.name] = relation.count();
-    edges += relation.count();
-  }
-  json["edge_cut"] =
-      static_cast<double>(manifest.cut_edges) / static_cast<double>(std::max<int64_t>(edges, 1));
-  for (int part = 0; part < manifest.num_parts; ++part) {
-    json["parts"].push_back({{"nodes", count_in(schema.node_types, part)},
-                             {"edges", count_in(schema.relations, part)},
-                             {"train", manifest.train_items[part]}});
-  }
-  return json;
-}
 
 void print_type(const ItemType& type, std::string_view items) {
   fmt::println("{}: {} {}", type.name, type.count(), items);
@@ -75,8 +48,9 @@ void run_info(const InfoOptions& options) {
   fmt::println("");
   fmt::println(kRow, "Partition", "Nodes", "Edges", "Training");
   for (int part = 0; part < manifest.num_parts; ++part) {
-    fmt::println(kRow, part, count_in(manifest.schema.node_types, part),
-                 count_in(manifest.schema.relations, part), manifest.train_items[part]);
+    const Json& counts = summary["parts"][part];
+    fmt::println(kRow, part, counts["nodes"].dump(), counts["edges"].dump(),
+                 counts["train"].dump());
   }
 }
 

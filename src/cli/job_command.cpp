@@ -11,6 +11,7 @@
 #include "launch/devices.h"
 #include "launch/launcher.h"
 #include "train/graphstorm_checkpoint.h"
+#include "train/memory_estimate.h"
 #include "train/run_job.h"
 
 namespace squall {
@@ -66,6 +67,11 @@ void keep_graphstorms_inference(Options& options, JobConfig& config,
   options.apply({&settings.emplace_back("remove_target_edge_type", Words{"false"}), 1});
 }
 
+void record_settings(const Options& options, std::span<const Setting> settings, Plan& plan) {
+  plan.settings = recorded_settings(options, settings);
+  plan.config_text = to_yaml_config(options, settings);
+}
+
 bool saves_on_signal(const JobConfig& config) {
   return config.command == Command::kTrain &&
          (!config.save_model_path.empty() || !config.save_embed_path.empty());
@@ -110,6 +116,11 @@ void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Set
                  .on_terminal = isatty(STDERR_FILENO) != 0});
 }
 
+/// Where the tasks' hosts are not yet known, each task counts as one.
+Layout shape_of(const Cluster& cluster) {
+  return {cluster.size(), static_cast<int>(cluster.ranks_per_host.value_or(1))};
+}
+
 void run(Options& options, JobConfig& config, const std::string& task, std::vector<Setting> flags) {
   std::vector<Setting> settings = load_settings(options, config, std::move(flags));
   if (config.cf.empty() && !find_named(settings, "task")) {
@@ -124,11 +135,12 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
   keep_graphstorms_inference(options, config, settings);
   std::optional<Plan> plan;
   if (!config.part_config.empty()) check_files(plan.emplace(make_plan(config)), cluster.is_here());
-  if (plan) plan->config_text = to_yaml_config(options, settings);
+  if (plan) record_settings(options, settings, *plan);
   options.log_remarks();
   for (const std::string& warning : plan ? plan->warnings : Words()) log_warning("{}", warning);
   if (plan && !config.dry_run) return start_ranks(*plan, cluster, settings);
   fmt::println("The config is valid{}.", plan ? " for this graph" : "; no graph was named");
+  if (plan) fmt::print("{}", describe(estimate_memory(*plan, shape_of(cluster))));
   if (cluster.kind == Cluster::Kind::kTasks) dismiss_tasks(cluster.task, 0);
 }
 
@@ -176,7 +188,7 @@ void run_rank(std::span<const std::string> arguments) {
   start_logging(setup.layout.rank == 0 ? config.log_level() : LogLevel::kError);
 
   Plan plan = make_plan(config);
-  plan.config_text = to_yaml_config(options, settings);
+  record_settings(options, settings, plan);
   if (plan.manifest.identity != identity) {
     reject("{} is another graph here ({}) than on the launcher's machine ({}). Copy it again.",
            config.part_config.string(), plan.manifest.identity, identity);

@@ -136,15 +136,15 @@ void Group::sum_elsewhere(std::string_view operation, int64_t count,
   timed(sum);
 }
 
-World::World(const Meeting& meeting, size_t chunk_bytes) {
-  if (meeting.world_size == 1) return;
-  rendezvous_ = std::make_unique<Rendezvous>(meeting);
-  const auto join = [&](const std::string& name) {
-    return std::make_unique<Group>(meeting, std::make_unique<Transport>(*rendezvous_, name),
-                                   chunk_bytes);
-  };
-  training_ = join("training");
-  prefetch_ = join("prefetch");
+World::World(const Meeting& meeting, size_t chunk_bytes)
+    : meeting_(meeting),
+      chunk_bytes_(chunk_bytes),
+      rendezvous_(meeting.world_size > 1 ? std::make_unique<Rendezvous>(meeting) : nullptr) {}
+
+std::unique_ptr<Group> World::join(const std::string& name) const {
+  if (!rendezvous_) return std::make_unique<Group>();
+  return std::make_unique<Group>(meeting_, std::make_unique<Transport>(*rendezvous_, name),
+                                 chunk_bytes_);
 }
 
 }  // namespace squall

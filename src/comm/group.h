@@ -110,10 +110,15 @@ class World {
   Group& training() const { return *training_; }
   Group& prefetch() const { return *prefetch_; }
 
+  /// Collective. A further group, with a `name` of its own.
+  std::unique_ptr<Group> join(const std::string& name) const;
+
  private:
+  Meeting meeting_;
+  size_t chunk_bytes_;
   std::unique_ptr<Rendezvous> rendezvous_;
-  std::unique_ptr<Group> training_ = std::make_unique<Group>();
-  std::unique_ptr<Group> prefetch_ = std::make_unique<Group>();
+  std::unique_ptr<Group> training_ = join("training");
+  std::unique_ptr<Group> prefetch_ = join("prefetch");
 };
 
 }  // namespace squall

@@ -19,7 +19,8 @@ void declare(CLI::App& app, const Options& options) {
     CLI::Option* added = app.add_option(cli_name(option), CLI::callback_t(), option.help);
     added->group(works ? option.section : "")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (option.form == Option::Form::kBoolean) added->expected(0, 1);
-    if (option.form == Option::Form::kList) added->expected(1, -1)->allow_extra_args();
+    if (option.form == Option::Form::kList || option.takes_many)
+      added->expected(1, -1)->allow_extra_args();
     if (!works) added->expected(0, -1)->allow_extra_args();
     const std::string remark = option.is_required ? "required" : option.default_value;
     added->option_text(option.value_name + (remark.empty() ? "" : " (" + remark + ")"));
@@ -72,7 +73,7 @@ std::vector<Setting> parse_flags(Options& options, std::span<const std::string> 
   for (const Option& option : options.all()) {
     Words values = app.get_option(cli_name(option))->results();
     if (values.empty()) continue;
-    if (option.form != Option::Form::kList) values = {values.back()};
+    if (option.form != Option::Form::kList && !option.takes_many) values = {values.back()};
     const bool may_be_bare =
         option.form == Option::Form::kBoolean || option.support != Option::Support::kWorks;
     if (may_be_bare && values.front().empty()) values = {"true"};

@@ -27,7 +27,8 @@ void declare_job(Options& options, JobConfig& config) {
       "multi_task_learning", config.multi_task_learning,
       "Each task's name, followed by its keys as `key=value`. In YAML, a list of sections.");
   options.add("inference", config.inference, "Run `infer` instead of `train`.");
-  options.add("dry_run", config.dry_run, "Check the config, and the graph if named, then stop.");
+  options.add("dry_run", config.dry_run,
+              "Check the config and any graph, estimate the memory of a host, and stop.");
   options.add("seed", config.seed, {}, "Decides all initial weights, samples and dropout.");
   options.choice("kernels", config.kernels, {"fused", "reference"},
                  "The fast kernels, or the plain ones that they are tested against.");

@@ -78,6 +78,7 @@ Option& Option::required() {
 }
 
 Option& Option::positional() {
+  takes_many = form == Form::kList;
   form = Form::kPositional;
   return required();
 }

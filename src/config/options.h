@@ -39,6 +39,8 @@ struct Option {
   Form form = Form::kValue;
   Support support = Support::kWorks;
   bool is_required = false;
+  /// A positional list.
+  bool takes_many = false;
   /// Not read from YAML.
   bool flag_only = false;
   bool given = false;

@@ -148,15 +148,24 @@ std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::p
   }
 }
 
+std::vector<Setting> recorded_settings(const Options& options, std::span<const Setting> settings) {
+  // A job that is given these must not take over the run's own records.
+  const Words left_out = {"cf", "resume", "metrics_file", "logging_file", "task_tracker"};
+  std::vector<Setting> recorded;
+  for (const Setting& setting : settings) {
+    if (setting.values.empty() || std::ranges::count(left_out, setting.name) > 0) continue;
+    const Option& option = options.all()[find_named(options.all(), setting.name).value_or(0)];
+    if (option.section != "Cluster" && option.support == Option::Support::kWorks)
+      recorded.push_back(setting);
+  }
+  return recorded;
+}
+
 std::string to_yaml_config(const Options& options, std::span<const Setting> settings) {
   YAML::Node root;
   root["version"] = "1.0";
-  for (const Setting& setting : settings) {
-    // A job that is given this config must not take over the run's own records.
-    const Words left_out = {"cf", "resume", "metrics_file", "logging_file", "task_tracker"};
-    if (setting.values.empty() || std::ranges::count(left_out, setting.name) > 0) continue;
+  for (const Setting& setting : recorded_settings(options, settings)) {
     const Option& option = options.all()[find_named(options.all(), setting.name).value_or(0)];
-    if (option.section == "Cluster" || option.support != Option::Support::kWorks) continue;
     root["gsf"]["runtime"][setting.name] = option.form == Option::Form::kList
                                                ? YAML::Node(setting.values)
                                                : YAML::Node(setting.values.front());

@@ -14,4 +14,7 @@ std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::p
 /// A config that says what the settings say, less the cluster and the logs.
 std::string to_yaml_config(const Options& options, std::span<const Setting> settings);
 
+/// Those that describe the job, and not its cluster or its records.
+std::vector<Setting> recorded_settings(const Options& options, std::span<const Setting> settings);
+
 }  // namespace squall

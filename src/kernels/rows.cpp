@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/parallel.h"
+#include "kernels/simd.h"
 
 namespace squall {
 
@@ -33,7 +34,11 @@ RowView RowView::of(const Matrix& matrix) {
 }
 
 void RowView::copy_to(float* out) const {
-  for (const float* row : rows) out = std::copy_n(row, width, out);
+  constexpr size_t kAhead = 8;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (i + kAhead < rows.size()) simd::prefetch_row(rows[i + kAhead], width);
+    out = std::copy_n(rows[i], width, out);
+  }
 }
 
 Matrix RowView::gather() const {

@@ -1,13 +1,11 @@
 #include "launch/agent.h"
 
 #include <fmt/ranges.h>
-#include <sched.h>
 
 #include <deque>
 #include <thread>
 
 #include "base/error.h"
-#include "base/parallel.h"
 #include "base/signals.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
@@ -22,16 +20,6 @@ namespace {
 
 constexpr double kSecondsBetweenBeats = 1;
 constexpr double kSecondsStopped = 15;
-
-std::vector<int> usable_cores() {
-  cpu_set_t set;
-  const bool known = sched_getaffinity(0, sizeof set, &set) == 0;
-  std::vector<int> cores;
-  for (int core = 0; core < (known ? CPU_SETSIZE : available_cores()); ++core) {
-    if (!known || CPU_ISSET(core, &set)) cores.push_back(core);
-  }
-  return cores;
-}
 
 class Agent {
  public:
@@ -181,15 +169,11 @@ int run_agent(const AgentSetup& setup) {
                       {"version", SQUALL_VERSION},
                       {"host", host_name()},
                       {"cores", usable_cores()}};
-  std::optional<std::string> address = resolve(setup.launcher_host);
-  if (!address) fail("{} cannot resolve the name {}", host_name(), quote(setup.launcher_host));
-  // Debian has a machine's own name stand for loopback, where the launcher does not listen.
-  if (is_loopback(*address) && setup.launcher_host != kLoopback)
-    address = outward_address(setup.launcher_host);
+  const std::string address = address_of_listener(setup.launcher_host);
   std::string reason;
   for (const Stopwatch stopwatch;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
     for (const int port : setup.ports) {
-      Descriptor socket = connect_to(*address, port, 10);
+      Descriptor socket = connect_to(address, port, 10);
       reason = socket ? "another program answers" : system_message();
       if (!socket) continue;
       if (const auto status = Agent(std::move(socket), setup, hello).run()) return *status;
@@ -199,7 +183,7 @@ int run_agent(const AgentSetup& setup) {
   fail(
       "{} cannot reach the launcher at {} port {}: {}. Check the firewall, and that any container "
       "uses the host's network.",
-      host_name(), *address, setup.ports.front(), reason);
+      host_name(), address, setup.ports.front(), reason);
 }
 
 }  // namespace squall

@@ -20,6 +20,8 @@ class Channel {
   int descriptor() const { return socket_.get(); }
   bool open() const { return static_cast<bool>(socket_); }
   const Descriptor& socket() const { return socket_; }
+  /// Whether the other side has sent the job's token.
+  bool is_trusted() const { return expected_.empty(); }
 
   void send(const Json& message);
 

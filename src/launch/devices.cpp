@@ -1,10 +1,13 @@
 #include "launch/devices.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <map>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "launch/child.h"
 
@@ -28,6 +31,16 @@ std::vector<std::string> visible_gpus() {
     visible.push_back(index >= 0 && index < std::ssize(all) ? all[index] : entry);
   }
   return visible;
+}
+
+std::vector<int> usable_cores() {
+  cpu_set_t set;
+  const bool known = sched_getaffinity(0, sizeof set, &set) == 0;
+  std::vector<int> cores;
+  for (int core = 0; core < (known ? CPU_SETSIZE : available_cores()); ++core) {
+    if (!known || CPU_ISSET(core, &set)) cores.push_back(core);
+  }
+  return cores;
 }
 
 DevicePlan plan_devices(std::span<const RankGpus> ranks) {

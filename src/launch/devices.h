@@ -11,6 +11,9 @@ namespace squall {
 /// none, their entries in CUDA_VISIBLE_DEVICES.
 std::vector<std::string> visible_gpus();
 
+/// The cores that this process is bound to.
+std::vector<int> usable_cores();
+
 struct RankGpus {
   std::string host;
   std::vector<std::string> visible;

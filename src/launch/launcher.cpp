@@ -1,8 +1,5 @@
 #include "launch/launcher.h"
 
-#include <fcntl.h>
-#include <sys/socket.h>
-
 #include <list>
 #include <random>
 #include <thread>
@@ -18,10 +15,7 @@ namespace {
 
 Listener listen_for_agents(const Cluster& cluster) {
   const bool tasks = cluster.kind == Cluster::Kind::kTasks;
-  Listener listener =
-      listen_on(cluster.own_address(), tasks ? cluster.task.ports() : std::vector{0});
-  fcntl(listener.socket.get(), F_SETFL, O_NONBLOCK);
-  return listener;
+  return listen_on(cluster.own_address(), tasks ? cluster.task.ports() : std::vector{0});
 }
 
 std::string new_token() {
@@ -82,9 +76,8 @@ void dismiss_tasks(const TaskPlace& task, int status) {
   int told = 1;
   for (double waited = 0; told < task.count && waited < 10;) {
     waited += ticker.tick({listener.socket.get()});
-    while (Descriptor socket{accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    for (Descriptor& socket : accept_all(listener))
       callers.emplace_back(std::move(socket), task.token);
-    }
     for (Channel& caller : callers) {
       if (caller.receive().empty()) continue;
       caller.send({{"type", "bye"}, {"status", status}});

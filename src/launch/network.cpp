@@ -1,6 +1,7 @@
 #include "launch/network.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
@@ -135,6 +136,21 @@ std::string outward_address(const std::string& own_name) {
     if (!is_loopback(interface.address)) return interface.address;
   }
   return kLoopback;
+}
+
+std::string address_of_listener(const std::string& host) {
+  const std::optional<std::string> address = resolve(host);
+  if (!address) fail("{} cannot resolve the name {}", host_name(), quote(host));
+  // Debian has a machine's own name stand for loopback, where the others could not call.
+  return is_loopback(*address) && host != kLoopback ? outward_address(host) : *address;
+}
+
+std::vector<Descriptor> accept_all(const Listener& listener) {
+  fcntl(listener.socket.get(), F_SETFL, O_NONBLOCK);
+  std::vector<Descriptor> callers;
+  while (Descriptor socket{accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)})
+    callers.push_back(std::move(socket));
+  return callers;
 }
 
 std::string address_towards(const std::vector<std::string>& hosts) {

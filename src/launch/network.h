@@ -45,4 +45,10 @@ std::string address_towards(const std::vector<std::string>& hosts);
 /// The address that this machine's name stands for, or else any, other than loopback.
 std::string outward_address(const std::string& own_name);
 
+/// Where to call a process that listens on `host` for all the others.
+std::string address_of_listener(const std::string& host);
+
+/// The callers that are waiting. It does not wait for more.
+std::vector<Descriptor> accept_all(const Listener& listener);
+
 }  // namespace squall

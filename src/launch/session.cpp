@@ -1,6 +1,5 @@
 #include "launch/session.h"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -80,10 +79,8 @@ class Session {
   }
 
   void accept_callers() {
-    while (
-        Descriptor socket{accept4(launch_.listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    for (Descriptor& socket : accept_all(launch_.listener))
       peers_.push_back({Channel(std::move(socket), launch_.token), now_});
-    }
   }
 
   bool is_lost(const Peer& peer) {

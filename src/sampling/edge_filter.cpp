@@ -30,6 +30,13 @@ Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pai
   return twins;
 }
 
+Twins find_twins(const Schema& schema, std::vector<std::pair<int, int>> reverse_pairs) {
+  for (int r = 0; r < schema.num_relations(); ++r) {
+    if (const auto reverse = schema.relations[r].reverse) reverse_pairs.emplace_back(r, *reverse);
+  }
+  return find_twins(schema.num_relations(), reverse_pairs);
+}
+
 HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Twins& twins,
                          std::span<const std::vector<std::string>> splits)
     : flags_(graph.partitions().size(), std::vector<std::vector<bool>>(twins.size())) {

@@ -32,6 +32,8 @@ using Twins = std::vector<std::vector<Twin>>;
 /// Follows `reverse_pairs` as far as they lead: the reverse of a reverse holds the same edges
 /// again.
 Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pairs);
+/// The same, with the pairs that construction made too.
+Twins find_twins(const Schema& schema, std::vector<std::pair<int, int>> reverse_pairs);
 
 /// The edges of this host that link prediction never shows its model. In a relation with training
 /// edges, those are the input's other edges. Validation and test edges are hidden in any relation,

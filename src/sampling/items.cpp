@@ -65,6 +65,13 @@ std::vector<Item> ItemSet::range(int64_t begin, int64_t end) const {
   return items;
 }
 
+std::vector<Item> ItemSet::at(std::span<const int64_t> ordinals) const {
+  std::vector<Item> items;
+  for (const int64_t ordinal : ordinals)
+    std::ranges::copy(range(ordinal, ordinal + 1), std::back_inserter(items));
+  return items;
+}
+
 Buffer<GlobalId> owned_nodes(const Graph& graph, int type, std::span<const Item> items) {
   Buffer<GlobalId> nodes;
   for (const auto& [ordinal, place] : items) {

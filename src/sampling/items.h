@@ -27,6 +27,8 @@ class ItemSet {
 
   /// The items of this host whose ordinals lie in [begin, end).
   std::vector<Item> range(int64_t begin, int64_t end) const;
+  /// The same for those with these ordinals.
+  std::vector<Item> at(std::span<const int64_t> ordinals) const;
 
  private:
   /// One partition's items, indexed by rising ordinal.

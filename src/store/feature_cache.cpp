@@ -1,7 +1,9 @@
 #include "store/feature_cache.h"
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "store/host_memory.h"
 
 namespace squall {
@@ -153,6 +155,34 @@ int64_t remote_feature_bytes(const Graph& graph, const FeatureColumns& columns) 
     bytes += count * row_bytes(graph.schema(), columns, type);
   }
   return bytes;
+}
+
+int64_t usual_cache_bytes(int64_t remote_bytes, int64_t hosts_here) {
+  return std::min(remote_bytes / 4, usable_memory_bytes() / hosts_here / 10);
+}
+
+FeatureCache cache_hot_features(
+    const Graph& graph, Group& group, const FeatureColumns& columns, int64_t most_bytes,
+    int64_t steps_in_epoch, const std::function<std::vector<NodeSet>(int64_t)>& inputs_of_step) {
+  constexpr int64_t kFarStep = int64_t{1} << 40, kMostSteps = 64, kVisitsForRow = 16;
+  const Layout& layout = graph.layout();
+  const int64_t remote = remote_feature_bytes(graph, columns);
+  const std::vector<int64_t> sizes =
+      group.gather("cache sizes", std::vector{std::min(remote, most_bytes)});
+  if (std::ranges::max(sizes) == 0) return {};
+  const int64_t bytes = sizes[layout.rank - layout.local_rank()];
+
+  Visits visits(graph.schema().num_node_types());
+  const int64_t steps = std::min(kMostSteps, 2 * steps_in_epoch);
+  const int64_t enough = layout.local_rank() == 0 ? kVisitsForRow * bytes : 0;
+  for (int64_t i = 0; i < steps && group.any("more visits", visits.bytes() < enough); ++i) {
+    for (const NodeSet& inputs : inputs_of_step(kFarStep + i))
+      visits.add(graph, group, columns, inputs);
+  }
+  FeatureCache cache(graph, group, columns, visits, bytes);
+  log_info("The first host caches {} of the other hosts' {} of features",
+           format_bytes(cache.bytes()), format_bytes(remote));
+  return cache;
 }
 
 }  // namespace squall

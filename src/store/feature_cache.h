@@ -68,4 +68,13 @@ class FeatureCache {
 /// Of the features that other hosts hold, as floats.
 int64_t remote_feature_bytes(const Graph& graph, const FeatureColumns& columns);
 
+/// The default size of a host's cache, where this many hosts share the machine.
+int64_t usual_cache_bytes(int64_t remote_bytes, int64_t hosts_here);
+
+/// Collective. Samples some steps that training will not take, and caches up to `most_bytes` of the
+/// remote features that they read most. The result does not depend on where a run starts or stops.
+FeatureCache cache_hot_features(const Graph& graph, Group& group, const FeatureColumns& columns,
+                                int64_t most_bytes, int64_t steps_in_epoch,
+                                const std::function<std::vector<NodeSet>(int64_t)>& inputs_of_step);
+
 }  // namespace squall

@@ -5,13 +5,11 @@
 #include "base/text.h"
 #include "kernels/simd.h"
 #include "models/encoder.h"
+#include "sampling/chunks.h"
 #include "train/inputs.h"
 
 namespace squall {
 namespace {
-
-/// A chunk ends once its nodes and their edges add up to this.
-constexpr int64_t kChunkCost = 1 << 19;
 
 void scale_to_unit_length(const Matrix& rows) {
   for (int64_t i = 0; i < rows.rows; ++i) {
@@ -38,7 +36,7 @@ std::vector<Matrix> compute(Job& job, const View& view, const NodeSet& seeds, in
                             const OwnedRows* previous) {
   const ModelSpec& spec = job.plan.model;
   Sample sample = sample_blocks(job.graph, job.group(), seeds,
-                                {view.fanouts, first, end, job.key.with("evaluation"), job.hidden,
+                                {view.fanouts, first, end, evaluation_key(job.key), job.hidden,
                                  ExcludedEdges(), spec.edge_features});
   use_partial_sums(job, first, sample);
   EncoderInputs inputs{.skip_last_self = view.skip_last_self};
@@ -70,18 +68,6 @@ std::vector<std::vector<bool>> types_by_stage(const Job& job, const std::vector<
   return needed;
 }
 
-int64_t cost_of(const Graph& graph, const std::vector<int64_t>& fanouts, int type, GlobalId node) {
-  const auto [partition, row] = graph.locate(type, node);
-  int64_t cost = 4;
-  for (int r = 0; r < std::ssize(fanouts); ++r) {
-    if (graph.schema().relations[r].dest_type != type) continue;
-    const auto offsets = graph.partitions()[partition].edges[r].offsets;
-    const int64_t degree = offsets[row + 1] - offsets[row];
-    cost += fanouts[r] == kAllNeighbours ? degree : std::min(degree, fanouts[r]);
-  }
-  return cost;
-}
-
 /// Fills `output` for the owned nodes. A model without stages gives its inputs.
 void compute_stage(Job& job, const View& view, int stage, const OwnedRows* previous,
                    const OwnedRows& output) {
@@ -94,10 +80,8 @@ void compute_stage(Job& job, const View& view, int stage, const OwnedRows* previ
     while (job.group().any("more nodes", next < graph.owned_count(type))) {
       const int64_t first = next;
       NodeSet chunk = graph.no_nodes();
-      for (int64_t cost = 0; cost < kChunkCost && next < graph.owned_count(type); ++next) {
-        cost +=
-            cost_of(graph, fanouts, type, chunk[type].emplace_back(graph.owned_node(type, next)));
-      }
+      for (const int64_t end = end_of_chunk(graph, fanouts, type, first); next < end; ++next)
+        chunk[type].push_back(graph.owned_node(type, next));
       const Matrix states = compute(job, view, chunk, stage,
                                     std::min(stage + 1, job.plan.model.stages()), previous)[type];
       std::ranges::copy(states.values(), output.of(type).row(first));

@@ -8,8 +8,7 @@ namespace squall {
 /// If the sample's first `stage` allows it, has other ranks sum the rows that it would average.
 void use_partial_sums(const Job& job, int stage, Sample& sample);
 
-/// Collective. Samples some steps that training will not take, and caches the remote features that
-/// they read most. The result does not depend on where a run starts or stops.
+/// Collective. `cache_hot_features` for the job's tasks.
 FeatureCache fill_cache(const Job& job, const Tasks& tasks, const Schedule& schedule);
 
 }  // namespace squall

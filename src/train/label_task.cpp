@@ -14,13 +14,11 @@ class LabelTask final : public Task {
   std::vector<int64_t> train_counts() const override { return {train_.count()}; }
 
   Targets targets(Group& group, std::span<const int64_t> ordinals, Key /*key*/) const override {
-    std::vector<Item> items;
-    for (const int64_t ordinal : ordinals)
-      std::ranges::copy(train_.range(ordinal, ordinal + 1), std::back_inserter(items));
-    auto [nodes, examples] = own_examples(job.graph, head, std::move(items), Labels::kWith);
+    auto [nodes, examples] = own_examples(job.graph, head, train_.at(ordinals), Labels::kWith);
     const bool on_nodes = head.config.on_nodes();
     Targets targets{std::move(nodes), on_nodes ? Holder::kSelf : Holder::kOwner, 0,
                     std::move(examples)};
+    targets.global_size = std::ssize(ordinals);
     targets.divisor = divisor(group, targets.examples.labels, std::ssize(ordinals));
     if (!on_nodes && head.config.exclude_training_targets && !head.config.remove_target_edge_type)
       exclude(group, targets);

@@ -1,82 +1,24 @@
-// Link prediction. Every rank learns a training batch's edges, since all must exclude them, and
-// scores an even slice. Each node's embedding is computed once, by its owner, however many ranks
-// score it.
-#include <algorithm>
-#include <map>
-
-#include "train/examples.h"
+// Link prediction. Each node's embedding is computed once, by its owner, however many ranks score
+// it.
 #include "train/link_evaluation.h"
+#include "train/link_targets.h"
 #include "train/task.h"
 
 namespace squall {
 namespace {
 
-using Sampler = NegativeSampler;
-
-struct BatchEdge {
-  int64_t position;
-  int64_t relation;
-  EdgeEnds ends;
-  float weight = 1;
-  /// Its hard negatives, in a list for the whole batch.
-  int32_t hard_count = 0;
-  int64_t first_hard = 0;
-};
-
-struct BatchEdges {
-  std::vector<BatchEdge> edges;
-  std::vector<OriginalId> hard_negatives;
-};
-
-bool is_one_of(Sampler sampler, std::initializer_list<Sampler> kinds) {
-  return std::ranges::count(kinds, sampler) > 0;
-}
-
 class LinkTask final : public Task {
  public:
   LinkTask(Job& job, const Head& head) : Task(job, head) {
     if (!job.plan.trains()) return;
-    for (const int relation : head.train_relations) {
-      const bool has_split = !graph_.schema().relations[relation].splits.empty();
-      train_.push_back(has_split ? ItemSet::edge_split(graph_, relation, head.mask(Split::kTrain))
-                                 : ItemSet::all_edges(graph_, relation));
-      starts_.push_back(starts_.back() + train_.back().count());
-    }
+    links_ =
+        std::make_unique<LinkTargets>(job.graph, head, job.hidden, job.plan.twins, Split::kTrain);
   }
 
-  std::vector<int64_t> train_counts() const override {
-    std::vector<int64_t> counts;
-    for (const ItemSet& items : train_) counts.push_back(items.count());
-    return counts;
-  }
+  std::vector<int64_t> train_counts() const override { return links_->counts(); }
 
   Targets targets(Group& group, std::span<const int64_t> ordinals, Key key) const override {
-    const BatchEdges batch = gather_batch(group, ordinals, key);
-    std::vector<std::vector<EdgeEnds>> by_relation(graph_.schema().num_relations());
-    std::map<std::pair<int, bool>, std::vector<BatchEdge>> by_side;
-    const Key sides = key.with("sides");
-    for (const BatchEdge& edge : batch.edges) {
-      by_relation[edge.relation].push_back(edge.ends);
-      const bool replace_source =
-          config_.replace_both_ends && edge.hard_count == 0 && sides.below(2, edge.position) == 1;
-      by_side[{edge.relation, replace_source}].push_back(edge);
-    }
-    Targets targets{.holder = Holder::kOwner};
-    std::vector<LinkQuery> queries;
-    for (const auto& [side, edges] : by_side) {
-      LinkQuery query{side.first, side.second};
-      fill_slice(edges, batch.hard_negatives,
-                 side.second ? sides.with(side.first) : key.with(side.first), query);
-      const int64_t rivals = sampler_ == Sampler::kInBatchJoint ? std::ssize(edges) - 1 : 0;
-      targets.divisor +=
-          static_cast<double>(edges.size()) * loss_share(head.spec, query.count + rivals);
-      if (!query.edges.empty()) queries.push_back(std::move(query));
-    }
-    auto [nodes, links] = make_links(graph_, group, queries);
-    targets.nodes = std::move(nodes);
-    targets.links = std::move(links);
-    if (config_.exclude_training_targets) targets.excluded = {by_relation, job.plan.twins};
-    return targets;
+    return links_->draw(group, ordinals, key);
   }
 
   Loss loss(const Targets& targets, const std::vector<RowView>& embeddings,
@@ -89,99 +31,8 @@ class LinkTask final : public Task {
   }
 
  private:
-  /// An edge that repeats or reverses a held-out one is not trained on.
-  BatchEdges gather_batch(Group& group, std::span<const int64_t> ordinals, Key key) const {
-    BatchEdges own;
-    for (int64_t position = 0; position < std::ssize(ordinals); ++position) {
-      if (!is_my_turn(graph_, position)) continue;
-      const size_t index =
-          std::ranges::upper_bound(starts_, ordinals[position]) - starts_.begin() - 1;
-      const int relation = head.train_relations[index];
-      const int64_t ordinal = ordinals[position] - starts_[index];
-      for (const Item& edge : train_[index].range(ordinal, ordinal + 1)) {
-        if (job.hidden.hides(relation, edge.place)) continue;
-        own.edges.push_back({position, relation, ends_of(graph_, relation, edge.place)});
-        read_columns(edge.place, key, own);
-      }
-    }
-    BatchEdges all{group.gather("batch edges", own.edges)};
-    if (!config_.train_etypes_negative_dstnode.empty())
-      all.hard_negatives = group.gather("hard negatives", own.hard_negatives);
-    int64_t next = 0;
-    for (BatchEdge& edge : all.edges) edge.first_hard = std::exchange(next, next + edge.hard_count);
-    std::ranges::sort(all.edges, {}, &BatchEdge::position);
-    return all;
-  }
-
-  /// For the last edge of the batch.
-  void read_columns(Graph::Place place, Key key, BatchEdges& batch) const {
-    BatchEdge& edge = batch.edges.back();
-    const Head::LinkColumns& columns = head.link_columns[edge.relation];
-    const EdgePart& part = graph_.partitions()[place.partition].edges[edge.relation];
-    if (columns.weights) read_floats(part, {*columns.weights}, place.row, &edge.weight);
-    if (!columns.hard_negatives) return;
-    Buffer<OriginalId> stored = stored_negatives(part.columns[*columns.hard_negatives], place.row);
-    const Key draws = key.with("hard").with(edge.position);
-    edge.hard_count = static_cast<int32_t>(std::min(columns.hard_count, std::ssize(stored)));
-    for (int64_t i = 0; i < edge.hard_count; ++i) {
-      std::swap(stored[i], stored[i + draws.below(std::ssize(stored) - i, i)]);
-      batch.hard_negatives.push_back(stored[i]);
-    }
-  }
-
-  void draw(Key key, int64_t count, LinkQuery& query) const {
-    const Relation& relation = graph_.schema().relations[query.relation];
-    const int type = query.replace_source ? relation.source_type : relation.dest_type;
-    const int64_t owned = graph_.owned_count(type);
-    if (!local_ || owned == 0)
-      return query.negatives.draw(key, graph_.schema().node_types[type].count(), count);
-    for (int64_t i = 0; i < count; ++i) {
-      query.negatives.pool.push_back(
-          graph_.original_id(type, graph_.owned_node(type, key.below(owned, i))));
-    }
-  }
-
-  /// This rank's share of the edges, with their negatives.
-  void fill_slice(std::span<const BatchEdge> all, std::span<const OriginalId> hard, Key key,
-                  LinkQuery& query) const {
-    const Layout& layout = graph_.layout();
-    const int64_t count = config_.num_negative_edges;
-    const int64_t begin = std::ssize(all) * layout.rank / layout.world_size();
-    const auto edges =
-        all.subspan(begin, std::ssize(all) * (layout.rank + 1) / layout.world_size() - begin);
-    query.count = count;
-    query.negatives = {.offset = joint_ ? begin * count : 0, .stride = count};
-    if (joint_) draw(key, std::ssize(all), query);
-    for (const BatchEdge& edge : edges) {
-      if (!joint_) draw(key.with(begin + query.edges.size()), count, query);
-      query.edges.push_back(edge.ends);
-      query.weights.push_back(edge.weight);
-    }
-    query.first_rival = begin;
-    for (const BatchEdge& edge : all.first(sampler_ == Sampler::kInBatchJoint ? all.size() : 0)) {
-      query.rivals.push_back(query.replace_source ? edge.ends.source : edge.ends.dest);
-    }
-    if (!head.link_columns[query.relation].hard_negatives) return;
-    const Negatives drawn = std::exchange(query.negatives, {.stride = count});
-    for (int64_t at = 0; at < std::ssize(edges) * count; ++at) {
-      const BatchEdge& edge = edges[at / count];
-      query.negatives.pool.push_back(at % count < edge.hard_count
-                                         ? hard[edge.first_hard + at % count]
-                                         : drawn.pool[(drawn.offset + at) % drawn.pool.size()]);
-    }
-  }
-
-  const Graph& graph_ = job.graph;
-  const TaskConfig& config_ = head.config;
-  const Sampler sampler_ = config_.train_negative_sampler;
-  const bool joint_ =
-      is_one_of(sampler_, {Sampler::kJoint, Sampler::kInBatchJoint, Sampler::kLocalJoint,
-                           Sampler::kAllTypesJoint, Sampler::kFastJoint, Sampler::kFastLocalJoint});
-  const bool local_ = is_one_of(sampler_, {Sampler::kLocalUniform, Sampler::kLocalJoint,
-                                           Sampler::kFastLocalUniform, Sampler::kFastLocalJoint});
-  /// For each training relation. Their ordinals are laid end to end, from `starts_`.
-  std::vector<ItemSet> train_;
-  std::vector<int64_t> starts_ = {0};
+  /// Only in training.
+  std::unique_ptr<LinkTargets> links_;
 };
 
 }  // namespace

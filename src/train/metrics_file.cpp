@@ -40,6 +40,13 @@ void MetricsFile::write(const std::string& line) {
   if (file_) file_->write(line + "\n");
 }
 
+void MetricsFile::start(const Json& facts) {
+  Json event = {{"event", "start"}};
+  event.update(facts);
+  // A path need not be UTF-8.
+  write(event.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
 void MetricsFile::step(const StepRecord& record) {
   if (events_) events_->add("train/loss", record.loss, record.step);
   write(Json{{"event", "step"},

@@ -44,6 +44,9 @@ class MetricsFile {
   explicit MetricsFile(const std::filesystem::path& path = {}, bool append = false,
                        const std::filesystem::path& tensorboard_folder = {});
 
+  /// `facts` say what runs where.
+  void start(const Json& facts);
+
   void step(const StepRecord& record);
   /// `last` is the epoch's last step.
   void epoch(const StepRecord& last, std::span<const Breakdown> ranks);

@@ -58,16 +58,13 @@ View plan_view(Plan& plan) {
 
 Twins plan_twins(std::span<const TaskConfig> tasks, const Schema& schema) {
   std::vector<std::pair<int, int>> pairs;
-  for (int r = 0; r < schema.num_relations(); ++r) {
-    if (const auto reverse = schema.relations[r].reverse) pairs.emplace_back(r, *reverse);
-  }
   for (const TaskConfig& task : tasks) {
     for (const auto& [forward, backward] : parse_reverse_map(task.reverse_edge_types_map)) {
       const int first = schema.relation(forward, "reverse_edge_types_map");
       pairs.emplace_back(first, schema.relation(backward, "reverse_edge_types_map"));
     }
   }
-  return find_twins(schema.num_relations(), pairs);
+  return find_twins(schema, std::move(pairs));
 }
 
 /// GraphStorm's name for a task among several.

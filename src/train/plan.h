@@ -77,7 +77,8 @@ struct Plan {
 
   /// What the user should be told before the job starts.
   std::vector<std::string> warnings;
-  /// The options as YAML, to be kept beside the checkpoints.
+  /// The options that were given: for the metrics file, and as YAML for the checkpoints' folder.
+  std::vector<Setting> settings;
   std::string config_text;
 
   bool trains() const { return config.command == Command::kTrain; }

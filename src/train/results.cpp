@@ -29,13 +29,9 @@ ResultRows ids_of_ends(const Job& job, const OwnExamples& own) {
   const auto originals = find_original_ids(job.graph, job.group(), own.nodes);
   ResultRows rows;
   const auto add = [&](int type, std::span<const LocalId> places) {
-    RawIds& ids = rows.ids.emplace_back(raw[type].is_text);
+    rows.ids.push_back(raw[type].select(places));
     Buffer<OriginalId>& numbers = rows.originals.emplace_back();
-    for (const LocalId place : places) {
-      ids.is_text ? ids.texts.push_back(raw[type].texts[place])
-                  : ids.integers.push_back(raw[type].integers[place]);
-      numbers.push_back(originals[type][place]);
-    }
+    for (const LocalId place : places) numbers.push_back(originals[type][place]);
   };
   add(own.examples.source_type, own.examples.sources);
   add(own.examples.dest_type, own.examples.dests);

@@ -2,11 +2,28 @@
 
 #include <cstdio>
 
+#include "base/text.h"
+#include "graph/summary.h"
 #include "kernels/runtime.h"
 #include "train/results.h"
 #include "train/trainer.h"
 
 namespace squall {
+namespace {
+
+Json describe_start(const Job& job) {
+  Json config = Json::object();
+  for (const Setting& setting : job.plan.settings) config[setting.name] = join(setting.values, " ");
+  return {{"step", job.start.step},
+          {"hosts", job.setup.layout.hosts},
+          {"ranks_per_host", job.setup.layout.ranks_per_host},
+          {"threads", job.setup.threads},
+          {"device", job.device ? "cuda" : "cpu"},
+          {"graph", summarise(job.plan.manifest)},
+          {"config", config}};
+}
+
+}  // namespace
 
 void run_job(const Plan& plan, const RankSetup& setup) {
   const Layout& layout = setup.layout;
@@ -19,6 +36,7 @@ void run_job(const Plan& plan, const RankSetup& setup) {
   start_kernels(setup.threads);
   const World world(setup.meeting);
   Job job(plan, setup, world);
+  job.metrics.start(describe_start(job));
   const Tasks tasks = make_tasks(job);
 
   Evaluation outcome;

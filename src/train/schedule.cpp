@@ -31,8 +31,7 @@ Schedule::Schedule(const Job& job, const Tasks& tasks) {
                   batch = global_batch(job, config);
     const int64_t steps = divide_up(share ? items_ : total, batch);
     steps_in_epoch_ = std::max(steps_in_epoch_, steps);
-    const Key key = decks_.empty() ? job.key.with("order")
-                                   : job.key.with("order of a task").with(decks_.size());
+    const Key key = order_key(job.key, decks_.size());
     std::vector<Deck>& decks = decks_.emplace_back();
     const NegativeSampler sampler = config.train_negative_sampler;
     if (!config.on_links() || (sampler != NegativeSampler::kAllTypesUniform &&
@@ -49,16 +48,8 @@ Schedule::Schedule(const Job& job, const Tasks& tasks) {
 
 std::vector<int64_t> Schedule::ordinals(int task, int64_t index) const {
   std::vector<int64_t> ordinals;
-  for (const Deck& deck : decks_[task]) {
-    const auto start_of = [&](int64_t step) {
-      return deck.batch > 0 ? std::min(deck.count, step * deck.batch)
-                            : static_cast<int64_t>(__int128_t{deck.count} * step / deck.steps);
-    };
-    const Permutation order(deck.key.with(index / deck.steps), deck.count);
-    const int64_t begin = start_of(index % deck.steps);
-    const int64_t end = std::max(start_of(index % deck.steps + 1), begin + int{deck.never_empty});
-    for (int64_t i = begin; i < end; ++i) ordinals.push_back(deck.first + order(i));
-  }
+  for (const Deck& deck : decks_[task])
+    std::ranges::copy(deck.ordinals(index), std::back_inserter(ordinals));
   return ordinals;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "train/deck.h"
 #include "train/task.h"
 
 namespace squall {
@@ -18,15 +19,6 @@ class Schedule {
   std::vector<int64_t> ordinals(int task, int64_t index) const;
 
  private:
-  /// Items that are shuffled together.
-  struct Deck {
-    int64_t first, count, steps;
-    /// Zero spreads them evenly over the steps.
-    int64_t batch;
-    bool never_empty;
-    Key key;
-  };
-
   /// By task.
   std::vector<std::vector<Deck>> decks_;
   int64_t steps_in_epoch_ = 1, items_ = 0;

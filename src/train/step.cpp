@@ -12,11 +12,6 @@
 namespace squall {
 namespace {
 
-Key key_for(const Job& job, std::string_view purpose, size_t task, int64_t index) {
-  const Key key = job.key.with(purpose).with(index);
-  return task == 0 ? key : key.with("task").with(task);
-}
-
 /// Collective. Sums the loss and the sizes over the ranks, and has them agree on any signal.
 StepRecord total_up(const Job& job, const Batch& batch, double loss) {
   const int signal = take_signal();
@@ -94,13 +89,13 @@ TaskBatch sample_task(const Job& job, const Tasks& tasks, const Schedule& schedu
   TaskBatch part;
   Laps laps(group, part.breakdown);
   part.targets = tasks[task]->targets(group, schedule.ordinals(task, index),
-                                      key_for(job, "negatives", task, index));
+                                      step_key(job.key, "negatives", task, index));
   part.target_route = make_route(job.graph, group, part.targets.nodes, part.targets.holder);
   part.seeds = merge_asked(part.target_route);
-  part.sample = sample_blocks(
-      job.graph, group, part.seeds.nodes,
-      {tasks[task]->head.train_fanouts, 0, spec.stages(), key_for(job, "neighbours", task, index),
-       job.hidden, part.targets.excluded, spec.edge_features});
+  part.sample = sample_blocks(job.graph, group, part.seeds.nodes,
+                              {tasks[task]->head.train_fanouts, 0, spec.stages(),
+                               step_key(job.key, "neighbours", task, index), job.hidden,
+                               part.targets.excluded, spec.edge_features});
   laps.end(&Breakdown::sampling);
   return part;
 }
@@ -151,7 +146,7 @@ StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Ba
   double loss = 0;
   for (size_t t = 0; t < tasks.size(); ++t) {
     gradients.push_back(
-        compute_gradients(*tasks[t], batch[t], key_for(job, "dropout", t, index), laps));
+        compute_gradients(*tasks[t], batch[t], step_key(job.key, "dropout", t, index), laps));
     loss += gradients.back().loss;
   }
   job.model.sum_gradients(job.group());

@@ -3,22 +3,10 @@
 #include <memory>
 #include <span>
 
-#include "models/decoders.h"
 #include "train/embedder.h"
+#include "train/targets.h"
 
 namespace squall {
-
-/// One rank's share of a training batch.
-struct Targets {
-  /// The nodes whose embeddings the loss needs, and who computes them.
-  NodeSet nodes;
-  Holder holder = Holder::kSelf;
-  /// Of the whole batch's summed loss.
-  double divisor = 0;
-  Examples examples;
-  std::vector<Links> links;
-  ExcludedEdges excluded;
-};
 
 /// What the training loop needs to know about one head.
 class Task {

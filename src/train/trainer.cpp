@@ -109,9 +109,11 @@ class Trainer {
     job_.metrics.step(record);
     losses_.push_back(record.loss);
     seconds_ += record.seconds;
-    if (progress_)
-      progress_->update(record.step, fmt::format("{}/{}, epoch {}, loss {:.4f}", record.step,
-                                                 total_steps_, record.epoch, record.loss));
+    if (progress_) {
+      progress_->update(record.step,
+                        fmt::format("{}/{}, loss {:.4g}, {:.1f} steps/s", record.step, total_steps_,
+                                    record.loss, double(losses_.size()) / seconds_));
+    }
     log_debug("Step {}: loss {:.6f}, {:.3f} s, {} edges", record.step, record.loss, record.seconds,
               record.edges);
     if (record.step % epoch_steps_ == 0 || record.step == total_steps_) report_epoch(record);

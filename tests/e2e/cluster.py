@@ -12,6 +12,7 @@ from program import ROOT, command
 
 NODES = ["nid002326", "nid002327", "nid002328"]
 ALL_NODES = "nid00[2326-2328]"
+MPIRUN = ["mpirun", "--allow-run-as-root", "--mca", "plm_rsh_args", "-p 2222", "--bind-to", "none"]
 SSH = {"hosts": ALL_NODES, "ssh_port": 2222}
 
 

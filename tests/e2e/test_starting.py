@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from cluster import ALL_NODES, NODES, SSH, read_events
+from cluster import ALL_NODES, MPIRUN, NODES, SSH, read_events
 from ogb_sets import OgbSet, serve
 from program import ROOT, Run, command, read_results, squall
 from stored import StoredGraph
 
 STEPS = 8
-MPIRUN = ["mpirun", "--allow-run-as-root", "--mca", "plm_rsh_args", "-p 2222", "--bind-to", "none"]
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--no-python"]
 
 

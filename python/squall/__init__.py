@@ -1,0 +1,45 @@
+"""Trains graph neural networks on partitioned graphs: Squall's models, or your own."""
+
+import torch as _torch  # noqa: F401 (it loads the libraries that _core needs)
+
+from ._core import InputError, PeerError, RunError, __version__
+from .batch import Batch, Block, Links
+from .checkpoints import load_checkpoint, save_checkpoint
+from .graph import Graph, Relation
+from .inference import NodeValues, infer_layers, infer_layers_dict
+from .jobs import Result, embed, infer, read_results, train
+from .loaders import LinkLoader, NodeLoader
+from .pyg import describe
+from .ranks import Place, init
+from .rows import LearnableRows, SparseAdam
+from .tables import construct
+
+__all__ = [
+    "Batch",
+    "Block",
+    "Graph",
+    "InputError",
+    "LearnableRows",
+    "LinkLoader",
+    "Links",
+    "NodeLoader",
+    "NodeValues",
+    "PeerError",
+    "Place",
+    "Relation",
+    "Result",
+    "RunError",
+    "SparseAdam",
+    "__version__",
+    "construct",
+    "describe",
+    "embed",
+    "infer",
+    "infer_layers",
+    "infer_layers_dict",
+    "init",
+    "load_checkpoint",
+    "read_results",
+    "save_checkpoint",
+    "train",
+]

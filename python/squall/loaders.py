@@ -1,0 +1,185 @@
+"""Batches of sampled blocks, made ahead on a C++ thread."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias, TypedDict
+
+from typing_extensions import Unpack
+
+from . import _core
+from .batch import Batch, Block, Links
+from .graph import Graph, Nodes, Relation, as_column, as_ids, relation_name, to_relation
+from .ranks import caller, collectively, init
+
+#: One layer's: for every relation, or for each. -1 takes all neighbours.
+Fanout: TypeAlias = int | Mapping[Relation, int]
+Columns: TypeAlias = str | Sequence[str]
+
+
+class Sampling(TypedDict, total=False):
+    #: The columns to join: for each node type that has them all, or by node type.
+    features: Columns | Mapping[str, Columns]
+    edge_features: Mapping[Relation, Columns]
+    seed: int
+    #: The training, validation and test splits of link prediction. Held-out edges and their
+    #: reverses then carry no messages. A `LinkLoader` has the usual three by default.
+    link_splits: Sequence[str]
+    #: Relations that hold one another's edges reversed, besides those that construction added.
+    reverses: Mapping[Relation, Relation]
+    #: For other hosts' features. By default a quarter of them, if the loader shuffles.
+    cache_bytes: int
+
+
+def _names(columns: Columns) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _features(graph: Graph, given: Columns | Mapping[str, Columns]) -> dict[str, list[str]]:
+    if isinstance(given, Mapping):
+        return {name: _names(columns) for name, columns in given.items()}
+    names = _names(given)
+    having = [key for key, one in graph.node_types.items() if set(names) <= one.columns.keys()]
+    # Without any, asking of all has the engine say what is missing.
+    return dict.fromkeys(having or graph.node_types, names)
+
+
+def core_sampling(graph: Graph, fanouts: Sequence[Fanout], options: Sampling) -> _core.Sampling:
+    if unknown := options.keys() - Sampling.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if isinstance(fanouts, str | int):
+        raise _core.InputError(f"fanouts is {fanouts!r}, and must be a list such as [10, 25]")
+    return _core.Sampling(
+        [
+            {relation_name(key): count for key, count in layer.items()}
+            if isinstance(layer, Mapping)
+            else {"": layer}
+            for layer in fanouts
+        ],
+        _features(graph, options.get("features", ())),
+        {relation_name(key): _names(one) for key, one in options.get("edge_features", {}).items()},
+        options.get("seed", 0),
+        list(options.get("link_splits", ())),
+        {relation_name(a): relation_name(b) for a, b in options.get("reverses", {}).items()},
+        options.get("cache_bytes"),
+    )
+
+
+def _order(batch_size: int | None, global_batch_size: int | None, shuffle: bool) -> _core.Order:
+    if batch_size is not None and global_batch_size is None:
+        return _core.Order(batch_size * init().world_size, shuffle)
+    if batch_size is None and global_batch_size is not None:
+        return _core.Order(global_batch_size, shuffle)
+    raise _core.InputError("give either batch_size, for each rank, or global_batch_size")
+
+
+class Loader:
+    """Every rank makes it and loops over it together, and gets the same number of steps.
+
+    Each loop is the next epoch. If one rank leaves a loop, it ends at that step on all of them.
+    """
+
+    def __init__(
+        self, core: _core.Loader, seed_type: str | None, label: _core.Column | None = None
+    ) -> None:
+        self._core, self._seed_type, self._label = core, seed_type, label
+        self._epoch = self._first_step = 0
+
+    def __len__(self) -> int:
+        return self._core.steps()
+
+    def set_epoch(self, epoch: int, first_step: int = 0) -> None:
+        """Says where the next loop starts, as when resuming."""
+        self._epoch, self._first_step = epoch, first_step
+
+    def __iter__(self) -> Iterator[Batch]:
+        caller().refuse_forks()
+        epoch = self._core.epoch(self._epoch, self._first_step)
+        self.set_epoch(self._epoch + 1)
+        try:
+            while True:
+                while not epoch.wait(0.1):
+                    pass  # Python handles signals here.
+                if (batch := epoch.next()) is None:
+                    return
+                yield self._convert(batch)
+        finally:
+            epoch.leave()
+
+    def _convert(self, core: _core.Batch) -> Batch:
+        inputs = {name: ids[:, 0] for name, ids in core.inputs.items()}
+        labels = core.labels
+        return Batch(
+            blocks=[Block.of(block) for block in core.blocks],
+            inputs_dict=inputs,
+            x_dict=core.features,
+            seeds_dict={
+                name: inputs[name][:count]
+                for name, count in core.num_seeds.items()
+                if self._seed_type in (None, name)
+            },
+            labels=as_column(labels, self._label) if self._label and labels is not None else None,
+            links_dict={
+                to_relation(name): Links(links.edges, links.negatives)
+                for name, links in core.links.items()
+            },
+            global_size=core.global_size,
+            weight=init().world_size / max(core.global_size, 1),
+        )
+
+
+class NodeLoader(Loader):
+    """Over a `split` of a node type, or the `nodes` that the ranks give, or else all of them.
+
+    `fanouts` run from the input side. A node is a seed on the rank that owns it, so the ranks'
+    shares of a step differ in size.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        fanouts: Sequence[Fanout],
+        *,
+        node_type: str | None = None,
+        split: str | None = None,
+        nodes: Nodes | None = None,
+        label: str | None = None,
+        batch_size: int | None = None,
+        global_batch_size: int | None = None,
+        shuffle: bool = True,
+        **options: Unpack[Sampling],
+    ) -> None:
+        name = graph.type_name(node_type)
+        listed = None if nodes is None else as_ids(nodes).tolist()
+        seeds = _core.NodeSeeds(name, split, listed, label)
+        order = _order(batch_size, global_batch_size, shuffle)
+        sampling = core_sampling(graph, fanouts, options)
+        core = collectively(lambda: _core.Loader(graph.core, seeds, order, sampling))
+        super().__init__(core, name, None if label is None else graph.column(label, name))
+
+
+class LinkLoader(Loader):
+    """Over the edges of a `split`, in some `relations` or in all that have it, with negatives.
+
+    Held-out edges never carry messages, and with `exclude_targets` nor do a step's own.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        fanouts: Sequence[Fanout],
+        *,
+        relations: Sequence[Relation] = (),
+        split: str = "train_mask",
+        num_negatives: int = 16,
+        negative_sampler: str = "uniform",
+        exclude_targets: bool = True,
+        batch_size: int | None = None,
+        global_batch_size: int | None = None,
+        shuffle: bool = True,
+        **options: Unpack[Sampling],
+    ) -> None:
+        names = [relation_name(relation) for relation in relations]
+        seeds = _core.LinkSeeds(names, split, negative_sampler, num_negatives, exclude_targets)
+        order = _order(batch_size, global_batch_size, shuffle)
+        sampling = core_sampling(graph, fanouts, options)
+        core = collectively(lambda: _core.Loader(graph.core, seeds, order, sampling))
+        super().__init__(core, None)

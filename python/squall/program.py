@@ -1,0 +1,64 @@
+"""Runs the `squall` program that came with this package."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from . import _core
+from .ranks import added_variables
+
+PROGRAM = Path(__file__).parent / "bin" / "squall"
+
+
+def _word(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        return ",".join(map(_word, value))
+    return "none" if value is None else str(value)
+
+
+def _flags(options: Mapping[str, object]) -> list[str]:
+    """A list gives several words, or one with commas if it holds numbers. A tuple has commas."""
+    words = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, list) and not all(isinstance(item, int | float) for item in value):
+            words += [flag, *map(_word, value)]
+        elif value != []:
+            words.append(f"{flag}={_word(tuple(value) if isinstance(value, list) else value)}")
+    return words
+
+
+def run(command: str, options: Mapping[str, object], hidden: str = "") -> None:
+    """Its output goes to `sys.stderr`, which a notebook shows. `hidden` is left out of errors."""
+    error = ""
+    with subprocess.Popen(
+        [PROGRAM, command, *_flags(options)],
+        stdin=subprocess.DEVNULL,
+        env={name: value for name, value in os.environ.items() if name not in added_variables},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                if line.startswith("error: "):
+                    error = line.removeprefix("error: ").strip()
+                else:
+                    print(line, end="", file=sys.stderr, flush=True)
+        except BaseException:
+            # A notebook interrupts only its own process.
+            process.send_signal(signal.SIGINT)
+            try:
+                process.communicate(timeout=10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+            raise
+    if process.returncode != 0:
+        message = error.replace(hidden + os.sep, "") if hidden else error
+        kind = _core.InputError if process.returncode == 2 else _core.RunError
+        raise kind(message or f"squall {command} ended with status {process.returncode}")

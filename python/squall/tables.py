@@ -1,0 +1,76 @@
+"""Builds a partitioned graph from tables in memory."""
+
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from . import _core
+from .graph import PathName
+from .program import run
+from .pyg import describe
+
+
+def _mentions(entry: object, name: str) -> bool:
+    if isinstance(entry, Mapping):
+        return _mentions(list(entry.values()), name)
+    if isinstance(entry, list | tuple):
+        return any(_mentions(item, name) for item in entry)
+    return entry == name
+
+
+def _to_arrow(table: Any, entry: Mapping[str, Any], title: str) -> pa.Table:
+    """A frame's named index counts as a column. One that is not used may hold anything."""
+    if hasattr(table, "reset_index"):
+        levels = [name for name in table.index.names if name and name not in table.columns]
+        table = table.reset_index(levels) if levels else table
+    elif not isinstance(table, Mapping):
+        return pa.table(table)
+    columns = {}
+    for name, values in table.items():
+        try:
+            columns[str(name)] = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError) as error:
+            if _mentions(entry, str(name)):
+                raise _core.InputError(f"{title}: cannot read column {name!r}: {error}") from None
+    return pa.table(columns)
+
+
+def _write_tables(description: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    written = dict(description)
+    for kind in description.keys() & {"nodes", "edges"}:
+        written[kind] = [dict(entry) for entry in description[kind]]
+        for index, entry in enumerate(written[kind]):
+            if "table" not in entry:
+                continue
+            name = entry.get("node_type") or "-".join(entry.get("relation", ()))
+            file = folder / f"{kind}-{index}-{quote(name, safe='')[:100]}.parquet"
+            pq.write_table(_to_arrow(entry.pop("table"), entry, f"{kind}[{index}]"), file)
+            entry.update(format={"name": "parquet"}, files=[str(file)])
+    return written
+
+
+def construct(
+    source: Any, output_dir: PathName, graph_name: str = "graph", **options: object
+) -> Path:
+    """Runs `squall construct` with these options, and gives the path that `Graph` and `train` take.
+
+    `source` is a PyG `Data` or `HeteroData`, the path of a `graph.json`, or its content. There an
+    entry may have, instead of `files` and `format`, a `table`: Arrow, pandas or a dict of columns.
+    Call it in one process, not on every rank.
+    """
+    options |= {"output_dir": output_dir, "graph_name": graph_name}
+    if isinstance(source, str) or hasattr(source, "__fspath__"):
+        run("construct", options | {"conf_file": source})
+    else:
+        description = source if isinstance(source, Mapping) else describe(source)
+        with tempfile.TemporaryDirectory(dir=str(options.get("scratch_path", "")) or None) as name:
+            file = Path(name).absolute() / "graph.json"
+            file.write_text(json.dumps(_write_tables(description, file.parent), default=str))
+            run("construct", options | {"conf_file": file}, hidden=str(file.parent))
+    return Path(output_dir) / f"{graph_name}.json"

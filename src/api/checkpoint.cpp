@@ -1,0 +1,107 @@
+// Checkpoints of a model of the user's own. docs/formats.md gives their files.
+#include "api/state.h"
+#include "base/array_file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "config/job_config.h"
+#include "train/checkpoint_info.h"
+#include "train/row_files.h"
+#include "train/shared_files.h"
+
+namespace squall::api {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::string_view kFormat = "squall-own-model";
+constexpr int kFormatVersion = 1;
+constexpr const char *kInfoFile = "own_model.json", *kStateFile = "state.squall";
+
+Json describe(const Rows::State& rows) {
+  const NodeType& type = rows.graph->graph.schema().node_types[rows.type];
+  return {{"node_type", type.name},
+          {"width", rows.rows.values.widths()[rows.type]},
+          {"count", type.count()},
+          {"ids_hash", type.ids_hash}};
+}
+
+/// Why rank 0 must not put a checkpoint there, or nothing.
+std::string objection_to(const fs::path& folder) {
+  try {
+    require_writable_folder(folder, "the checkpoint's folder");
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  if (!fs::exists(folder) || fs::is_empty(folder) || fs::exists(folder / kInfoFile)) return {};
+  return fmt::format("{} holds other files, which a checkpoint would replace. Name a new folder.",
+                     folder.string());
+}
+
+/// Returns the number of row files.
+int check(const fs::path& folder, const std::map<std::string, Rows>& rows) {
+  const fs::path file = folder / kInfoFile;
+  const Json info = read_json_file(file, "the checkpoint's description");
+  check_format(info, kFormat, kFormatVersion, file);
+  try {
+    for (const auto& [name, table] : rows) {
+      const Json stored = info.at("rows").value(name, Json()), wanted = describe(*table.state);
+      if (stored == wanted) continue;
+      reject("the checkpoint {} has {} for the rows {}, which are {} here", folder.string(),
+             stored.is_null() ? "nothing" : stored.dump(), quote(name), wanted.dump());
+    }
+    return info.at("row_files");
+  } catch (const Json::exception& error) {
+    reject("{} is damaged: {}", file.string(), json_message(error));
+  }
+}
+
+}  // namespace
+
+void save_checkpoint(const Graph& graph, const fs::path& folder,
+                     const std::map<std::string, Rows>& rows, std::string_view bytes) {
+  Group& group = graph.state->ranks->group();
+  fs::path target = fs::weakly_canonical(fs::absolute(folder));
+  if (!target.has_filename()) target = target.parent_path();
+  const std::string objection =
+      group.broadcast("checkpoint", group.rank() == 0 ? objection_to(folder) : "");
+  if (!objection.empty()) reject("{}", objection);
+  StagedFolder staged(group, target);
+  const fs::path own = rows_file(staged.path(), group.rank());
+  Json info = {{"format", kFormat},
+               {"version", kFormatVersion},
+               {"row_files", group.size()},
+               {"rows", Json::object()}};
+  ArrayWriter file(own);
+  for (const auto& [name, table] : rows) {
+    save_rows(file, name, table.state->graph->graph, table.state->type, table.state->rows);
+    info["rows"][name] = describe(*table.state);
+  }
+  file.finish();
+  if (group.rank() == 0) {
+    ArrayWriter state(staged.path() / kStateFile);
+    state.add("state", DType::kInt8, 1, std::span(bytes));
+    state.finish();
+    write_json_file(staged.path() / kInfoFile, info);
+  }
+  staged.collect({&own, 1});
+  if (group.rank() == 0) publish_folder(staged.path(), target);
+  group.barrier("checkpoint");
+}
+
+std::string load_checkpoint(const Graph& graph, const fs::path& folder,
+                            const std::map<std::string, Rows>& rows) {
+  Group& group = graph.state->ranks->group();
+  if (group.any("no checkpoint", group.rank() == 0 && !fs::exists(folder / kInfoFile)))
+    reject("{} is no checkpoint of a model of your own: it has no {}", folder.string(), kInfoFile);
+  const ReadableFolder readable(group, folder, kInfoFile, JobConfig().scratch_folder());
+  const int row_files = check(readable.path(), rows);
+  const ArrayFile file(readable.path() / kStateFile);
+  file.verify("state");
+  for (const auto& [name, table] : rows) {
+    load_rows({readable.path(), row_files, name}, table.state->graph->graph, table.state->type,
+              table.state->rows, true);
+  }
+  const auto bytes = file.get("state", DType::kInt8, -1).as<char>();
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace squall::api

@@ -1,0 +1,59 @@
+#include "api/state.h"
+#include "base/parallel.h"
+#include "config/cluster_config.h"
+#include "launch/gathering.h"
+
+namespace squall::api {
+
+Ranks::State::State(int seconds) {
+  Gathering gathering = gather_tasks(seconds);
+  const RankPlace& place = gathering.place;
+  layout = place.layout;
+  threads = thread_count({}, place.cores);
+  variables = rank_variables(place);
+  keep_freed_pages();
+  world = std::make_unique<World>(Meeting{layout.rank, layout.world_size(), place.first_address,
+                                          gathering.store_port, gathering.store.release(),
+                                          place.address, place.token, seconds});
+  group().barrier("start");
+}
+
+Group& Ranks::State::group() const {
+  loop_threads() = threads;
+  return world->training();
+}
+
+std::shared_ptr<Group> Ranks::State::spare_group() {
+  std::vector<double> holders;
+  for (const auto& spare : spares) holders.push_back(static_cast<double>(spare.use_count() - 1));
+  holders = group().sum("spare groups", holders);
+  const size_t index = std::ranges::find(holders, 0) - holders.begin();
+  if (index == spares.size()) {
+    spares.push_back(world->join(fmt::format("loader {}", index)));
+    group().barrier("new group");
+  }
+  return spares[index];
+}
+
+Ranks::Ranks(int seconds) : state(std::make_shared<State>(seconds)) {
+  // Gloo resets a connection that it closes, and with it what a peer has yet to read. So the groups
+  // are left for the end of the process to close.
+  static auto* const kept = new std::vector<std::shared_ptr<State>>();
+  kept->push_back(state);
+}
+
+Ranks::~Ranks() { finish(std::uncaught_exceptions() > 0 ? 1 : 60); }
+
+int Ranks::rank() const { return state->layout.rank; }
+int Ranks::size() const { return state->layout.world_size(); }
+const std::vector<std::string>& Ranks::variables() const { return state->variables; }
+
+void Ranks::finish(double seconds) {
+  std::unique_lock lock(state->mutex);
+  if (std::exchange(state->finished, true)) return;
+  state->changed.notify_all();
+  state->changed.wait_for(lock, std::chrono::duration<double>(seconds),
+                          [&] { return state->running_epochs == 0; });
+}
+
+}  // namespace squall::api

@@ -1,0 +1,60 @@
+#include "api/convert.h"
+#include "api/state.h"
+#include "store/directory.h"
+#include "train/result_files.h"
+
+namespace squall::api {
+namespace {
+
+constexpr int64_t kRowsInRound = 1 << 16;
+
+void check(ResultKind kind, const Results& results) {
+  const int64_t given =
+      results.classes.empty() ? results.vectors.rows : std::ssize(results.classes);
+  if (given != std::ssize(results.nodes))
+    reject("there are {} results for {} nodes", given, results.nodes.size());
+  if (kind == ResultKind::kEmbeddings && !results.classes.empty())
+    reject("embeddings are floats, and these are whole numbers");
+  if (results.classes.empty() && given > 0 && results.vectors.width == 0)
+    reject("the results are vectors without any numbers");
+  if (results.class_names.empty()) return;
+  if (results.classes.empty() && given > 0)
+    reject("class_names go with one class for each node, not with vectors");
+  for (const int64_t number : results.classes) {
+    if (number < 0 || number >= std::ssize(results.class_names))
+      reject("class {} has no name among the {} class_names", number, results.class_names.size());
+  }
+}
+
+}  // namespace
+
+void Graph::write(const std::filesystem::path& folder, const std::string& type, ResultKind kind,
+                  const Results& results) const {
+  const int index = state->type(type);
+  const NodeType& info = state->graph.schema().node_types[index];
+  check(kind, results);
+  check_nodes(info, results.nodes);
+  Group& group = state->ranks->group();
+  if (group.rank() == 0) require_writable_folder(folder, "the folder for the results");
+  const JobConfig defaults;
+  ResultFiles files(kind == ResultKind::kEmbeddings ? squall::ResultKind::kEmbeddings
+                                                    : squall::ResultKind::kNodePredictions,
+                    folder / info.name, defaults, group);
+  const int64_t total = std::ssize(results.nodes);
+  for (int64_t next = 0; group.any("more results", next < total);) {
+    const int64_t count = std::min(kRowsInRound, total - next);
+    const Distinct distinct(state->graph, index, results.nodes.subspan(next, count));
+    const RawIds raw = find_raw_ids(state->graph, group, distinct.nodes)[index];
+    ResultRows rows{.ids = {raw.select(distinct.places)}, .class_names = results.class_names};
+    if (results.classes.empty()) rows.vectors.width = results.vectors.width;
+    for (const int64_t end = next + count; next < end; ++next) {
+      results.classes.empty() ? rows.vectors.rows.push_back(results.vectors.row(next).data())
+                              : rows.classes.push_back(results.classes[next]);
+    }
+    files.add(rows);
+  }
+  files.publish();
+  group.barrier("results");
+}
+
+}  // namespace squall::api

@@ -1,0 +1,196 @@
+// `init`: a first config for a graph, from its labels, splits and features.
+#include <bit>
+#include <set>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "graph/manifest.h"
+
+namespace squall {
+namespace {
+namespace fs = std::filesystem;
+
+struct InitOptions {
+  fs::path part_config, output;
+  std::string task, label_field;
+};
+
+/// Something that the graph could be trained for.
+struct Target {
+  std::string task;
+  const ItemType* type;
+  /// Null for links.
+  const ColumnInfo* label;
+  Words splits;
+
+  int64_t items() const { return splits.empty() ? type->count() : type->split_count(splits[0]); }
+  /// Those that choose it.
+  std::string flags() const {
+    return "--task " + task + (label != nullptr ? " --label-field " + quote(label->name) : "");
+  }
+};
+
+/// Each set of labels adds three splits.
+Words splits_of(const ItemType& type, size_t label, size_t labels) {
+  const Words names = names_of(type.splits);
+  const bool has_own = names.size() == 3 * labels && labels > 1;
+  if (!has_own && find_named(type.splits, kTrainSplit)) return TaskConfig().mask_fields;
+  if (names.size() < 3) return {};
+  const auto first = names.begin() + (has_own ? 3 * static_cast<int64_t>(label) : 0);
+  return {first, first + 3};
+}
+
+void add_labels(const ItemType& type, const std::string& items, std::vector<Target>& targets) {
+  std::vector<const ColumnInfo*> labels;
+  for (const ColumnInfo& column : type.columns) {
+    if (column.role == ColumnRole::kClassLabel || column.role == ColumnRole::kRegressionLabel)
+      labels.push_back(&column);
+  }
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const char* kind =
+        labels[i]->role == ColumnRole::kClassLabel ? "_classification" : "_regression";
+    const Target target{items + kind, &type, labels[i], splits_of(type, i, labels.size())};
+    if (!target.splits.empty()) targets.push_back(target);
+  }
+}
+
+/// The likeliest comes first. Of those that the same flags choose, only the first is kept.
+std::vector<Target> find_targets(const Schema& schema) {
+  std::vector<Target> targets;
+  for (const NodeType& type : schema.node_types) add_labels(type, "node", targets);
+  for (const Relation& relation : schema.relations) add_labels(relation, "edge", targets);
+  const bool any_split = std::ranges::any_of(
+      schema.relations, [](const Relation& relation) { return !relation.splits.empty(); });
+  for (const Relation& relation : schema.relations) {
+    const Words splits = splits_of(relation, 0, 1);
+    if (any_split ? !splits.empty() : relation.input_count > 0)
+      targets.push_back({"link_prediction", &relation, nullptr, splits});
+  }
+  std::set<std::string> seen;
+  std::erase_if(targets, [&](const Target& target) {
+    return target.items() == 0 || !seen.insert(target.flags()).second;
+  });
+  return targets;
+}
+
+/// JSON is YAML too.
+std::string key(std::string_view name, const Json& value, std::string_view comment = {}) {
+  return (comment.empty() ? "" : fmt::format("    # {}\n", comment)) +
+         fmt::format("    {}: {}\n", name, value.dump());
+}
+
+Words features_of(const Schema& schema) {
+  Words features;
+  for (const NodeType& type : schema.node_types) {
+    Words names;
+    for (const ColumnInfo& column : type.columns) {
+      if (column.role == ColumnRole::kFeature &&
+          column.name.find_first_of(",:") == std::string::npos)
+        names.push_back(column.name);
+    }
+    if (!names.empty()) features.push_back(type.name + ":" + join(names, ","));
+  }
+  return features;
+}
+
+std::string task_keys(const Target& target) {
+  const Json name = Words{target.type->name};
+  std::string text;
+  if (target.label == nullptr) {
+    text += key("train_etype", name) + (target.splits.empty() ? "" : key("eval_etype", name));
+    text += key("lp_decoder_type", "dot_product", "Or distmult, rotate, transe_l1, transe_l2.");
+    text += key("train_negative_sampler", "joint", "The edges of a batch share their negatives.");
+    text += key("num_negative_edges", 32) + key("num_negative_edges_eval", 100);
+  } else if (target.task.starts_with("node")) {
+    text += key("target_ntype", target.type->name) + key("label_field", target.label->name);
+  } else {
+    text += key("target_etype", name) + key("label_field", target.label->name);
+    text += key("remove_target_edge_type", false,
+                "These edges carry messages too, but never in their own batch.");
+  }
+  if (target.task.ends_with("classification")) {
+    const ColumnInfo& label = *target.label;
+    const int64_t classes =
+        std::max({int64_t{2}, label.greatest_class + 1, std::ssize(label.class_names)});
+    text += key("num_classes", label.width > 1 ? label.width : classes);
+    if (label.width > 1) text += key("multilabel", true);
+  }
+  if (!target.splits.empty())
+    text += key("mask_fields", target.splits, "The splits for training, validation and test.");
+  return text;
+}
+
+std::string config_text(const Manifest& manifest, const Target& target,
+                        std::span<const Target> all) {
+  std::string text = fmt::format(
+      "# A first config for the graph {}. Run it with: squall train --cf THIS_FILE\n"
+      "# A flag overrides any key, and `squall train --help` lists them all.\n",
+      quote(manifest.name));
+  if (all.size() > 1) text += "# For another task, run squall init with:\n";
+  for (const Target& other : all) {
+    if (&other != &target)
+      text += fmt::format("#   {}    (on {})\n", other.flags(), quote(other.type->name));
+  }
+  const auto batch =
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(target.items() / 8, 16, 1024)));
+  text += "version: 1.0\ngsf:\n  input:\n" +
+          key("part_config", fs::absolute(manifest.path).lexically_normal().string());
+  text += key("node_feat_name", features_of(manifest.schema),
+              "type:feature,feature. A type that is left out gets learnable rows.");
+  text += "  model:\n" +
+          key("model_encoder_type", "rgcn",
+              "Or rgat or hgt; with one node type and relation, also sage, gat or gatv2.");
+  text += key("num_layers", 2) + key("hidden_size", 64) + key("dropout", 0.2);
+  text += "  training:\n" +
+          key("fanout", "10,10",
+              "Neighbours for each relation and layer, from the input side. -1 takes all.");
+  text += key("eval_fanout", "20,20");
+  text += key("global_batch_size", batch,
+              fmt::format("For all ranks together, of the {} training items.", target.items()));
+  text += key("num_epochs", 10) + key("lr", 0.005);
+  text +=
+      "  # output:\n  #   save_model_path: model\n  #   save_prediction_path: predictions\n"
+      "  #   metrics_file: metrics.jsonl    # for squall report\n";
+  return text + fmt::format("  {}:\n", target.task) + task_keys(target);
+}
+
+void declare_init(Options& options, InitOptions& values) {
+  options.add("part_config", values.part_config, "The graph's JSON file.").required();
+  options.add("output", values.output, "A new file for the config.").by_default("standard output");
+  options.add("task", values.task, "Such as `link_prediction`.")
+      .by_default("the first that the graph allows");
+  options.add("label_field", values.label_field, "The label to predict, where there are several.");
+}
+
+void run_init(const InitOptions& options) {
+  const Manifest manifest = read_manifest(options.part_config);
+  const std::vector<Target> targets = find_targets(manifest.schema);
+  Words offers;
+  for (const Target& target : targets) {
+    const std::string label = target.label != nullptr ? target.label->name : "";
+    offers.push_back(target.flags());
+    if (!options.task.empty() && options.task != target.task) continue;
+    if (!options.label_field.empty() && options.label_field != label) continue;
+    const std::string text = config_text(manifest, target, targets);
+    if (options.output.empty()) return fmt::print("{}", text);
+    if (fs::exists(options.output))
+      reject("{} exists. Remove it, or name another --output.", options.output.string());
+    const fs::path folder = fs::absolute(options.output).parent_path();
+    require_writable_folder(folder, "the folder of --output");
+    fs::create_directories(folder);
+    replace_file(options.output, text);
+    return log_info("Wrote {0}. Train with: squall train --cf {0}", options.output.string());
+  }
+  if (targets.empty())
+    reject("the graph has no labels with a training split, and no edges to predict");
+  reject("the graph has nothing for this --task and --label-field. It allows: {}",
+         join(offers, "; "));
+}
+
+}  // namespace
+
+Invocation init_command() { return simple_command(declare_init, run_init); }
+
+}  // namespace squall

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/json.h"
+#include "graph/manifest.h"
+
+namespace squall {
+
+/// What `squall info --json` prints.
+Json summarise(const Manifest& manifest);
+
+}  // namespace squall

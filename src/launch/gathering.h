@@ -1,0 +1,22 @@
+// How the processes of a user's own program find one another, with no launcher of ours to ask. Each
+// tells task 0 where it runs, and hears the same of all the others.
+#pragma once
+
+#include "base/files.h"
+#include "launch/placement.h"
+
+namespace squall {
+
+struct Gathering {
+  /// Its `port` is free for the program's own use.
+  RankPlace place;
+  /// For Squall's rendezvous. On rank 0, `store` already listens there.
+  int store_port = 0;
+  Descriptor store;
+};
+
+/// Collective among the tasks of `squall launch`, srun, mpirun or torchrun. A process that is no
+/// such task is a job of its own.
+Gathering gather_tasks(int seconds);
+
+}  // namespace squall
