@@ -36,6 +36,7 @@ dependencies:
   - pytorch=2.10.0=cpu_mkl_py313_h86e55c7_103
   - pyarrow=24.0.0=py313h78bf25f_0
   - numpy=2.5.4=py313hb5f73ae_0
+  - pyyaml=6.0.3=py313h3dea7bd_1
   - nanobind=2.12.0=pyhd8ed1ab_0
   - pip=26.2.1=pyh145f28c_0
   # Packages
@@ -54,7 +55,6 @@ dependencies:
   - h5py=3.16.0=nompi_py313hf402d47_105
   - ogb=1.3.6=pyhd8ed1ab_1
   - compiler-rt22=22.1.5=hb700be7_1
-  - pyyaml=6.0.3=py313h3dea7bd_1
   - psutil=7.2.2=py313hd42f317_3
   # Linters
   - clang-tools=22.1.0=default_h99862b1_0

@@ -93,7 +93,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--part-config", required=True)
     parser.add_argument("--feature", default="feat")
-    parser.add_argument("--label", default="label")
+    parser.add_argument("--label", default="labels")
     parser.add_argument("--fanouts", type=int, nargs="+", default=[10, 25])
     parser.add_argument("--batch-size", type=int, default=256, help="of all ranks together")
     parser.add_argument("--hidden", type=int, default=64)

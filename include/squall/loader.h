@@ -53,7 +53,8 @@ struct Sampling {
   std::vector<std::string> link_splits;
   /// Relations that hold one another's edges reversed, besides those that construction added.
   ByName<std::string> reverses;
-  /// For a loader that shuffles, by default a quarter of the other hosts' features.
+  /// For a loader that shuffles, by default a quarter of the other hosts' features, up to a tenth
+  /// of the memory. Each loader has its own cache.
   std::optional<int64_t> cache_bytes;
 };
 
@@ -104,7 +105,7 @@ class [[gnu::visibility("default")]] Epoch {
 };
 
 /// Making one is collective. With the same seed and global batch size, it draws what `squall train`
-/// draws, on any number of ranks.
+/// draws, on any number of ranks. Only the local negative samplers depend on the layout.
 class [[gnu::visibility("default")]] Loader {
  public:
   /// A node is a seed on the rank that owns it.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +21,9 @@ class [[gnu::visibility("default")]] Ranks {
 
   /// NAME=VALUE, as `squall launch` would set them for this rank.
   const std::vector<std::string>& variables() const;
+
+  /// Collective. Of all ranks' values.
+  int64_t greatest(int64_t value) const;
 
   /// Leaves every epoch, and waits up to `seconds` for the other ranks to hear of it.
   void finish(double seconds);

@@ -13,7 +13,7 @@ from . import _core
 from .batch import Batch, Block, Device
 from .graph import Graph, Nodes, PathName, as_floats, as_ids
 from .loaders import Fanout, Loader, Sampling, core_sampling
-from .ranks import collectively
+from .ranks import collectively, greatest
 
 States = Mapping[str, Tensor]
 
@@ -39,6 +39,7 @@ def _sweep(
     compute: Callable[[Batch], States],
     scratch: PathName,
 ) -> NodeValues | None:
+    """Gives nothing if the layer has no output for this type."""
     table, done = None, 0
     core = collectively(lambda: _core.Loader.sweep(graph.core, node_type, sampling))
     for batch in Loader(core, node_type):
@@ -54,6 +55,15 @@ def _sweep(
         table = table or NodeValues(graph, node_type, rows.shape[1], scratch)
         table.values[done : done + len(rows)] = rows
         done += len(rows)
+    width = greatest(table.values.shape[1] if table else 0)
+    if width == 0:
+        return None
+    table = table or NodeValues(graph, node_type, width, scratch)
+    if greatest(len(table.nodes) - done) > 0:
+        raise _core.InputError(
+            f"a layer gave {node_type!r} rows for some batches and not for others. It must give "
+            "them even for a block without edges."
+        )
     return table
 
 

@@ -3,12 +3,14 @@
 import json
 import os
 import tempfile
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
 
 from . import _core
 from .graph import PathName
@@ -26,7 +28,18 @@ class Result:
 
     @property
     def losses(self) -> list[float]:
-        return [event["loss"] for event in self.events if event["event"] == "step"]
+        """By step. One that was taken again after a restart counts once."""
+        steps = {event["step"]: event["loss"] for event in self.events if event["event"] == "step"}
+        return list(steps.values())
+
+
+def _metrics_file_in(config: Path) -> object:
+    try:
+        sections = yaml.safe_load(config.read_bytes())["gsf"].values()
+    except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError):
+        return None  # The program says what is wrong.
+    named = (keys.get("metrics_file") for keys in sections if isinstance(keys, dict))
+    return next(filter(None, named), None)
 
 
 def _job(command: str, part_config: PathName, options: dict[str, object]) -> Result:
@@ -34,10 +47,13 @@ def _job(command: str, part_config: PathName, options: dict[str, object]) -> Res
     # The first host writes the metrics, and may share no other folder with this one.
     parent = workspace if os.access(workspace, os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix=".squall-", dir=parent) as folder:
-        file = workspace / str(options.get("metrics_file") or Path(folder) / "metrics.jsonl")
+        named = options.get("metrics_file") or _metrics_file_in(workspace / str(options["cf"]))
+        file = workspace / str(named or Path(folder) / "metrics.jsonl")
         given = {key: value for key, value in options.items() if key != "cf" or value is not None}
         run(command, given | {"part_config": part_config, "metrics_file": file})
         events = list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
+    if not events and not options.get("dry_run"):
+        warnings.warn(f"the result is empty: only the first host has {file}", stacklevel=3)
     done = events[-1] if events and events[-1]["event"] == "done" else {}
     return Result(done.get("best_epoch"), done.get("val", {}), done.get("test", {}), events)
 

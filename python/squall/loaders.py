@@ -25,7 +25,8 @@ class Sampling(TypedDict, total=False):
     link_splits: Sequence[str]
     #: Relations that hold one another's edges reversed, besides those that construction added.
     reverses: Mapping[Relation, Relation]
-    #: For other hosts' features. By default a quarter of them, if the loader shuffles.
+    #: For this loader's cache of other hosts' features. If it shuffles, the default is a quarter
+    #: of them, up to a tenth of the memory.
     cache_bytes: int
 
 

@@ -29,7 +29,11 @@ def _entry(store: Any, keys: list[str], ids: dict[str, Any]) -> dict[str, Any]:
         if key in LABELS or key.endswith("_mask"):
             values = values.squeeze(1) if values.ndim == 2 else values
         ids[key] = _column(values)
-        if key.endswith("_mask") and values.ndim == 1:
+        if key.endswith("_mask"):
+            if values.ndim > 1:
+                raise _core.InputError(
+                    f"{key} holds {values.shape[1]} splits. Choose one, as with {key}[:, 0]."
+                )
             entry["masks"].append(key)
         elif key in LABELS:
             task = "regression" if values.is_floating_point() else "classification"

@@ -59,6 +59,8 @@ class _Caller:
         self.refuse_forks()
         future: Future[T] = Future()
         self._calls.put((call, future))
+        if error := future.exception():
+            raise error.with_traceback(None)
         return future.result()
 
 
@@ -109,3 +111,9 @@ def init(timeout: int = 60) -> Place:
 def core_ranks() -> _core.Ranks:
     init()
     return _joined[0][0]
+
+
+def greatest(value: int) -> int:
+    """Collective."""
+    ranks = core_ranks()
+    return collectively(lambda: ranks.greatest(value))

@@ -2,6 +2,7 @@
 
 #include "api/convert.h"
 #include "base/text.h"
+#include "config/task_config.h"
 #include "train/deck.h"
 
 namespace squall::api {
@@ -36,6 +37,23 @@ std::vector<int> plan_columns(const ItemType& type, const Words& names, std::str
   std::vector<int> columns;
   for (const std::string& name : names) columns.push_back(find_readable(type, name, asked_by));
   return columns;
+}
+
+/// A misspelt one would hide nothing. A graph need not have all of the usual three.
+void check_link_splits(const Schema& schema, const Words& splits) {
+  if (splits.size() != 3)
+    reject("link_splits must name three splits: for training, validation and test");
+  Words known = TaskConfig().mask_fields;
+  for (const Relation& relation : schema.relations) {
+    for (const SplitInfo& split : relation.splits) {
+      if (std::ranges::count(known, split.name) == 0) known.push_back(split.name);
+    }
+  }
+  for (const std::string& split : splits) {
+    if (std::ranges::count(known, split) == 0)
+      reject("link_splits: no relation has the split {}. {}", quote(split),
+             offer_names(split, known));
+  }
 }
 
 Ids to_edge_index(const Segments& segments) {
@@ -106,8 +124,7 @@ BatchMaker::BatchMaker(const Graph& graph, const Sampling& sampling)
   if (cache_bytes_.value_or(0) < 0) reject("cache_bytes must not be negative");
   prefault_graph(shared->graph, features_);
   if (sampling.link_splits.empty()) return;
-  if (sampling.link_splits.size() != 3)
-    reject("link_splits must name three splits: for training, validation and test");
+  check_link_splits(schema, sampling.link_splits);
   hidden = HiddenEdges(shared->graph, shared->ranks->group(), twins, {&sampling.link_splits, 1});
 }
 

@@ -24,16 +24,21 @@ Json describe(const Rows::State& rows) {
           {"ids_hash", type.ids_hash}};
 }
 
-/// Why rank 0 must not put a checkpoint there, or nothing.
-std::string objection_to(const fs::path& folder) {
-  try {
-    require_writable_folder(folder, "the checkpoint's folder");
-  } catch (const InputError& error) {
-    return error.what();
+void check_target(const fs::path& folder) {
+  require_writable_folder(folder, "the checkpoint's folder");
+  if (fs::exists(folder) && !fs::is_empty(folder) && !fs::exists(folder / kInfoFile))
+    reject("{} holds other files, and no checkpoint. Name a new folder.", folder.string());
+}
+
+/// Keeps whatever has been put beside the earlier checkpoint.
+void publish(const fs::path& staged, const fs::path& target) {
+  for (const auto& entry :
+       fs::exists(target) ? fs::directory_iterator(target) : fs::directory_iterator()) {
+    const std::string name = entry.path().filename();
+    const bool is_rows = name.starts_with("rows-") && name.ends_with(".squall");
+    if (!is_rows && !fs::exists(staged / name)) carry_over(entry.path(), staged / name);
   }
-  if (!fs::exists(folder) || fs::is_empty(folder) || fs::exists(folder / kInfoFile)) return {};
-  return fmt::format("{} holds other files, which a checkpoint would replace. Name a new folder.",
-                     folder.string());
+  publish_folder(staged, target);
 }
 
 /// Returns the number of row files.
@@ -61,9 +66,9 @@ void save_checkpoint(const Graph& graph, const fs::path& folder,
   Group& group = graph.state->ranks->group();
   fs::path target = fs::weakly_canonical(fs::absolute(folder));
   if (!target.has_filename()) target = target.parent_path();
-  const std::string objection =
-      group.broadcast("checkpoint", group.rank() == 0 ? objection_to(folder) : "");
-  if (!objection.empty()) reject("{}", objection);
+  graph.state->ranks->check_together([&] {
+    if (group.rank() == 0) check_target(folder);
+  });
   StagedFolder staged(group, target);
   const fs::path own = rows_file(staged.path(), group.rank());
   Json info = {{"format", kFormat},
@@ -83,7 +88,7 @@ void save_checkpoint(const Graph& graph, const fs::path& folder,
     write_json_file(staged.path() / kInfoFile, info);
   }
   staged.collect({&own, 1});
-  if (group.rank() == 0) publish_folder(staged.path(), target);
+  if (group.rank() == 0) publish(staged.path(), target);
   group.barrier("checkpoint");
 }
 

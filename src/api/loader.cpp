@@ -40,7 +40,7 @@ void deliver(Loader::State& loader, Epoch::State& epoch, int64_t first, int64_t 
     lock.unlock();
     const std::vector<int> leavers =
         loader.group->gather("next batch", std::vector<int>(int{leaving}, loader.group->rank()));
-    if (!leaving && !leavers.empty())
+    if (!leavers.empty() && std::ssize(leavers) < loader.group->size())
       log_info("note: rank {} has left its loop over a loader, so all ranks do", leavers.front());
     if (!leavers.empty()) return;
     lock.lock();

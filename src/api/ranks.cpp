@@ -35,6 +35,17 @@ std::shared_ptr<Group> Ranks::State::spare_group() {
   return spares[index];
 }
 
+void Ranks::State::check_together(const std::function<void()>& check) const {
+  std::string objection;
+  try {
+    check();
+  } catch (const InputError& error) {
+    objection = std::string(error.what()) + '\0';
+  }
+  const auto all = group().gather("objections", std::vector(objection.begin(), objection.end()));
+  if (!all.empty()) reject("{}", all.data());
+}
+
 Ranks::Ranks(int seconds) : state(std::make_shared<State>(seconds)) {
   // Gloo resets a connection that it closes, and with it what a peer has yet to read. So the groups
   // are left for the end of the process to close.
@@ -47,6 +58,10 @@ Ranks::~Ranks() { finish(std::uncaught_exceptions() > 0 ? 1 : 60); }
 int Ranks::rank() const { return state->layout.rank; }
 int Ranks::size() const { return state->layout.world_size(); }
 const std::vector<std::string>& Ranks::variables() const { return state->variables; }
+
+int64_t Ranks::greatest(int64_t value) const {
+  return std::ranges::max(state->group().gather("greatest", std::vector{value}));
+}
 
 void Ranks::finish(double seconds) {
   std::unique_lock lock(state->mutex);

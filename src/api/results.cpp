@@ -32,10 +32,12 @@ void Graph::write(const std::filesystem::path& folder, const std::string& type, 
                   const Results& results) const {
   const int index = state->type(type);
   const NodeType& info = state->graph.schema().node_types[index];
-  check(kind, results);
-  check_nodes(info, results.nodes);
   Group& group = state->ranks->group();
-  if (group.rank() == 0) require_writable_folder(folder, "the folder for the results");
+  state->ranks->check_together([&] {
+    check(kind, results);
+    check_nodes(info, results.nodes);
+    if (group.rank() == 0) require_writable_folder(folder, "the folder for the results");
+  });
   const JobConfig defaults;
   ResultFiles files(kind == ResultKind::kEmbeddings ? squall::ResultKind::kEmbeddings
                                                     : squall::ResultKind::kNodePredictions,

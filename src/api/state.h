@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 
 #include "comm/group.h"
@@ -18,6 +19,9 @@ struct Ranks::State {
   Group& group() const;
   /// Collective. One for a loader's thread, which is used again once every rank has let go of it.
   std::shared_ptr<Group> spare_group();
+
+  /// Collective. If `check` throws an InputError on any rank, this throws the first on all.
+  void check_together(const std::function<void()>& check) const;
 
   Layout layout;
   int threads = 1;

@@ -183,6 +183,13 @@ StagingFolder::~StagingFolder() {
   fs::remove_all(path_, error);
 }
 
+void carry_over(const fs::path& from, const fs::path& to) {
+  constexpr auto kAll = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
+  std::error_code error;
+  if (!fs::is_symlink(from)) fs::create_hard_link(from, to, error);
+  if (fs::is_symlink(from) || error) fs::copy(from, to, kAll);
+}
+
 void publish_folder(const fs::path& staged, const fs::path& target) {
   for (const auto& entry : fs::directory_iterator(staged)) {
     if (entry.is_regular_file()) flush_to_disk(entry.path());

@@ -101,4 +101,7 @@ void flush_to_disk(const std::filesystem::path& path);
 /// Flushes the files in `staged` to disk and puts the folder in the place of `target`.
 void publish_folder(const std::filesystem::path& staged, const std::filesystem::path& target);
 
+/// Gives a staged folder a file or folder that the one it is to replace has.
+void carry_over(const std::filesystem::path& from, const std::filesystem::path& to);
+
 }  // namespace squall

@@ -68,6 +68,11 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
   return result.append(text);
 }
 
+std::string shell_line(std::vector<std::string> words) {
+  for (std::string& word : words) word = "'" + replace_all(word, "'", R"('\'')") + "'";
+  return join(words, " ");
+}
+
 std::string join(std::span<const std::string> parts, std::string_view separator) {
   return fmt::format("{}", fmt::join(parts, separator));
 }

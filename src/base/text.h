@@ -32,6 +32,9 @@ std::optional<std::string> nearest_name(std::string_view name,
 /// The end of a message about an unknown name: the nearest candidate, then all of them.
 std::string offer_names(std::string_view name, std::span<const std::string> candidates);
 
+/// What a shell reads as just these words.
+std::string shell_line(std::vector<std::string> words);
+
 /// A user's value in quotes, on one line and of bounded length.
 std::string quote(std::string_view text);
 

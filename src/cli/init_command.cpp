@@ -1,6 +1,6 @@
 // `init`: a first config for a graph, from its labels, splits and features.
 #include <bit>
-#include <set>
+#include <map>
 
 #include "base/files.h"
 #include "base/json.h"
@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 struct InitOptions {
   fs::path part_config, output;
-  std::string task, label_field;
+  std::string task, target, label_field;
 };
 
 /// Something that the graph could be trained for.
@@ -28,7 +28,8 @@ struct Target {
   int64_t items() const { return splits.empty() ? type->count() : type->split_count(splits[0]); }
   /// Those that choose it.
   std::string flags() const {
-    return "--task " + task + (label != nullptr ? " --label-field " + quote(label->name) : "");
+    return "--task " + task + " --target " + shell_line({type->name}) +
+           (label != nullptr ? " --label-field " + shell_line({label->name}) : "");
   }
 };
 
@@ -56,7 +57,7 @@ void add_labels(const ItemType& type, const std::string& items, std::vector<Targ
   }
 }
 
-/// The likeliest comes first. Of those that the same flags choose, only the first is kept.
+/// The likeliest comes first.
 std::vector<Target> find_targets(const Schema& schema) {
   std::vector<Target> targets;
   for (const NodeType& type : schema.node_types) add_labels(type, "node", targets);
@@ -68,11 +69,22 @@ std::vector<Target> find_targets(const Schema& schema) {
     if (any_split ? !splits.empty() : relation.input_count > 0)
       targets.push_back({"link_prediction", &relation, nullptr, splits});
   }
-  std::set<std::string> seen;
-  std::erase_if(targets, [&](const Target& target) {
-    return target.items() == 0 || !seen.insert(target.flags()).second;
-  });
+
+  std::erase_if(targets, [&](const Target& target) { return target.items() == 0; });
   return targets;
+}
+
+/// The flags for the first few targets of each task, a line each.
+Words offers(std::span<const Target> targets) {
+  constexpr int kMostOfTask = 8;
+  std::map<std::string, int> counts;
+  Words lines;
+  for (const Target& target : targets) {
+    const std::string flags = target.flags();
+    if (flags.find_first_of("\r\n") == std::string::npos && ++counts[target.task] <= kMostOfTask)
+      lines.push_back(flags);
+  }
+  return lines;
 }
 
 /// JSON is YAML too.
@@ -129,9 +141,8 @@ std::string config_text(const Manifest& manifest, const Target& target,
       "# A flag overrides any key, and `squall train --help` lists them all.\n",
       quote(manifest.name));
   if (all.size() > 1) text += "# For another task, run squall init with:\n";
-  for (const Target& other : all) {
-    if (&other != &target)
-      text += fmt::format("#   {}    (on {})\n", other.flags(), quote(other.type->name));
+  for (const std::string& flags : offers(all)) {
+    if (flags != target.flags()) text += "#   " + flags + "\n";
   }
   const auto batch =
       std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(target.items() / 8, 16, 1024)));
@@ -161,17 +172,19 @@ void declare_init(Options& options, InitOptions& values) {
   options.add("output", values.output, "A new file for the config.").by_default("standard output");
   options.add("task", values.task, "Such as `link_prediction`.")
       .by_default("the first that the graph allows");
+  options.add("target", values.target, "The node type or `src,rel,dst`, where there are several.");
   options.add("label_field", values.label_field, "The label to predict, where there are several.");
 }
 
 void run_init(const InitOptions& options) {
   const Manifest manifest = read_manifest(options.part_config);
   const std::vector<Target> targets = find_targets(manifest.schema);
-  Words offers;
+
   for (const Target& target : targets) {
     const std::string label = target.label != nullptr ? target.label->name : "";
-    offers.push_back(target.flags());
+
     if (!options.task.empty() && options.task != target.task) continue;
+    if (!options.target.empty() && options.target != target.type->name) continue;
     if (!options.label_field.empty() && options.label_field != label) continue;
     const std::string text = config_text(manifest, target, targets);
     if (options.output.empty()) return fmt::print("{}", text);
@@ -181,12 +194,11 @@ void run_init(const InitOptions& options) {
     require_writable_folder(folder, "the folder of --output");
     fs::create_directories(folder);
     replace_file(options.output, text);
-    return log_info("Wrote {0}. Train with: squall train --cf {0}", options.output.string());
+    return log_info("Train with: squall train --cf {}", shell_line({options.output.string()}));
   }
   if (targets.empty())
     reject("the graph has no labels with a training split, and no edges to predict");
-  reject("the graph has nothing for this --task and --label-field. It allows: {}",
-         join(offers, "; "));
+  reject("the graph has nothing for these flags. It allows: {}", join(offers(targets), "; "));
 }
 
 }  // namespace

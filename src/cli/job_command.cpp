@@ -2,6 +2,7 @@
 // as arguments, so a rank reads neither the YAML file nor the environment.
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -116,9 +117,15 @@ void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Set
                  .on_terminal = isatty(STDERR_FILENO) != 0});
 }
 
-/// Where the tasks' hosts are not yet known, each task counts as one.
-Layout shape_of(const Cluster& cluster) {
-  return {cluster.size(), static_cast<int>(cluster.ranks_per_host.value_or(1))};
+void show_memory(const Plan& plan, const Cluster& cluster) {
+  const MemoryEstimate estimate =
+      estimate_memory(plan, {cluster.size(), cluster.ranks_per_host.value_or(1)});
+  fmt::print("{}", describe(estimate));
+  if (cluster.kind == Cluster::Kind::kTasks)
+    fmt::println("Each task counts as a host here. A machine needs the sum for its tasks.");
+  const int64_t usable = usable_memory_bytes();
+  if (cluster.kind == Cluster::Kind::kLocal && estimate.total() * cluster.size() > double(usable))
+    fmt::println("This machine has only {} for the whole job.", format_bytes(usable));
 }
 
 void run(Options& options, JobConfig& config, const std::string& task, std::vector<Setting> flags) {
@@ -140,7 +147,7 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
   for (const std::string& warning : plan ? plan->warnings : Words()) log_warning("{}", warning);
   if (plan && !config.dry_run) return start_ranks(*plan, cluster, settings);
   fmt::println("The config is valid{}.", plan ? " for this graph" : "; no graph was named");
-  if (plan) fmt::print("{}", describe(estimate_memory(*plan, shape_of(cluster))));
+  if (plan) show_memory(*plan, cluster);
   if (cluster.kind == Cluster::Kind::kTasks) dismiss_tasks(cluster.task, 0);
 }
 

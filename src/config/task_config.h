@@ -43,6 +43,14 @@ enum class NegativeSampler : uint8_t {
   kFastLocalUniform,
   kFastLocalJoint
 };
+
+/// Whether edges share their negatives.
+constexpr bool is_joint(NegativeSampler sampler) {
+  using enum NegativeSampler;
+  return sampler == kJoint || sampler == kInBatchJoint || sampler == kLocalJoint ||
+         sampler == kAllTypesJoint || sampler == kFastJoint || sampler == kFastLocalJoint;
+}
+
 enum class Candidates : uint8_t { kUniform, kJoint, kFiltered };
 
 /// What is learned from the encoder's embeddings. The declarations in task_config.cpp say what each

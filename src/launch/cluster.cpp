@@ -16,11 +16,6 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-std::string shell_line(Words words) {
-  for (std::string& word : words) word = "'" + replace_all(word, "'", R"('\'')") + "'";
-  return join(words, " ");
-}
-
 /// As shell words.
 std::string container_prefix(const std::string& container) {
   if (container.empty()) return {};

@@ -27,6 +27,7 @@ void bind_ranks(nb::module_& module) {
       .def_prop_ro("rank", &Ranks::rank)
       .def_prop_ro("size", &Ranks::size)
       .def_prop_ro("variables", &Ranks::variables)
+      .def("greatest", &Ranks::greatest, WithoutGil())
       .def("finish", &Ranks::finish, "seconds"_a, WithoutGil());
 }
 

@@ -120,14 +120,15 @@ Html swatch(size_t colour, bool dashed) {
   return element("i", {}, colour_class(colour) + (dashed ? " dashed" : ""));
 }
 
-Html line_chart(const std::string& title, const std::vector<Line>& lines) {
+Html line_chart(const std::string& title, const std::vector<Line>& lines, Floor floor) {
   std::vector<std::vector<Point>> points;
   std::vector<Point> all;
   for (const Line& line : lines)
     std::ranges::copy(points.emplace_back(thinned(line.points)), std::back_inserter(all));
   if (all.empty()) return {};
   const auto [lowest, highest] = std::ranges::minmax(all, {}, &Point::y);
-  const Plot plot{{0, std::ranges::max(all, {}, &Point::x).x, 1}, {lowest.y, highest.y, 0}};
+  const Plot plot{{0, std::ranges::max(all, {}, &Point::x).x, 1},
+                  {floor == Floor::kZero ? std::min(0.0, lowest.y) : lowest.y, highest.y, 0}};
   Html drawing = plot.grid(), legend;
   for (size_t i = 0; i < lines.size(); ++i) {
     if (points[i].empty()) continue;

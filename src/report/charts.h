@@ -13,8 +13,10 @@ struct Line {
   bool dashed = false;
 };
 
+enum class Floor : uint8_t { kLowestPoint, kZero };
+
 /// Over the steps. A long line is drawn as the means of runs of points. Nothing, without any.
-Html line_chart(const std::string& title, const std::vector<Line>& lines);
+Html line_chart(const std::string& title, const std::vector<Line>& lines, Floor floor);
 
 struct Bar {
   std::string name;

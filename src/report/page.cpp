@@ -92,10 +92,11 @@ Html advice_list(const RunRecord& run) {
 }
 
 Html chart_of(const std::string& title, Runs runs,
-              const std::function<Series(const RunRecord&)>& series_of) {
+              const std::function<Series(const RunRecord&)>& series_of,
+              Floor floor = Floor::kZero) {
   std::vector<Line> lines;
   for (const RunRecord& run : runs) lines.push_back({run.name, series_of(run), lines.size()});
-  return line_chart(title, lines);
+  return line_chart(title, lines, floor);
 }
 
 Html curves(Runs runs) {
@@ -108,9 +109,10 @@ Html curves(Runs runs) {
       }
     }
   }
-  Html charts = chart_of("Loss", runs, &RunRecord::losses);
+  Html charts = chart_of("Loss", runs, &RunRecord::losses, Floor::kLowestPoint);
   for (const auto& [metric, lines] : by_metric | std::views::take(kMostMetrics))
-    charts += line_chart(lines.size() > 1 ? metric : lines[0].name + " " + metric, lines);
+    charts += line_chart(lines.size() > 1 ? metric : lines[0].name + " " + metric, lines,
+                         Floor::kLowestPoint);
   charts += chart_of("Seconds a step", runs, &RunRecord::step_seconds);
   const std::string more =
       fmt::format("The first {} of {} metrics.", kMostMetrics, by_metric.size());

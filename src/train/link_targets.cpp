@@ -39,9 +39,7 @@ LinkTargets::LinkTargets(const Graph& graph, const Head& head, const HiddenEdges
       hidden_(hidden),
       twins_(twins),
       split_(split),
-      joint_(is_one_of(sampler_,
-                       {Sampler::kJoint, Sampler::kInBatchJoint, Sampler::kLocalJoint,
-                        Sampler::kAllTypesJoint, Sampler::kFastJoint, Sampler::kFastLocalJoint})),
+      joint_(is_joint(sampler_)),
       local_(is_one_of(sampler_, {Sampler::kLocalUniform, Sampler::kLocalJoint,
                                   Sampler::kFastLocalUniform, Sampler::kFastLocalJoint})) {
   for (const int relation : head.train_relations) {

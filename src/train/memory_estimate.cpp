@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "models/parameters.h"
 #include "store/feature_cache.h"
@@ -67,8 +66,8 @@ double distinct(double draws, int64_t count) {
   return count == 0 ? 0 : -double(count) * std::expm1(-draws / double(count));
 }
 
-/// By node type, for a rank's share of `items`.
-Counts seeds_of(const Schema& schema, const Head& head, double items) {
+/// By node type, for a rank's share of `items`. `negatives` are the new nodes for each link.
+Counts seeds_of(const Schema& schema, const Head& head, double items, double negatives) {
   Counts seeds(schema.num_node_types());
   if (head.config.on_nodes()) {
     seeds[head.target] = items;
@@ -76,13 +75,11 @@ Counts seeds_of(const Schema& schema, const Head& head, double items) {
   }
   const std::vector<int> relations =
       head.config.on_links() ? head.train_relations : std::vector{head.target};
-  const bool each_has_its_own = head.config.train_negative_sampler == NegativeSampler::kUniform;
-  const double negatives = !head.config.on_links() ? 0
-                           : each_has_its_own      ? double(head.config.num_negative_edges)
-                                                   : 1;
+
   for (const int r : relations) {
     seeds[schema.relations[r].source_type] += items / double(relations.size());
-    seeds[schema.relations[r].dest_type] += items / double(relations.size()) * (1 + negatives);
+    seeds[schema.relations[r].dest_type] +=
+        items / double(relations.size()) * (head.config.on_links() ? 1 + negatives : 1);
   }
   return seeds;
 }
@@ -127,18 +124,24 @@ double batch_bytes(const Plan& plan, const Layout& layout) {
   const JobConfig& config = plan.config;
   const Schema& schema = plan.manifest.schema;
   const double ranks = layout.world_size();
-  const double batch = config.global_batch_size ? double(*config.global_batch_size) / ranks
-                                                : double(config.batch_size.value_or(0));
+  const int64_t of_job =
+      config.global_batch_size.value_or(config.batch_size.value_or(0) * layout.world_size());
   double training = 0, evaluation = 0;
   for (const Head& head : plan.heads) {
-    if (plan.trains())
-      training +=
-          sample_bytes(plan, head.train_fanouts, seeds_of(schema, head, batch), layout, true);
-    const int64_t items = std::min(head.config.eval_batch_size, std::ranges::max(head.eval_counts));
+    const TaskConfig& task = head.config;
+    if (plan.trains()) {
+      const Counts seeds =
+          seeds_of(schema, head, double(plan.global_batch(task, of_job)) / ranks,
+                   is_joint(task.train_negative_sampler) ? 1 : double(task.num_negative_edges));
+      training += sample_bytes(plan, head.train_fanouts, seeds, layout, true);
+    }
     if (head.view.layerwise) continue;
-    evaluation = std::max(
-        evaluation, sample_bytes(plan, head.view.fanouts,
-                                 seeds_of(schema, head, double(items) / ranks), layout, false));
+    const int64_t items = std::min(task.eval_batch_size, std::ranges::max(head.eval_counts));
+    const Counts seeds = seeds_of(schema, head, double(items) / ranks,
+                                  task.eval_negative_sampler == Candidates::kUniform
+                                      ? double(task.num_negative_edges_eval)
+                                      : 1);
+    evaluation = std::max(evaluation, sample_bytes(plan, head.view.fanouts, seeds, layout, false));
   }
   return std::max(training, evaluation);
 }
@@ -177,8 +180,7 @@ std::string describe(const MemoryEstimate& estimate) {
   if (estimate.layer_outputs > 0)
     text += fmt::format("Inference by layers also maps up to {} in scratch_path.\n",
                         size(estimate.layer_outputs));
-  if (const auto usable = static_cast<double>(usable_memory_bytes()); estimate.total() > usable)
-    text += fmt::format("This machine has only {}.\n", size(usable));
+
   return text;
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/files.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "train/checkpoint_info.h"
 #include "train/graphstorm_checkpoint.h"
@@ -216,6 +217,13 @@ std::vector<bool> Head::types_read(const Schema& schema) const {
 int64_t Plan::eval_count(Split split) const {
   return std::transform_reduce(heads.begin(), heads.end(), int64_t{0}, std::plus(),
                                [&](const Head& head) { return head.eval_count(split); });
+}
+
+int64_t Plan::global_batch(const TaskConfig& task, int64_t of_job) const {
+  if (!is_multi_task() || (!task.batch_size && !task.global_batch_size)) return of_job;
+  if (task.global_batch_size) return *task.global_batch_size;
+  const int64_t own = task.batch_size.value_or(0);
+  return config.batch_size ? divide_up(of_job * own, *config.batch_size) : own;
 }
 
 Plan make_plan(JobConfig config) {

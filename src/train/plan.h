@@ -84,6 +84,9 @@ struct Plan {
   bool trains() const { return config.command == Command::kTrain; }
   bool is_multi_task() const { return config.task == TaskKind::kMultiTask; }
 
+  /// A task's own batch_size keeps its ratio to the job's, so that it follows global_batch_size.
+  int64_t global_batch(const TaskConfig& task, int64_t of_job) const;
+
   /// How many items evaluation covers in a split. Zero if there is to be none.
   int64_t eval_count(Split split) const;
 };

@@ -8,13 +8,6 @@ namespace {
 
 constexpr size_t kValuesInBatch = 1 << 22;
 
-void carry_over(const fs::path& from, const fs::path& to) {
-  constexpr auto kAll = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
-  std::error_code error;
-  if (!fs::is_symlink(from)) fs::create_hard_link(from, to, error);
-  if (fs::is_symlink(from) || error) fs::copy(from, to, kAll);
-}
-
 }  // namespace
 
 TableFormat table_format(const JobConfig& config) {

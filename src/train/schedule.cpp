@@ -5,19 +5,6 @@
 #include "base/parallel.h"
 
 namespace squall {
-namespace {
-
-/// A task's own batch_size keeps its ratio to the job's, so that it follows global_batch_size.
-int64_t global_batch(const Job& job, const TaskConfig& task) {
-  if (!job.plan.is_multi_task() || (!task.batch_size && !task.global_batch_size))
-    return job.global_batch_size;
-  if (task.global_batch_size) return *task.global_batch_size;
-  const int64_t own = task.batch_size.value_or(0);
-  return job.config.batch_size ? divide_up(job.global_batch_size * own, *job.config.batch_size)
-                               : own;
-}
-
-}  // namespace
 
 Schedule::Schedule(const Job& job, const Tasks& tasks) {
   for (const auto& task : tasks) {
@@ -28,7 +15,7 @@ Schedule::Schedule(const Job& job, const Tasks& tasks) {
     const TaskConfig& config = task->head.config;
     const std::vector<int64_t> counts = task->train_counts();
     const int64_t total = std::reduce(counts.begin(), counts.end()),
-                  batch = global_batch(job, config);
+                  batch = job.plan.global_batch(config, job.global_batch_size);
     const int64_t steps = divide_up(share ? items_ : total, batch);
     steps_in_epoch_ = std::max(steps_in_epoch_, steps);
     const Key key = order_key(job.key, decks_.size());

@@ -175,6 +175,24 @@ def interrupt(graph):
     return seen
 
 
+def mistakes_of_one_rank(graph, folder):
+    last = squall.init().rank == squall.init().world_size - 1
+
+    def layer(_, block):
+        return {} if last else {"user": torch.ones(block.num_dst_dict["user"], 2)}
+
+    messages = []
+    for call in (
+        lambda: squall.infer_layers_dict(graph, [layer]),
+        lambda: graph.save_predictions(folder, [1], torch.ones(1 + last), "user"),
+    ):
+        try:
+            call()
+        except squall.InputError as error:
+            messages.append(str(error))
+    return messages
+
+
 def small_batches(graph):
     """The seeds of each step, by row, from lists that overlap."""
     rank = squall.init().rank

@@ -1,6 +1,7 @@
 """`init`, the estimate of `--dry-run`, and completion."""
 
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -31,12 +32,16 @@ def test_the_first_config_learns(five_parts, tmp_path):
 
 def test_every_task_that_it_offers_trains(market, tmp_path):
     text = squall("init", part_config=market.graph).stdout
-    offers = re.findall(r"#   --task (\w+)(?: --label-field '(\w+)')?", text)
-    assert {task for task, _ in offers} >= {"node_regression", "edge_regression", "link_prediction"}
-    for index, (task, label) in enumerate(offers):
-        folder = tmp_path / str(index)
-        chosen = {"task": task} | ({"label_field": label} if label else {})
-        assert "Best epoch" in train_as_told(market.graph, folder, **chosen).stdout
+    offers = [shlex.split(line) for line in re.findall(r"#   (--task .*)", text)]
+    assert {words[1] for words in offers} >= {
+        "node_regression",
+        "edge_regression",
+        "link_prediction",
+    }
+    for index, words in enumerate(offers):
+        chosen = {flag[2:]: value for flag, value in zip(words[::2], words[1::2], strict=True)}
+        assert "Best epoch" in train_as_told(market.graph, tmp_path / str(index), **chosen).stdout
+        assert chosen["target"] in (tmp_path / str(index) / "job.yaml").read_text().split("gsf:")[1]
 
 
 def test_the_estimate_is_near_the_memory_that_a_job_takes(tmp_path):
@@ -55,6 +60,23 @@ def test_the_estimate_is_near_the_memory_that_a_job_takes(tmp_path):
         measured = sum(rank.memory_full_info().pss for rank in running.ranks)
     assert 0.6 < estimate(num_trainers=2) / measured < 1.6
     assert estimate(simulate_hosts=2) < estimate() < estimate(num_trainers=2)
+
+
+def test_the_estimate_counts_the_negatives_that_each_edge_has_to_itself(link_job):
+    samplers = ("joint", "fast_localuniform", "uniform")
+    shared, local, own = (
+        squall(
+            "train",
+            dry_run=True,
+            train_negative_sampler=name,
+            hidden_size=4096,
+            no_validation=True,
+            global_batch_size=2,
+            **link_job,
+        ).stdout
+        for name in samplers
+    )
+    assert shared != local == own
 
 
 def bash_offers(line):

@@ -53,7 +53,8 @@ def test_a_page_runs_after_it(page, walked):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_to_files_and_headings(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+    prose = re.sub(r"```.*?```", "", PAGES[page].read_text(), flags=re.DOTALL)
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = PAGES[page].parent / (name or page)
         assert target.exists(), name
         if anchor:

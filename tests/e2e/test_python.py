@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
+import yaml
 from cluster import read_events, wait_until
 from program import Run, read_results
 from stored import StoredGraph
@@ -148,6 +149,10 @@ MISTAKES = {
     "batch size is 0": lambda g: squall.LinkLoader(g, [2], batch_size=0),
     "either batch_size": lambda g: squall.LinkLoader(g, [2]),
     "no negative_sampler": lambda g: squall.LinkLoader(g, [], batch_size=1, negative_sampler="x"),
+    "no relation has the split 'test'": lambda g: squall.NodeLoader(
+        g, [2], link_splits=["train_mask", "val_mask", "test"], **USERS
+    ),
+    "holds 2 splits": lambda g: squall.describe(Data(num_nodes=3, train_mask=torch.ones(3, 2))),
     "no labels": lambda g: next(iter(squall.NodeLoader(g, [2], **USERS))).y,
     "width is 0": lambda g: squall.LearnableRows(g, 0, "item"),
     "2 results for 1 nodes": lambda g: g.save_predictions("x", [1], torch.ones(2), "user"),
@@ -177,6 +182,10 @@ def test_a_checkpoint_replaces_only_a_checkpoint_and_fits_only_its_rows(graph, t
     with pytest.raises(squall.InputError, match='"width":4'):
         squall.load_checkpoint(graph, tmp_path / "a", {"r": squall.LearnableRows(graph, 5, "item")})
     assert (tmp_path / "notes.txt").read_text() == "mine"
+    graph.save_predictions(tmp_path / "a" / "kept", [1], torch.ones(1), "user")
+    squall.save_checkpoint(graph, tmp_path / "a", "second")
+    assert squall.load_checkpoint(graph, tmp_path / "a") == "second"
+    assert len(squall.read_results(tmp_path / "a/kept/user")) == 1
 
 
 def test_predictions_carry_raw_ids_and_class_names(graph, tmp_path):
@@ -240,6 +249,15 @@ def test_train_infer_and_embed_are_the_commands(node_job, tmp_path, monkeypatch,
         squall.train(**node_job, nun_epochs=1)
     with pytest.raises(squall.RunError, match="the loss is"):
         squall.train(**node_job, lr=1e30)
+
+
+def test_the_configs_metrics_file_is_kept(node_job, tmp_path):
+    config = yaml.safe_load(node_job["cf"].read_text())
+    config["gsf"]["more"] = {"metrics_file": str(tmp_path / "kept.jsonl")}
+    (tmp_path / "job.yaml").write_text(yaml.dump(config))
+    result = squall.train(node_job["part_config"], tmp_path / "job.yaml", num_epochs=1)
+    assert result.losses == [step["loss"] for step in read_events(tmp_path / "kept.jsonl", "step")]
+    assert result.losses
 
 
 def test_a_job_needs_no_config_file(five_parts):

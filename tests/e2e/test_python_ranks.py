@@ -93,6 +93,12 @@ def test_every_rank_takes_every_step_even_without_seeds(five_parts):
     assert steps == [[3], [5], [100], [101], [102]]
 
 
+def test_all_ranks_hear_of_a_mistake_in_the_results_of_one(five_parts, tmp_path):
+    for layer, saving in on_ranks(THREE, "mistakes_of_one_rank", five_parts, tmp_path):
+        assert "for some batches and not for others" in layer
+        assert saving == "there are 2 results for 1 nodes"
+
+
 def test_a_rank_that_never_comes_is_named():
     script = "import os, squall; os.environ['RANK'] == '1' or squall.init(timeout=1)"
     assert "rank 1 did not come within 1 s" in attempt_script(TWO, "-c", script).stderr

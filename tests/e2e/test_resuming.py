@@ -135,16 +135,16 @@ def test_a_requeued_script_needs_no_change(bed, job, unbroken, tmp_path):
     line = shlex.join(
         command("train", save_model_path=".", resume=True, metrics_file="log", **options)
     )
-    # The first attempt fills a pipe that nobody reads, so the requeue cannot come too late.
+    # The first attempt fills a pipe that is read only so far, so the requeue cannot come too late.
     endless = '$([ -z "$SLURM_RESTART_COUNT" ] && echo --metrics-file pipe)'
     (tmp_path / "job.sh").write_text(f"#!/bin/sh\nexec {line} {endless}\n")
     bed.run(["mkfifo", tmp_path / "pipe"])
     number = bed.run(
         ["sbatch", "--parsable", "--requeue", "-N2", "job.sh"], cwd=tmp_path
     ).stdout.strip()
-    with (tmp_path / "pipe").open() as pipe:
+    with (tmp_path / "pipe").open("rb", buffering=0) as pipe:
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
-        wait_until((tmp_path / "epoch-1").exists)
+        assert any(b'"step":13,' in line for line in pipe)
         bed.run(["scontrol", "requeue", number])
         wait_until(lambda: read_events(tmp_path / "log", "done"), 240)
     assert read_events(tmp_path / "log", "step")[0]["step"] > 12

@@ -38,6 +38,7 @@ requirements:
     - numpy
     - pyarrow
     - pytorch
+    - pyyaml
     - typing_extensions
 
 about:
