@@ -16,9 +16,13 @@ if(SKBUILD)
   install(TARGETS squall_python DESTINATION .)
   set_target_properties(squall_python PROPERTIES INSTALL_RPATH $ORIGIN/lib INSTALL_RPATH_USE_LINK_PATH ON)
   set(data ${SKBUILD_DATA_DIR})
+  set(libraries ${environment}/lib)
 else()
   set(data .)
+  set(libraries $<INSTALL_PREFIX>/lib)
 endif()
+# conda-forge's linker does not follow a library's own search path to what that needs.
+target_link_options(squall_api INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath-link=${libraries}>)
 
 if(SQUALL_PYTHON AND NOT SKBUILD)
   set(package lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/squall)

@@ -25,7 +25,7 @@ def sage(papers, output):
 
 def figures(result):
     assert result.returncode == 0, result.stderr
-    return [float(number) for number in re.findall(r"\d\.\d{4}", result.stdout)]
+    return [float(number) for number in re.findall(r"[a-zA-Z] (\d\.\d{4})\b", result.stdout)]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,10 @@ def test_graphsage_under_slurm_in_a_container_that_drops_the_variables(
     bed, papers, alone, tmp_path
 ):
     script = ["sbatch", "--wait", f"--output={tmp_path}/log", EXAMPLES / "graphsage.sbatch"]
-    result = bed.run([*script, "podman:box", sys.executable, *sage(papers, tmp_path)])
+    # torch wants a user's name, and the image has none.
+    result = bed.run(
+        [*script, "podman:box", "env", "USER=root", sys.executable, *sage(papers, tmp_path)]
+    )
     result.stdout = (tmp_path / "log").read_text()
     assert_as_alone(result, tmp_path, alone)
 

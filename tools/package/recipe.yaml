@@ -7,6 +7,7 @@ build:
     env:
       ROOT: ${{ env.get("SQUALL_ROOT") }}
     content:
+      - cp "$ROOT/LICENSE" .
       - $ROOT/.env/bin/cmake --install "$ROOT/build" --prefix "$PREFIX" --strip
       - $ROOT/.env/bin/patchelf --set-rpath '$ORIGIN/../lib' "$PREFIX/bin/squall" "$PREFIX/lib/libsquall.so"
 
@@ -44,4 +45,4 @@ requirements:
 about:
   summary: Trains graph neural networks on graphs too large for one machine
   license: Apache-2.0
-  license_file: ../../LICENSE
+  license_file: LICENSE
