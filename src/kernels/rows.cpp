@@ -33,13 +33,7 @@ RowView RowView::of(const Matrix& matrix) {
   return view;
 }
 
-void RowView::copy_to(float* out) const {
-  constexpr size_t kAhead = 8;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kAhead < rows.size()) simd::prefetch_row(rows[i + kAhead], width);
-    out = std::copy_n(rows[i], width, out);
-  }
-}
+void RowView::copy_to(float* out) const { simd::copy_rows(rows, width, out); }
 
 Matrix RowView::gather() const {
   Matrix matrix = Matrix::allocate(size(), width);

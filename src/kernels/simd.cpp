@@ -1,5 +1,7 @@
 #include "kernels/simd.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #include "base/parallel.h"
@@ -81,6 +83,20 @@ void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<cons
       sum_block(vectors, access, rows.data() + first, count, at, weight, out);
     });
   }
+}
+
+void copy_rows(RowPointers rows, int64_t width, float* out) {
+  constexpr size_t kRowsAhead = 12;
+  constexpr int64_t kFloatsBeyondCache = 1 << 21;
+  const bool streams = std::ssize(rows) * width >= kFloatsBeyondCache && width % kLanes == 0 &&
+                       hn::IsAligned(kTag, out);
+  for (size_t i = 0; i < rows.size(); ++i, out += width) {
+    if (i + kRowsAhead < rows.size()) prefetch_row(rows[i + kRowsAhead], width);
+    if (!streams) std::copy_n(rows[i], width, out);
+    for (int64_t at = 0; streams && at < width; at += kLanes)
+      hn::Stream(hn::LoadU(kTag, rows[i] + at), kTag, out + at);
+  }
+  if (streams) hwy::FlushStream();
 }
 
 void mix_rows(const Mixture& mixture) {
@@ -282,6 +298,7 @@ HWY_AFTER_NAMESPACE();
 namespace squall::simd {
 
 HWY_EXPORT(sum_runs);
+HWY_EXPORT(copy_rows);
 HWY_EXPORT(mix_rows);
 HWY_EXPORT(dot_rows);
 HWY_EXPORT(max_rows);
@@ -296,6 +313,9 @@ HWY_EXPORT(adam);
 void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<const float> scales,
               int64_t width, float* out) {
   HWY_DYNAMIC_DISPATCH(sum_runs)(rows, offsets, scales, width, out);
+}
+void copy_rows(RowPointers rows, int64_t width, float* out) {
+  HWY_DYNAMIC_DISPATCH(copy_rows)(rows, width, out);
 }
 void mix_rows(const Mixture& mixture) { HWY_DYNAMIC_DISPATCH(mix_rows)(mixture); }
 void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t width, float* out) {

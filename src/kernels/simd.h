@@ -17,6 +17,10 @@ using RowPointers = std::span<const float* const>;
 void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<const float> scales,
               int64_t width, float* out);
 
+/// One after another. A copy that would not stay in the cache goes past it, which saves reading
+/// `out`.
+void copy_rows(RowPointers rows, int64_t width, float* out);
+
 /// Row j of `out`, for each j below `outputs`, becomes the sum of each row i times
 /// `weights[i * row_stride + j * output_stride]`.
 struct Mixture {

@@ -25,7 +25,7 @@ def sage(papers, output):
 
 def figures(result):
     assert result.returncode == 0, result.stderr
-    return [float(number) for number in re.findall(r"[a-zA-Z] (\d\.\d{4})\b", result.stdout)]
+    return [float(number) for number in re.findall(r" (\d\.\d{4})\b", result.stdout)]
 
 
 @pytest.fixture(scope="module")

@@ -161,6 +161,18 @@ std::vector<int64_t> instruction_sets() {
   return targets;
 }
 
+TEST_P(Kernel, GatheredRowsAreExactWhetherOrNotTheyFitTheCache) {
+  const at::Tensor table = random_matrix(Key(1), 97, width);
+  for (const int64_t count : {int64_t{5}, (int64_t{3} << 20) / width}) {
+    RowView view{{}, width};
+    for (int64_t i = 0; i < count; ++i)
+      view.rows.push_back(table.data_ptr<float>() + i * 31 % 97 * width);
+    const Matrix copy = view.gather();
+    for (int64_t i = 0; i < count; ++i)
+      ASSERT_TRUE(std::equal(copy.row(i), copy.row(i) + width, view.rows[i])) << i;
+  }
+}
+
 TEST_P(Kernel, MeanProjectMatchesTheReferenceInValuesAndGradients) {
   for (const int64_t out : {width, int64_t{21}}) {
     for (const int64_t dests : {5, 1100}) {
