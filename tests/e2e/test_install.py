@@ -74,13 +74,12 @@ def test_the_conda_package(tmp_path):
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_pip_from_a_git_url(tmp_path):
-    """It builds the last commit, without optimising, to save time."""
+    """It builds the last commit."""
     prefix = tmp_path / "env"
     run(sys.executable, "-m", "venv", "--system-site-packages", prefix)
     run(
         prefix / "bin" / "pip",
         "install",
-        "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG",
         f"git+file://{ROOT}",
     )
     try_out(prefix, tmp_path)
