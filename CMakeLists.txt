@@ -21,33 +21,55 @@ option(SQUALL_FUZZ "Link the fuzz targets, which needs Clang" OFF)
 include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
 
+# The layers, from the bottom up. Each may name only those that come before it.
 squall_layer(base
-  PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads
-  PRIVATE mimalloc indicators::indicators ${ICONV_LIBRARY})
+  PUBLIC fmt::fmt spdlog::spdlog OpenMP::OpenMP_CXX Threads::Threads
+  PRIVATE mimalloc indicators::indicators)
 target_include_directories(squall_base PUBLIC include)
-squall_layer(config LAYERS base PRIVATE yaml-cpp::yaml-cpp CLI11::CLI11)
-squall_layer(graph LAYERS base)
-squall_layer(scratch LAYERS base)
-squall_layer(archive LAYERS base PRIVATE squall_zip CURL::libcurl)
-squall_layer(tables LAYERS base PRIVATE Arrow::arrow_shared Parquet::parquet_shared squall_hdf5)
-squall_layer(comm LAYERS base PRIVATE squall_torch squall_gloo)
-squall_layer(kernels LAYERS base PUBLIC squall_torch PRIVATE hwy::hwy)
-squall_layer(device LAYERS comm kernels)
-squall_layer(store LAYERS graph device)
-squall_layer(sampling LAYERS store)
-squall_layer(models LAYERS sampling)
-squall_layer(partition LAYERS scratch PRIVATE squall_metis)
-squall_layer(whole LAYERS graph partition)
-squall_layer(construct LAYERS whole tables PRIVATE squall_utf8proc)
-squall_layer(foreign LAYERS archive construct)
-squall_layer(generate LAYERS tables)
-squall_layer(launch LAYERS config PRIVATE ${CMAKE_DL_LIBS})
-squall_layer(metrics LAYERS comm config kernels PRIVATE Crc32c::crc32c)
-squall_layer(train LAYERS archive metrics models tables PRIVATE OpenSSL::Crypto)
-squall_layer(report LAYERS base)
-squall_layer(cli LAYERS foreign generate launch report train)
-squall_layer(api SHARED LAYERS launch train)
+
+squall_layer(formats/files LAYERS base PUBLIC nlohmann_json::nlohmann_json PRIVATE ${ICONV_LIBRARY})
+squall_layer(formats/locations LAYERS files PRIVATE CURL::libcurl)
+squall_layer(formats/arrays LAYERS files)
+squall_layer(formats/tensors LAYERS arrays PRIVATE squall_zip)
+squall_layer(formats/tables LAYERS arrays
+  PRIVATE Arrow::arrow_shared Parquet::parquet_shared squall_hdf5)
+
+squall_layer(graph LAYERS arrays)
+squall_layer(config LAYERS files PRIVATE yaml-cpp::yaml-cpp CLI11::CLI11)
+squall_layer(report LAYERS files)
+
+squall_layer(cluster/comm LAYERS base PRIVATE squall_torch squall_gloo)
+squall_layer(cluster/hosts LAYERS files)
+squall_layer(cluster/launch LAYERS config hosts PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(squall_launch PUBLIC SQUALL_VERSION="${PROJECT_VERSION}")
+
+squall_layer(construct/spill LAYERS files)
+squall_layer(construct/partition LAYERS spill PRIVATE squall_metis)
+squall_layer(construct/assemble LAYERS graph partition)
+squall_layer(construct/description LAYERS assemble tables)
+squall_layer(construct/read LAYERS description PRIVATE squall_utf8proc)
+squall_layer(construct/importers LAYERS locations read tensors)
+squall_layer(construct/generate LAYERS tables)
+
+squall_layer(engine/kernels LAYERS base PUBLIC squall_torch PRIVATE hwy::hwy)
+squall_layer(engine/device LAYERS comm config kernels PRIVATE mimalloc)
+squall_layer(engine/fetch LAYERS comm graph kernels)
+squall_layer(engine/sampling LAYERS config fetch)
+squall_layer(engine/output LAYERS config fetch tables tensors)
+squall_layer(engine/batches LAYERS device sampling)
+
+squall_layer(api SHARED LAYERS batches launch output)
+
+squall_layer(learn/metrics LAYERS comm config kernels PRIVATE Crc32c::crc32c)
+squall_layer(learn/models LAYERS device sampling)
+squall_layer(learn/checkpoint LAYERS metrics models output)
+squall_layer(learn/plan LAYERS checkpoint PRIVATE OpenSSL::Crypto)
+squall_layer(learn/model LAYERS batches plan)
+squall_layer(learn/infer LAYERS model)
+squall_layer(learn/tasks LAYERS infer)
+squall_layer(learn/train LAYERS tasks)
+
+squall_layer(cli LAYERS generate importers launch report train)
 
 include(cmake/Backend.cmake)
 
@@ -61,7 +83,7 @@ endif()
 include(cmake/Install.cmake)
 
 add_executable(squall_rates EXCLUDE_FROM_ALL bench/rates.cpp)
-target_link_libraries(squall_rates PRIVATE squall_kernels)
+target_link_libraries(squall_rates PRIVATE squall_device)
 
 if(SQUALL_TESTS)
   add_subdirectory(tests/device EXCLUDE_FROM_ALL)

@@ -5,10 +5,10 @@
 #include <functional>
 #include <numeric>
 
-#include "base/mapping.h"
+#include "formats/files/mapping.h"
 #include "base/random.h"
 #include "base/stopwatch.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

@@ -1,6 +1,6 @@
-# squall_backend defines what src/device/backend.h declares. A program links it, or the tests' own.
+# squall_backend defines what engine/device/backend.h declares. A program links it, or the tests' own.
 if(NOT SQUALL_CUDA)
-  add_library(squall_backend OBJECT src/backends/none.cpp)
+  add_library(squall_backend OBJECT src/engine/backends/none.cpp)
   target_link_libraries(squall_backend PRIVATE squall_device)
   return()
 endif()
@@ -17,7 +17,7 @@ find_library(TORCH_CUDA_LIBRARY torch_cuda REQUIRED)
 find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR REQUIRED)
 find_path(NCCL_INCLUDE_DIR nccl.h REQUIRED)
 
-add_library(squall_backend OBJECT src/backends/cuda.cu src/backends/nccl.cu)
+add_library(squall_backend OBJECT src/engine/backends/cuda.cu src/engine/backends/nccl.cu)
 target_include_directories(squall_backend PRIVATE src)
 target_include_directories(squall_backend SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_compile_options(squall_backend PRIVATE --expt-relaxed-constexpr)

@@ -1,12 +1,20 @@
-# squall_layer(NAME [SHARED] [LAYERS lower...] [PUBLIC library...] [PRIVATE library...])
+# squall_layer(PATH [SHARED] [LAYERS lower...] [PUBLIC library...] [PRIVATE library...])
 #
-# Builds src/NAME as the library squall_NAME. Its include path holds a link to its own folder and
-# to those of the layers below it, so a header of any other layer is not found. A SHARED one holds
-# those layers, and shows its users only include/.
-function(squall_layer name)
+# Builds src/PATH as the library squall_NAME, where NAME is the last part of PATH. Its include path
+# holds a link to its own folder and to those of the layers below it, so a header of any other layer
+# is not found. Those layers must be declared already, which rules out a circle. A SHARED layer
+# holds them, and shows its users only include/.
+function(squall_layer path)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "" "LAYERS;PUBLIC;PRIVATE")
-  squall_view(${name} view)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  cmake_path(GET path FILENAME name)
+  list(TRANSFORM arg_LAYERS PREPEND squall_)
+  foreach(lower ${arg_LAYERS})
+    if(NOT TARGET ${lower})
+      message(FATAL_ERROR "The layer ${path} is built on ${lower}, which is not below it.")
+    endif()
+  endforeach()
+  squall_view(${path} view)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${path}/*.cpp)
   if(arg_SHARED)
     add_library(squall_${name} SHARED ${sources})
     set(scope PRIVATE)
@@ -19,14 +27,15 @@ function(squall_layer name)
     set(scope PUBLIC)
   endif()
   target_include_directories(squall_${name} ${scope} ${view})
-  list(TRANSFORM arg_LAYERS PREPEND squall_)
   target_link_libraries(squall_${name} ${scope} ${arg_LAYERS} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# Sets `result` to a folder that holds only a link to src/NAME.
-function(squall_view name result)
+# Sets `result` to a folder that holds only PATH, as a link to src/PATH.
+function(squall_view path result)
+  string(REPLACE / - name ${path})
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
-  file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${name} ${view}/${name} SYMBOLIC)
+  cmake_path(GET path PARENT_PATH wing)
+  file(MAKE_DIRECTORY ${view}/${wing})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${path} ${view}/${path} SYMBOLIC)
   set(${result} ${view} PARENT_SCOPE)
 endfunction()

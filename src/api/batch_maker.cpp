@@ -3,7 +3,7 @@
 #include "api/convert.h"
 #include "base/text.h"
 #include "config/task_config.h"
-#include "train/deck.h"
+#include "engine/sampling/item_order.h"
 
 namespace squall::api {
 namespace {

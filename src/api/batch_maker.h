@@ -2,9 +2,9 @@
 
 #include "api/state.h"
 #include "config/options.h"
-#include "sampling/sampler.h"
-#include "store/feature_cache.h"
-#include "train/targets.h"
+#include "engine/sampling/sampler.h"
+#include "engine/fetch/feature_cache.h"
+#include "engine/sampling/targets.h"
 
 namespace squall::api {
 

@@ -1,12 +1,12 @@
 // Checkpoints of a model of the user's own. docs/formats.md gives their files.
 #include "api/state.h"
-#include "base/array_file.h"
-#include "base/json.h"
+#include "formats/arrays/array_file.h"
+#include "formats/files/json.h"
 #include "base/text.h"
 #include "config/job_config.h"
-#include "train/checkpoint_info.h"
-#include "train/row_files.h"
-#include "train/shared_files.h"
+#include "learn/checkpoint/checkpoint_info.h"
+#include "engine/output/row_files.h"
+#include "engine/output/shared_files.h"
 
 namespace squall::api {
 namespace fs = std::filesystem;

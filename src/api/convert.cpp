@@ -1,8 +1,8 @@
 #include "api/convert.h"
 
 #include "base/text.h"
-#include "store/id_index.h"
-#include "train/planning.h"
+#include "engine/fetch/id_index.h"
+#include "learn/plan/planning.h"
 
 namespace squall::api {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "graph/graph.h"
-#include "kernels/rows.h"
+#include "engine/kernels/rows.h"
 #include "squall/values.h"
 
 namespace squall::api {

@@ -1,9 +1,9 @@
 #include "api/convert.h"
 #include "api/state.h"
 #include "base/text.h"
-#include "sampling/items.h"
-#include "store/directory.h"
-#include "store/features.h"
+#include "engine/sampling/items.h"
+#include "engine/fetch/directory.h"
+#include "engine/fetch/features.h"
 
 namespace squall::api {
 namespace {

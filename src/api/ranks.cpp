@@ -1,7 +1,7 @@
 #include "api/state.h"
 #include "base/parallel.h"
 #include "config/cluster_config.h"
-#include "launch/gathering.h"
+#include "cluster/launch/gathering.h"
 
 namespace squall::api {
 

@@ -1,7 +1,7 @@
 #include "api/convert.h"
 #include "api/state.h"
-#include "store/directory.h"
-#include "train/result_files.h"
+#include "engine/fetch/directory.h"
+#include "engine/output/result_files.h"
 
 namespace squall::api {
 namespace {

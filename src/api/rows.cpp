@@ -1,6 +1,6 @@
 #include "api/convert.h"
 #include "api/state.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall::api {
 namespace {

@@ -5,10 +5,10 @@
 #include "api/convert.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "sampling/chunks.h"
-#include "store/directory.h"
-#include "train/deck.h"
-#include "train/link_targets.h"
+#include "engine/sampling/chunks.h"
+#include "engine/fetch/directory.h"
+#include "engine/sampling/item_order.h"
+#include "engine/sampling/link_targets.h"
 
 namespace squall::api {
 namespace {

@@ -5,10 +5,10 @@
 #include <functional>
 #include <mutex>
 
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 #include "graph/graph.h"
 #include "squall/squall.h"
-#include "store/learnable_rows.h"
+#include "engine/fetch/learnable_rows.h"
 
 namespace squall::api {
 

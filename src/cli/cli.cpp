@@ -9,9 +9,9 @@
 #include "config/completion.h"
 #include "config/flags.h"
 #include "config/reference.h"
-#include "launch/agent.h"
-#include "launch/host_check.h"
-#include "launch/launcher.h"
+#include "cluster/launch/agent.h"
+#include "cluster/launch/host_check.h"
+#include "cluster/launch/launcher.h"
 
 namespace squall {
 namespace {

@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "graph/manifest.h"
-#include "launch/doctor.h"
-#include "launch/launcher.h"
+#include "cluster/launch/doctor.h"
+#include "cluster/launch/launcher.h"
 
 namespace squall {
 namespace {

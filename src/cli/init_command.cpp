@@ -2,8 +2,8 @@
 #include <bit>
 #include <map>
 
-#include "base/files.h"
-#include "base/json.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "graph/manifest.h"

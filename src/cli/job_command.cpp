@@ -8,12 +8,12 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "config/yaml_file.h"
-#include "launch/child.h"
-#include "launch/devices.h"
-#include "launch/launcher.h"
-#include "train/graphstorm_checkpoint.h"
-#include "train/memory_estimate.h"
-#include "train/run_job.h"
+#include "cluster/launch/child.h"
+#include "cluster/launch/devices.h"
+#include "cluster/launch/launcher.h"
+#include "learn/checkpoint/graphstorm_checkpoint.h"
+#include "learn/plan/memory_estimate.h"
+#include "learn/train/run_job.h"
 
 namespace squall {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include "base/error.h"
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "report/page.h"

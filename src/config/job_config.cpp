@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/text.h"
 #include "config/graphstorm_options.h"
 #include "config/syntax.h"

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "base/choices.h"
+#include "config/model_choices.h"
 #include "config/options.h"
 
 namespace squall {

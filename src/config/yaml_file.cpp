@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/encoding.h"
+#include "formats/files/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "config/job_config.h"

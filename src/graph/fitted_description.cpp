@@ -1,6 +1,6 @@
 #include "graph/fitted_description.h"
 
-#include "base/json.h"
+#include "formats/files/json.h"
 
 namespace squall {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/encoding.h"
-#include "base/json.h"
+#include "formats/files/encoding.h"
+#include "formats/files/json.h"
 #include "base/text.h"
 
 namespace squall {

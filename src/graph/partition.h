@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/array_file.h"
+#include "formats/arrays/array_file.h"
 #include "base/ids.h"
 #include "graph/manifest.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "formats/files/json.h"
 #include "graph/manifest.h"
 
 namespace squall {

@@ -2,10 +2,10 @@
 
 #include <fstream>
 
-#include "base/encoding.h"
+#include "formats/files/encoding.h"
 #include "base/error.h"
-#include "base/files.h"
-#include "base/json.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "base/text.h"
 
 namespace squall {

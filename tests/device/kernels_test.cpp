@@ -4,11 +4,11 @@
 #include <ATen/ops/zeros.h>
 #include <gtest/gtest.h>
 
-#include "device/ops.h"
-#include "device/transfer.h"
-#include "kernels/adam.h"
-#include "kernels/dropout.h"
-#include "kernels/reference.h"
+#include "engine/device/ops.h"
+#include "engine/device/transfer.h"
+#include "engine/kernels/adam.h"
+#include "engine/kernels/dropout.h"
+#include "engine/kernels/reference.h"
 
 namespace squall {
 namespace {

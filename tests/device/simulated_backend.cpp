@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/text.h"
-#include "device/backend.h"
+#include "engine/device/backend.h"
 #include "simulation.h"
 
 namespace squall::backend {

@@ -1,4 +1,4 @@
-#include "archive/dgl_file.h"
+#include "formats/tensors/dgl_file.h"
 #include "harness.h"
 
 void squall::try_input(std::string_view bytes) {

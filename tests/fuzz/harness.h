@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "archive/saved_array.h"
-#include "base/files.h"
+#include "formats/tensors/saved_array.h"
+#include "formats/files/files.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
 #include <zip.h>
 
-#include "archive/numpy_file.h"
-#include "archive/torch_file.h"
+#include "formats/tensors/numpy_file.h"
+#include "formats/tensors/torch_file.h"
 #include "harness.h"
 
 namespace {

@@ -1,4 +1,4 @@
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 
 #include <algorithm>
 #include <array>

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "comm/message.h"
-#include "comm/transport.h"
+#include "cluster/comm/message.h"
+#include "cluster/comm/transport.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "comm/transport.h"
+#include "cluster/comm/transport.h"
 
 #include <ATen/ops/from_blob.h>
 #include <netinet/in.h>

@@ -1,9 +1,9 @@
-#include "launch/hostlist.h"
+#include "cluster/hosts/hostlist.h"
 
 #include <algorithm>
 #include <cctype>
 
-#include "base/encoding.h"
+#include "formats/files/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "launch/network.h"
+#include "cluster/hosts/network.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

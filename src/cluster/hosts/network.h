@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
+#include "formats/files/files.h"
 
 namespace squall {
 

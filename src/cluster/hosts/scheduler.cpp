@@ -1,4 +1,4 @@
-#include "launch/scheduler.h"
+#include "cluster/hosts/scheduler.h"
 
 #include <dlfcn.h>
 
@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "launch/hostlist.h"
-#include "launch/network.h"
+#include "cluster/hosts/hostlist.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

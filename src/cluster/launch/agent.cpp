@@ -1,4 +1,4 @@
-#include "launch/agent.h"
+#include "cluster/launch/agent.h"
 
 #include <fmt/ranges.h>
 
@@ -9,11 +9,11 @@
 #include "base/signals.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "launch/channel.h"
-#include "launch/child.h"
-#include "launch/devices.h"
-#include "launch/failure.h"
-#include "launch/network.h"
+#include "cluster/launch/channel.h"
+#include "cluster/launch/child.h"
+#include "cluster/launch/devices.h"
+#include "cluster/launch/failure.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/channel.h"
+#include "cluster/launch/channel.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "launch/network.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
-#include "base/json.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "base/stopwatch.h"
 
 namespace squall {

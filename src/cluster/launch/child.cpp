@@ -1,4 +1,4 @@
-#include "launch/child.h"
+#include "cluster/launch/child.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "launch/channel.h"
+#include "cluster/launch/channel.h"
 
 namespace squall {
 namespace {

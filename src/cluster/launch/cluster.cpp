@@ -1,12 +1,12 @@
-#include "launch/cluster.h"
+#include "cluster/launch/cluster.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "launch/child.h"
-#include "launch/hostlist.h"
-#include "launch/network.h"
+#include "cluster/launch/child.h"
+#include "cluster/hosts/hostlist.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

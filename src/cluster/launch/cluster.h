@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/cluster_config.h"
-#include "launch/scheduler.h"
+#include "cluster/hosts/scheduler.h"
 
 namespace squall {
 

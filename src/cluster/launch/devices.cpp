@@ -1,4 +1,4 @@
-#include "launch/devices.h"
+#include "cluster/launch/devices.h"
 
 #include <sched.h>
 
@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "launch/child.h"
+#include "cluster/launch/child.h"
 
 namespace squall {
 

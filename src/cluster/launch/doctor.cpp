@@ -1,4 +1,4 @@
-#include "launch/doctor.h"
+#include "cluster/launch/doctor.h"
 
 #include <sys/socket.h>
 
@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "launch/child.h"
-#include "launch/host_check.h"
-#include "launch/network.h"
+#include "cluster/launch/child.h"
+#include "cluster/launch/host_check.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "launch/cluster.h"
+#include "cluster/launch/cluster.h"
 
 namespace squall {
 

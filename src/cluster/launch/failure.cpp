@@ -1,11 +1,11 @@
-#include "launch/failure.h"
+#include "cluster/launch/failure.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
 
-#include "launch/child.h"
+#include "cluster/launch/child.h"
 
 namespace squall {
 namespace {

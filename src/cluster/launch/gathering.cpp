@@ -1,4 +1,4 @@
-#include "launch/gathering.h"
+#include "cluster/launch/gathering.h"
 
 #include <list>
 #include <thread>
@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "launch/channel.h"
-#include "launch/cluster.h"
-#include "launch/devices.h"
-#include "launch/network.h"
+#include "cluster/launch/channel.h"
+#include "cluster/launch/cluster.h"
+#include "cluster/launch/devices.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

@@ -2,8 +2,8 @@
 // tells task 0 where it runs, and hears the same of all the others.
 #pragma once
 
-#include "base/files.h"
-#include "launch/placement.h"
+#include "formats/files/files.h"
+#include "cluster/launch/placement.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "launch/host_check.h"
+#include "cluster/launch/host_check.h"
 
 #include <sys/socket.h>
 
@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "launch/devices.h"
-#include "launch/network.h"
+#include "cluster/launch/devices.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace fs = std::filesystem;

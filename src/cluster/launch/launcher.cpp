@@ -1,4 +1,4 @@
-#include "launch/launcher.h"
+#include "cluster/launch/launcher.h"
 
 #include <list>
 #include <random>
@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "base/signals.h"
-#include "launch/agent.h"
-#include "launch/channel.h"
-#include "launch/child.h"
+#include "cluster/launch/agent.h"
+#include "cluster/launch/channel.h"
+#include "cluster/launch/child.h"
 
 namespace squall {
 namespace {

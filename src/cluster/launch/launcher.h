@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/session.h"
+#include "cluster/launch/session.h"
 
 namespace squall {
 

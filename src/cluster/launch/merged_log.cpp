@@ -1,4 +1,4 @@
-#include "launch/merged_log.h"
+#include "cluster/launch/merged_log.h"
 
 #include <cstdio>
 

@@ -1,4 +1,4 @@
-#include "launch/placement.h"
+#include "cluster/launch/placement.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "launch/devices.h"
+#include "cluster/launch/devices.h"
 
 namespace squall {
 namespace {

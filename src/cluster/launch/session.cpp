@@ -1,4 +1,4 @@
-#include "launch/session.h"
+#include "cluster/launch/session.h"
 
 #include <unistd.h>
 
@@ -9,10 +9,10 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "launch/agent.h"
-#include "launch/channel.h"
-#include "launch/merged_log.h"
-#include "launch/starters.h"
+#include "cluster/launch/agent.h"
+#include "cluster/launch/channel.h"
+#include "cluster/launch/merged_log.h"
+#include "cluster/launch/starters.h"
 
 namespace squall {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "launch/cluster.h"
-#include "launch/failure.h"
-#include "launch/network.h"
-#include "launch/placement.h"
+#include "cluster/launch/cluster.h"
+#include "cluster/launch/failure.h"
+#include "cluster/hosts/network.h"
+#include "cluster/launch/placement.h"
 
 namespace squall {
 

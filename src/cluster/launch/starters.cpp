@@ -1,4 +1,4 @@
-#include "launch/starters.h"
+#include "cluster/launch/starters.h"
 
 #include <algorithm>
 

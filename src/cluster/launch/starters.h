@@ -2,10 +2,10 @@
 
 #include <list>
 
-#include "launch/agent.h"
-#include "launch/child.h"
-#include "launch/cluster.h"
-#include "launch/failure.h"
+#include "cluster/launch/agent.h"
+#include "cluster/launch/child.h"
+#include "cluster/launch/cluster.h"
+#include "cluster/launch/failure.h"
 
 namespace squall {
 

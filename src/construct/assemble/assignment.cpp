@@ -1,4 +1,4 @@
-#include "whole/assignment.h"
+#include "construct/assemble/assignment.h"
 
 namespace squall {
 namespace {

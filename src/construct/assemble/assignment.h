@@ -1,7 +1,7 @@
 #pragma once
 
-#include "partition/partitioner.h"
-#include "whole/whole_graph.h"
+#include "construct/partition/partitioner.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

@@ -1,11 +1,11 @@
-#include "whole/edits.h"
+#include "construct/assemble/edits.h"
 
 #include <set>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "whole/reshape.h"
-#include "whole/splits.h"
+#include "construct/assemble/reshape.h"
+#include "construct/assemble/splits.h"
 
 namespace squall {
 namespace {

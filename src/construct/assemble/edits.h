@@ -1,7 +1,7 @@
 // What GraphStorm's partition_graph.py and partition_graph_lp.py do to a graph before dividing it.
 #pragma once
 
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "whole/id_list.h"
+#include "construct/assemble/id_list.h"
 
 #include "base/error.h"
 

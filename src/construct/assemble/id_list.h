@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/raw_ids.h"
-#include "scratch/big_array.h"
+#include "construct/spill/big_array.h"
 
 namespace squall {
 

@@ -1,11 +1,11 @@
-#include "whole/load_graph.h"
+#include "construct/assemble/load_graph.h"
 
 #include "base/text.h"
 #include "graph/verify.h"
-#include "scratch/sorter.h"
-#include "whole/part_files.h"
-#include "whole/reshape.h"
-#include "whole/splits.h"
+#include "construct/spill/sorter.h"
+#include "construct/assemble/part_files.h"
+#include "construct/assemble/reshape.h"
+#include "construct/assemble/splits.h"
 
 namespace squall {
 namespace {

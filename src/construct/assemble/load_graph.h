@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/manifest.h"
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

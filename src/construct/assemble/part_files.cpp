@@ -1,4 +1,4 @@
-#include "whole/part_files.h"
+#include "construct/assemble/part_files.h"
 
 #include <bit>
 #include <numeric>

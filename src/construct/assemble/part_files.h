@@ -3,9 +3,9 @@
 
 #include <deque>
 
-#include "base/array_writer.h"
+#include "formats/arrays/array_writer.h"
 #include "graph/manifest.h"
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

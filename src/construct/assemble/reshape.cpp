@@ -1,9 +1,9 @@
-#include "whole/reshape.h"
+#include "construct/assemble/reshape.h"
 
 #include <cmath>
 
 #include "base/text.h"
-#include "whole/splits.h"
+#include "construct/assemble/splits.h"
 
 namespace squall {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

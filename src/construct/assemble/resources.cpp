@@ -1,4 +1,4 @@
-#include "whole/resources.h"
+#include "construct/assemble/resources.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/manifest.h"
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

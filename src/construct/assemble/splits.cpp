@@ -1,4 +1,4 @@
-#include "whole/splits.h"
+#include "construct/assemble/splits.h"
 
 #include <cmath>
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/random.h"
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

@@ -1,6 +1,6 @@
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
-#include "base/encoding.h"
+#include "formats/files/encoding.h"
 #include "base/text.h"
 
 namespace squall {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "graph/schema.h"
-#include "partition/flat_graph.h"
-#include "scratch/spool.h"
-#include "whole/id_list.h"
+#include "construct/partition/flat_graph.h"
+#include "construct/spill/spool.h"
+#include "construct/assemble/id_list.h"
 
 namespace squall {
 

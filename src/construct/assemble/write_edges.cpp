@@ -1,7 +1,7 @@
-#include "whole/write_edges.h"
+#include "construct/assemble/write_edges.h"
 
 #include "graph/partition.h"
-#include "scratch/sorter.h"
+#include "construct/spill/sorter.h"
 
 namespace squall {
 namespace {

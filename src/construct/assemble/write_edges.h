@@ -1,6 +1,6 @@
 #pragma once
 
-#include "whole/part_files.h"
+#include "construct/assemble/part_files.h"
 
 namespace squall {
 

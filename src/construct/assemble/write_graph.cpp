@@ -1,12 +1,12 @@
-#include "whole/write_graph.h"
+#include "construct/assemble/write_graph.h"
 
 #include <cctype>
 #include <future>
 
 #include "base/signals.h"
 #include "base/text.h"
-#include "whole/write_edges.h"
-#include "whole/write_nodes.h"
+#include "construct/assemble/write_edges.h"
+#include "construct/assemble/write_nodes.h"
 
 namespace squall {
 namespace fs = std::filesystem;

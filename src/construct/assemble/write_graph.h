@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/manifest.h"
-#include "whole/assignment.h"
+#include "construct/assemble/assignment.h"
 
 namespace squall {
 

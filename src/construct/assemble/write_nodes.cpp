@@ -1,4 +1,4 @@
-#include "whole/write_nodes.h"
+#include "construct/assemble/write_nodes.h"
 
 #include "graph/partition.h"
 

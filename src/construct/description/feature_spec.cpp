@@ -1,4 +1,4 @@
-#include "construct/feature_spec.h"
+#include "construct/description/feature_spec.h"
 
 #include <algorithm>
 #include <array>

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/array.h"
-#include "construct/json_fields.h"
+#include "formats/arrays/array.h"
+#include "construct/description/json_fields.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "construct/find_files.h"
+#include "construct/description/find_files.h"
 
 #include <glob.h>
 
@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/text.h"
 
 namespace squall {

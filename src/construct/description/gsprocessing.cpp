@@ -1,4 +1,4 @@
-#include "construct/gsprocessing.h"
+#include "construct/description/gsprocessing.h"
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "construct/json_fields.h"
+#include "construct/description/json_fields.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "construct/json_fields.h"
+#include "construct/description/json_fields.h"
 
 #include <algorithm>
 #include <cmath>

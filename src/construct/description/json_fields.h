@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "formats/files/json.h"
 
 namespace squall {
 

@@ -1,13 +1,13 @@
-#include "construct/spec.h"
+#include "construct/description/spec.h"
 
 #include <algorithm>
 #include <numeric>
 #include <set>
 
 #include "base/text.h"
-#include "construct/find_files.h"
-#include "construct/gsprocessing.h"
-#include "tables/reader.h"
+#include "construct/description/find_files.h"
+#include "construct/description/gsprocessing.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "construct/feature_spec.h"
-#include "tables/table_file.h"
-#include "whole/reshape.h"
-#include "whole/splits.h"
+#include "construct/description/feature_spec.h"
+#include "formats/tables/table_file.h"
+#include "construct/assemble/reshape.h"
+#include "construct/assemble/splits.h"
 
 namespace squall {
 

@@ -2,7 +2,7 @@
 // number of draws, somewhat more than it needs, and drops repeats. One pass counts what is left. A
 // second repeats the draws and keeps the number asked for by selection sampling (Knuth's Algorithm
 // S). Memory grows with the nodes only.
-#include "generate/edges.h"
+#include "construct/generate/edges.h"
 
 #include <algorithm>
 #include <atomic>

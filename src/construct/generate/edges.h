@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/random.h"
-#include "generate/shapes.h"
+#include "construct/generate/shapes.h"
 
 namespace squall {
 

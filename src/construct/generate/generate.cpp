@@ -1,15 +1,15 @@
-#include "generate/generate.h"
+#include "construct/generate/generate.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "base/files.h"
-#include "base/json.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "base/log.h"
 #include "base/parallel.h"
-#include "generate/edges.h"
-#include "tables/writer.h"
+#include "construct/generate/edges.h"
+#include "formats/tables/writer.h"
 
 namespace squall {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "generate/shapes.h"
+#include "construct/generate/shapes.h"
 
 namespace squall {
 

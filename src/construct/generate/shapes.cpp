@@ -1,5 +1,5 @@
 // The counts are those of the Open Graph Benchmark's ogbn-mag and ogbn-papers100M.
-#include "generate/shapes.h"
+#include "construct/generate/shapes.h"
 
 namespace squall {
 namespace {

@@ -1,15 +1,15 @@
-#include "foreign/dgl_columns.h"
+#include "construct/importers/dgl_columns.h"
 
 #include <cmath>
 
-#include "archive/dgl_file.h"
-#include "base/encoding.h"
+#include "formats/tensors/dgl_file.h"
+#include "formats/files/encoding.h"
 #include "base/text.h"
-#include "construct/json_fields.h"
-#include "construct/records.h"
-#include "foreign/number_rows.h"
-#include "whole/reshape.h"
-#include "whole/splits.h"
+#include "construct/description/json_fields.h"
+#include "construct/read/records.h"
+#include "construct/importers/number_rows.h"
+#include "construct/assemble/reshape.h"
+#include "construct/assemble/splits.h"
 
 namespace squall {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "archive/saved_array.h"
-#include "base/json.h"
-#include "foreign/dgl_order.h"
-#include "whole/whole_graph.h"
+#include "formats/tensors/saved_array.h"
+#include "formats/files/json.h"
+#include "construct/importers/dgl_order.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

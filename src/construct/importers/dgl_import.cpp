@@ -1,14 +1,14 @@
-#include "foreign/dgl_import.h"
+#include "construct/importers/dgl_import.h"
 
-#include "archive/dgl_file.h"
+#include "formats/tensors/dgl_file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/find_files.h"
-#include "construct/id_map.h"
-#include "construct/records.h"
-#include "foreign/dgl_columns.h"
-#include "scratch/sorter.h"
-#include "tables/reader.h"
+#include "construct/description/find_files.h"
+#include "construct/read/id_map.h"
+#include "construct/read/records.h"
+#include "construct/importers/dgl_columns.h"
+#include "construct/spill/sorter.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "construct/construct.h"
+#include "construct/read/construct.h"
 
 namespace squall {
 

@@ -1,10 +1,10 @@
-#include "foreign/dgl_layout.h"
+#include "construct/importers/dgl_layout.h"
 
 #include <algorithm>
 
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/text.h"
-#include "construct/json_fields.h"
+#include "construct/description/json_fields.h"
 #include "graph/manifest.h"
 
 namespace squall {

@@ -1,10 +1,10 @@
-#include "foreign/dgl_order.h"
+#include "construct/importers/dgl_order.h"
 
-#include "archive/dgl_file.h"
-#include "archive/torch_file.h"
+#include "formats/tensors/dgl_file.h"
+#include "formats/tensors/torch_file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "scratch/sorter.h"
+#include "construct/spill/sorter.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "foreign/dgl_layout.h"
-#include "scratch/spool.h"
+#include "construct/importers/dgl_layout.h"
+#include "construct/spill/spool.h"
 
 namespace squall {
 

@@ -1,6 +1,6 @@
-#include "foreign/number_rows.h"
+#include "construct/importers/number_rows.h"
 
-#include "tables/reader.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "archive/saved_array.h"
-#include "whole/whole_graph.h"
+#include "formats/tensors/saved_array.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

@@ -1,9 +1,9 @@
-#include "foreign/ogb_files.h"
+#include "construct/importers/ogb_files.h"
 
-#include "archive/numpy_file.h"
-#include "archive/torch_file.h"
+#include "formats/tensors/numpy_file.h"
+#include "formats/tensors/torch_file.h"
 #include "base/text.h"
-#include "tables/reader.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "foreign/number_rows.h"
+#include "construct/importers/number_rows.h"
 
 namespace squall {
 

@@ -1,12 +1,12 @@
-#include "foreign/ogb_graph.h"
+#include "construct/importers/ogb_graph.h"
 
 #include <cmath>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "foreign/ogb_files.h"
-#include "whole/reshape.h"
-#include "whole/splits.h"
+#include "construct/importers/ogb_files.h"
+#include "construct/assemble/reshape.h"
+#include "construct/assemble/splits.h"
 
 namespace squall {
 namespace {

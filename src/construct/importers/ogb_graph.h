@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "whole/whole_graph.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

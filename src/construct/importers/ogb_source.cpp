@@ -1,12 +1,12 @@
-#include "foreign/ogb_source.h"
+#include "construct/importers/ogb_source.h"
 
 #include <unistd.h>
 
 #include <map>
 
-#include "archive/download.h"
-#include "archive/zip_file.h"
-#include "base/files.h"
+#include "formats/locations/download.h"
+#include "formats/tensors/zip_file.h"
+#include "formats/files/files.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/signals.h"

@@ -1,9 +1,9 @@
-#include "foreign/prepare.h"
+#include "construct/importers/prepare.h"
 
 #include "base/text.h"
-#include "construct/records.h"
-#include "foreign/ogb_graph.h"
-#include "whole/load_graph.h"
+#include "construct/read/records.h"
+#include "construct/importers/ogb_graph.h"
+#include "construct/assemble/load_graph.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,10 +1,10 @@
 // The commands that stand in for GraphStorm's scripts for preparing and dividing a data set.
 #pragma once
 
-#include "construct/construct.h"
-#include "construct/export_tables.h"
-#include "foreign/ogb_source.h"
-#include "whole/edits.h"
+#include "construct/read/construct.h"
+#include "construct/read/export_tables.h"
+#include "construct/importers/ogb_source.h"
+#include "construct/assemble/edits.h"
 
 namespace squall {
 

@@ -3,13 +3,13 @@
 // left alone are grouped by the cluster that they wanted, so stars and isolated nodes shrink too.
 // Merging nodes hardly thins the edges of a social graph, so those are sampled (Gottesbüren, Maas,
 // Rosch, Sanders and Seemaier, 2025). Memory is 8 bytes a node.
-#include "partition/coarsen.h"
+#include "construct/partition/coarsen.h"
 
 #include <bit>
 #include <unordered_map>
 
 #include "base/log.h"
-#include "scratch/sorter.h"
+#include "construct/spill/sorter.h"
 
 namespace squall {
 namespace {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <span>
 
-#include "scratch/big_array.h"
+#include "construct/spill/big_array.h"
 
 namespace squall {
 

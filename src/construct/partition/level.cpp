@@ -1,6 +1,6 @@
-#include "partition/level.h"
+#include "construct/partition/level.h"
 
-#include "scratch/sorter.h"
+#include "construct/spill/sorter.h"
 
 namespace squall {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "base/parallel.h"
 #include "base/random.h"
-#include "partition/flat_graph.h"
-#include "scratch/spool.h"
+#include "construct/partition/flat_graph.h"
+#include "construct/spill/spool.h"
 
 namespace squall {
 

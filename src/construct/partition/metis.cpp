@@ -1,4 +1,4 @@
-#include "partition/metis.h"
+#include "construct/partition/metis.h"
 
 #include <metis.h>
 

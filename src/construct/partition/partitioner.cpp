@@ -1,12 +1,12 @@
 // The streaming method is multilevel, with every level on disk: coarsen until METIS has a small
 // graph, divide that, and on the way back balance and refine each level in turn.
-#include "partition/partitioner.h"
+#include "construct/partition/partitioner.h"
 
 #include "base/log.h"
 #include "base/text.h"
-#include "partition/coarsen.h"
-#include "partition/metis.h"
-#include "partition/refine.h"
+#include "construct/partition/coarsen.h"
+#include "construct/partition/metis.h"
+#include "construct/partition/refine.h"
 
 namespace squall {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "partition/flat_graph.h"
+#include "construct/partition/flat_graph.h"
 
 namespace squall {
 

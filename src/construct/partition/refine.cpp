@@ -2,7 +2,7 @@
 // of load, of the squared distance from the allowed band. Balancing is greedy descent on it. A move
 // may lose some share of the node's edges to the cut, and that share grows by the pass. Refining is
 // label propagation over the partitions, by moves that do not raise the penalty.
-#include "partition/refine.h"
+#include "construct/partition/refine.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "partition/level.h"
+#include "construct/partition/level.h"
 
 namespace squall {
 

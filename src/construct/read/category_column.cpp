@@ -1,7 +1,7 @@
 // to_categorical.
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/column_builder.h"
+#include "construct/read/column_builder.h"
 
 namespace squall {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <span>
 
-#include "construct/id_map.h"
-#include "construct/spec.h"
+#include "construct/read/id_map.h"
+#include "construct/description/spec.h"
 
 namespace squall {
 

@@ -1,12 +1,12 @@
-#include "construct/construct.h"
+#include "construct/read/construct.h"
 
 #include <cmath>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/given_assignment.h"
-#include "construct/records.h"
-#include "whole/write_graph.h"
+#include "construct/read/given_assignment.h"
+#include "construct/read/records.h"
+#include "construct/assemble/write_graph.h"
 
 namespace squall {
 namespace fs = std::filesystem;

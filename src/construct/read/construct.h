@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "construct/read_graph.h"
-#include "whole/assignment.h"
+#include "construct/read/read_graph.h"
+#include "construct/assemble/assignment.h"
 
 namespace squall {
 

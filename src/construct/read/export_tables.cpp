@@ -1,16 +1,16 @@
-#include "construct/export_tables.h"
+#include "construct/read/export_tables.h"
 
 #include <deque>
 #include <set>
 
-#include "base/json.h"
+#include "formats/files/json.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "tables/writer.h"
-#include "whole/load_graph.h"
-#include "whole/reshape.h"
-#include "whole/splits.h"
+#include "formats/tables/writer.h"
+#include "construct/assemble/load_graph.h"
+#include "construct/assemble/reshape.h"
+#include "construct/assemble/splits.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tables/table_file.h"
-#include "whole/resources.h"
+#include "formats/tables/table_file.h"
+#include "construct/assemble/resources.h"
 
 namespace squall {
 

@@ -1,11 +1,11 @@
-#include "construct/given_assignment.h"
+#include "construct/read/given_assignment.h"
 
 #include <cmath>
 
 #include "base/text.h"
-#include "construct/id_map.h"
+#include "construct/read/id_map.h"
 #include "graph/manifest.h"
-#include "tables/reader.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 namespace fs = std::filesystem;

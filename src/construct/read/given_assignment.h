@@ -1,6 +1,6 @@
 #pragma once
 
-#include "whole/assignment.h"
+#include "construct/assemble/assignment.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "construct/id_map.h"
+#include "construct/read/id_map.h"
 
 #include <utf8proc.h>
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "tables/cells.h"
-#include "whole/whole_graph.h"
+#include "formats/tables/cells.h"
+#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 

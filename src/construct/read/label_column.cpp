@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/column_builder.h"
+#include "construct/read/column_builder.h"
 
 namespace squall {
 namespace {

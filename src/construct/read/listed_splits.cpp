@@ -1,11 +1,11 @@
-#include "construct/listed_splits.h"
+#include "construct/read/listed_splits.h"
 
 #include <bit>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "scratch/sorter.h"
-#include "tables/reader.h"
+#include "construct/spill/sorter.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 namespace {

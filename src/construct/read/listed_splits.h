@@ -1,8 +1,8 @@
 // Splits whose members are listed in files, by raw id. Where they overlap, the earlier split wins.
 #pragma once
 
-#include "construct/id_map.h"
-#include "construct/spec.h"
+#include "construct/read/id_map.h"
+#include "construct/description/spec.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
 // edge_dst_hard_negative.
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/column_builder.h"
+#include "construct/read/column_builder.h"
 
 namespace squall {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/column_builder.h"
-#include "construct/rank_gauss.h"
-#include "construct/scaling.h"
+#include "construct/read/column_builder.h"
+#include "construct/read/rank_gauss.h"
+#include "construct/read/scaling.h"
 
 namespace squall {
 namespace {

@@ -1,13 +1,13 @@
 // Two external sorts rank the cells: one by value, and one back into place. Equal values are ranked
 // in row order. With `uniquify`, a sort by hash first finds the distinct rows.
-#include "construct/rank_gauss.h"
+#include "construct/read/rank_gauss.h"
 
 #include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "base/hash.h"
-#include "scratch/sorter.h"
+#include "construct/spill/sorter.h"
 
 namespace squall {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "construct/feature_spec.h"
-#include "scratch/spool.h"
+#include "construct/description/feature_spec.h"
+#include "construct/spill/spool.h"
 
 namespace squall {
 

@@ -1,10 +1,10 @@
-#include "construct/read_columns.h"
+#include "construct/read/read_columns.h"
 
 #include <cmath>
 #include <deque>
 
 #include "base/text.h"
-#include "construct/column_builder.h"
+#include "construct/read/column_builder.h"
 
 namespace squall {
 namespace {

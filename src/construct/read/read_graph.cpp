@@ -1,12 +1,12 @@
-#include "construct/read_graph.h"
+#include "construct/read/read_graph.h"
 
 #include <algorithm>
 #include <map>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/listed_splits.h"
-#include "tables/reader.h"
+#include "construct/read/listed_splits.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "construct/read_columns.h"
-#include "whole/resources.h"
+#include "construct/read/read_columns.h"
+#include "construct/assemble/resources.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "construct/records.h"
+#include "construct/read/records.h"
 
 #include <map>
 

@@ -1,7 +1,7 @@
 // The files that gconstruct leaves beside a graph.
 #pragma once
 
-#include "construct/spec.h"
+#include "construct/description/spec.h"
 #include "graph/fitted_description.h"
 
 namespace squall {

@@ -1,4 +1,4 @@
-#include "construct/scaling.h"
+#include "construct/read/scaling.h"
 
 #include <algorithm>
 #include <cmath>

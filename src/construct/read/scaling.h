@@ -1,7 +1,7 @@
 #pragma once
 
-#include "construct/feature_spec.h"
-#include "tables/cells.h"
+#include "construct/description/feature_spec.h"
+#include "formats/tables/cells.h"
 
 namespace squall {
 

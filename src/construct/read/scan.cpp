@@ -1,8 +1,8 @@
-#include "construct/scan.h"
+#include "construct/read/scan.h"
 
 #include <algorithm>
 
-#include "tables/reader.h"
+#include "formats/tables/reader.h"
 
 namespace squall {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "scratch/workspace.h"
-#include "tables/cells.h"
-#include "tables/table_file.h"
+#include "construct/spill/workspace.h"
+#include "formats/tables/cells.h"
+#include "formats/tables/table_file.h"
 
 namespace squall {
 

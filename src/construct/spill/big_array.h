@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "scratch/workspace.h"
+#include "construct/spill/workspace.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "scratch/sorter.h"
+#include "construct/spill/sorter.h"
 
 #include <bit>
 #include <deque>

@@ -9,7 +9,7 @@
 #include <functional>
 #include <utility>
 
-#include "scratch/spool.h"
+#include "construct/spill/spool.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "scratch/spool.h"
+#include "construct/spill/spool.h"
 
 namespace squall {
 namespace {

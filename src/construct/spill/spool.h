@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "scratch/workspace.h"
+#include "construct/spill/workspace.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "scratch/workspace.h"
+#include "construct/spill/workspace.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

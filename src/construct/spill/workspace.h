@@ -10,8 +10,8 @@
 #include <optional>
 #include <string>
 
-#include "base/files.h"
-#include "base/mapping.h"
+#include "formats/files/files.h"
+#include "formats/files/mapping.h"
 #include "base/progress.h"
 
 namespace squall {

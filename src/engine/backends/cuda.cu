@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "cuda_check.h"
-#include "device/backend.h"
+#include "engine/backends/cuda_check.h"
+#include "engine/device/backend.h"
 
 namespace squall::backend {
 namespace {

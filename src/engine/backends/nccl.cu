@@ -4,8 +4,8 @@
 #include <chrono>
 #include <thread>
 
-#include "cuda_check.h"
-#include "device/backend.h"
+#include "engine/backends/cuda_check.h"
+#include "engine/device/backend.h"
 
 namespace squall::backend {
 namespace {

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "device/backend.h"
+#include "engine/device/backend.h"
 
 namespace squall::backend {
 namespace {

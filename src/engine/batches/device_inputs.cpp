@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "device/ops.h"
-#include "device/transfer.h"
-#include "store/input_store.h"
+#include "engine/device/ops.h"
+#include "engine/device/transfer.h"
+#include "engine/batches/input_store.h"
 
 namespace squall {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "device/device.h"
-#include "device/rows.h"
-#include "store/feature_cache.h"
-#include "store/learnable_rows.h"
+#include "engine/device/device.h"
+#include "engine/device/rows.h"
+#include "engine/fetch/feature_cache.h"
+#include "engine/fetch/learnable_rows.h"
 
 namespace squall {
 

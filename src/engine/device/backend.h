@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "device/elements.h"
+#include "engine/device/elements.h"
 
 namespace squall::backend {
 

@@ -1,4 +1,4 @@
-#include "device/device.h"
+#include "engine/device/device.h"
 
 #include <ATen/Context.h>
 #include <c10/core/AutogradState.h>
@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/log.h"
-#include "device/transfer.h"
+#include "engine/device/transfer.h"
 
 namespace squall {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "base/choices.h"
-#include "comm/group.h"
-#include "device/backend.h"
+#include "config/model_choices.h"
+#include "cluster/comm/group.h"
+#include "engine/device/backend.h"
 
 namespace squall {
 

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <variant>
 
-#include "kernels/adam_step.h"
-#include "kernels/dropout_rule.h"
+#include "engine/kernels/adam_step.h"
+#include "engine/kernels/dropout_rule.h"
 
 #ifdef __CUDACC__
 #define SQUALL_ELEMENT __host__ __device__

@@ -1,6 +1,6 @@
 // All the means that read one table are one kernel. Its backward pass is the same kernel, on the
 // edges sorted by source.
-#include "device/ops.h"
+#include "engine/device/ops.h"
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "device/backend.h"
+#include "engine/device/backend.h"
 
 namespace squall::device_ops {
 namespace {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/random.h"
-#include "kernels/adam_step.h"
-#include "kernels/mean_project.h"
+#include "engine/kernels/adam_step.h"
+#include "engine/kernels/mean_project.h"
 
 namespace squall::device_ops {
 

@@ -1,9 +1,9 @@
-#include "device/parameters.h"
+#include "engine/device/parameters.h"
 
 #include <ATen/ops/empty.h>
 
-#include "device/ops.h"
-#include "device/transfer.h"
+#include "engine/device/ops.h"
+#include "engine/device/transfer.h"
 
 namespace squall {
 

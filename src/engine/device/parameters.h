@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "device/device.h"
-#include "kernels/adam_step.h"
-#include "kernels/penalty.h"
-#include "kernels/tensors.h"
+#include "engine/device/device.h"
+#include "engine/kernels/adam_step.h"
+#include "engine/kernels/penalty.h"
+#include "engine/kernels/tensors.h"
 
 namespace squall {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/rows.h"
+#include "engine/kernels/rows.h"
 
 namespace squall {
 

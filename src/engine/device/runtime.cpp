@@ -1,4 +1,4 @@
-#include "kernels/runtime.h"
+#include "engine/device/runtime.h"
 
 #include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>

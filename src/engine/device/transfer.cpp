@@ -1,4 +1,4 @@
-#include "device/transfer.h"
+#include "engine/device/transfer.h"
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
@@ -6,7 +6,7 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "base/parallel.h"
-#include "device/ops.h"
+#include "engine/device/ops.h"
 
 namespace squall {
 

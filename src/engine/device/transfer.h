@@ -2,9 +2,9 @@
 // queued, unless they say otherwise.
 #pragma once
 
-#include "device/device.h"
-#include "device/rows.h"
-#include "kernels/tensors.h"
+#include "engine/device/device.h"
+#include "engine/device/rows.h"
+#include "engine/kernels/tensors.h"
 
 namespace squall {
 

@@ -1,8 +1,8 @@
 // The directory entry for original id i is stored with the node whose global id is i.
-#include "store/directory.h"
+#include "engine/fetch/directory.h"
 
-#include "store/id_index.h"
-#include "store/route.h"
+#include "engine/fetch/id_index.h"
+#include "engine/fetch/route.h"
 
 namespace squall {
 

@@ -1,10 +1,10 @@
-#include "store/feature_cache.h"
+#include "engine/fetch/feature_cache.h"
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "store/host_memory.h"
+#include "engine/fetch/host_memory.h"
 
 namespace squall {
 namespace {

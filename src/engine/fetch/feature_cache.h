@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/mapping.h"
-#include "store/features.h"
-#include "store/id_index.h"
+#include "formats/files/mapping.h"
+#include "engine/fetch/features.h"
+#include "engine/fetch/id_index.h"
 
 namespace squall {
 

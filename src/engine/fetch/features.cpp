@@ -1,4 +1,4 @@
-#include "store/features.h"
+#include "engine/fetch/features.h"
 
 namespace squall {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "store/row_exchange.h"
+#include "engine/fetch/row_exchange.h"
 
 namespace squall {
 

@@ -1,11 +1,11 @@
-#include "store/host_memory.h"
+#include "engine/fetch/host_memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "formats/files/files.h"
 
 namespace squall {
 namespace {

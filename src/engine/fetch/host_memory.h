@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/layout.h"
-#include "base/mapping.h"
-#include "comm/group.h"
+#include "formats/files/mapping.h"
+#include "cluster/comm/group.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
-#include "store/learnable_rows.h"
+#include "engine/fetch/learnable_rows.h"
 
 #include "base/parallel.h"
-#include "kernels/adam.h"
+#include "engine/kernels/adam.h"
 
 namespace squall {
 

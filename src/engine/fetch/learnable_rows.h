@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "store/owned_rows.h"
+#include "engine/fetch/owned_rows.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "store/owned_rows.h"
+#include "engine/fetch/owned_rows.h"
 
 namespace squall {
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/mapping.h"
-#include "store/row_exchange.h"
+#include "formats/files/mapping.h"
+#include "engine/fetch/row_exchange.h"
 
 namespace squall {
 

@@ -1,8 +1,8 @@
-#include "store/route.h"
+#include "engine/fetch/route.h"
 
 #include <numeric>
 
-#include "store/id_index.h"
+#include "engine/fetch/id_index.h"
 
 namespace squall {
 namespace {

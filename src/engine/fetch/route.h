@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 #include "graph/graph.h"
 
 namespace squall {

@@ -1,7 +1,7 @@
-#include "store/row_exchange.h"
+#include "engine/fetch/row_exchange.h"
 
-#include "kernels/row_sums.h"
-#include "kernels/simd.h"
+#include "engine/kernels/row_sums.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

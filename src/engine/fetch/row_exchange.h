@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "kernels/rows.h"
-#include "store/route.h"
+#include "engine/kernels/rows.h"
+#include "engine/fetch/route.h"
 
 namespace squall {
 

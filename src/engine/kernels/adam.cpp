@@ -1,10 +1,10 @@
-#include "kernels/adam.h"
+#include "engine/kernels/adam.h"
 
 #include <cmath>
 #include <vector>
 
 #include "base/parallel.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

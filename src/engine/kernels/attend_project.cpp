@@ -2,13 +2,13 @@
 // the sources' rows, so each head scores and sums the rows as they are stored, and only the sum is
 // projected. A segment's rows are read once for all of that. The backward pass keeps a number for
 // each edge and head, and reads the rows again.
-#include "kernels/attend_project.h"
+#include "engine/kernels/attend_project.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/parallel.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "kernels/fused_layer.h"
+#include "engine/kernels/fused_layer.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
-#include "kernels/dropout.h"
+#include "engine/kernels/dropout.h"
 
 #include "base/parallel.h"
-#include "kernels/dropout_rule.h"
+#include "engine/kernels/dropout_rule.h"
 
 namespace squall {
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/random.h"
-#include "kernels/rows.h"
+#include "engine/kernels/rows.h"
 
 namespace squall {
 

@@ -1,8 +1,8 @@
-#include "kernels/fused_layer.h"
+#include "engine/kernels/fused_layer.h"
 
 #include "base/parallel.h"
-#include "kernels/row_sums.h"
-#include "kernels/simd.h"
+#include "engine/kernels/row_sums.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "kernels/tensors.h"
+#include "engine/kernels/tensors.h"
 
 namespace squall {
 

@@ -4,14 +4,14 @@
 // only for segments that have edges. The backward pass keeps the means, unless they are just the
 // rows. For a table's gradient it sorts the edges by source, so that each row is written once, by
 // one thread.
-#include "kernels/mean_project.h"
+#include "engine/kernels/mean_project.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/parallel.h"
-#include "kernels/row_sums.h"
-#include "kernels/simd.h"
+#include "engine/kernels/row_sums.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

@@ -1,11 +1,11 @@
-#include "kernels/pair_scores.h"
+#include "engine/kernels/pair_scores.h"
 
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
 
 #include "base/parallel.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "kernels/pairing.h"
-#include "kernels/tensors.h"
+#include "engine/kernels/pairing.h"
+#include "engine/kernels/tensors.h"
 
 namespace squall {
 

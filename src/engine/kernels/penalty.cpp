@@ -1,8 +1,8 @@
-#include "kernels/penalty.h"
+#include "engine/kernels/penalty.h"
 
 #include <numeric>
 
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 

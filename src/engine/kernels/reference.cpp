@@ -1,8 +1,8 @@
-#include "kernels/reference.h"
+#include "engine/kernels/reference.h"
 
 #include <ATen/ops/cat.h>
 
-#include "kernels/segment_ops.h"
+#include "engine/kernels/segment_ops.h"
 
 namespace squall::reference {
 namespace {

@@ -1,7 +1,7 @@
-#include "kernels/row_sums.h"
+#include "engine/kernels/row_sums.h"
 
 #include "base/parallel.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

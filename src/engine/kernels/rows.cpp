@@ -1,10 +1,10 @@
-#include "kernels/rows.h"
+#include "engine/kernels/rows.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/parallel.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 

@@ -1,10 +1,10 @@
-#include "kernels/segment_ops.h"
+#include "engine/kernels/segment_ops.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/parallel.h"
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 namespace squall {
 namespace {

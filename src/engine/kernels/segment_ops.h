@@ -3,7 +3,7 @@
 // evenly among the heads. All are differentiable, and the same on any number of threads.
 #pragma once
 
-#include "kernels/tensors.h"
+#include "engine/kernels/tensors.h"
 
 namespace squall {
 

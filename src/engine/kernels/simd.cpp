@@ -1,4 +1,4 @@
-#include "kernels/simd.h"
+#include "engine/kernels/simd.h"
 
 #include <hwy/cache_control.h>
 
@@ -11,7 +11,7 @@
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | \
    HWY_RVV)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/simd.cpp"
+#define HWY_TARGET_INCLUDE "engine/kernels/simd.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 #include <hwy/highway.h>
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/adam_step.h"
-#include "kernels/rows.h"
+#include "engine/kernels/adam_step.h"
+#include "engine/kernels/rows.h"
 
 namespace squall::simd {
 

@@ -1,4 +1,4 @@
-#include "kernels/tensors.h"
+#include "engine/kernels/tensors.h"
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>

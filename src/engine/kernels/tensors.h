@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/rows.h"
+#include "engine/kernels/rows.h"
 
 namespace squall {
 

@@ -1,6 +1,6 @@
-#include "train/result_files.h"
+#include "engine/output/result_files.h"
 
-#include "base/files.h"
+#include "formats/files/files.h"
 
 namespace squall {
 namespace fs = std::filesystem;

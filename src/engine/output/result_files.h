@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "archive/torch_writer.h"
-#include "comm/group.h"
+#include "formats/tensors/torch_writer.h"
+#include "cluster/comm/group.h"
 #include "config/job_config.h"
-#include "kernels/rows.h"
-#include "tables/writer.h"
-#include "train/shared_files.h"
+#include "engine/kernels/rows.h"
+#include "formats/tables/writer.h"
+#include "engine/output/shared_files.h"
 
 namespace squall {
 

@@ -1,8 +1,8 @@
-#include "train/row_files.h"
+#include "engine/output/row_files.h"
 
-#include "base/array_file.h"
-#include "store/id_index.h"
-#include "train/checkpoint_info.h"
+#include "formats/arrays/array_file.h"
+#include "engine/fetch/id_index.h"
+#include "learn/checkpoint/checkpoint_info.h"
 
 namespace squall {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "base/array_writer.h"
-#include "store/learnable_rows.h"
+#include "formats/arrays/array_writer.h"
+#include "engine/fetch/learnable_rows.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "train/shared_files.h"
+#include "engine/output/shared_files.h"
 
 #include <cstdlib>
 #include <fstream>
@@ -6,9 +6,9 @@
 #include <random>
 #include <sstream>
 
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/hash.h"
-#include "base/mapping.h"
+#include "formats/files/mapping.h"
 
 namespace squall {
 namespace fs = std::filesystem;

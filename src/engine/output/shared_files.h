@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 
 namespace squall {
 

@@ -1,6 +1,6 @@
-#include "sampling/chunks.h"
+#include "engine/sampling/chunks.h"
 
-#include "sampling/neighbours.h"
+#include "engine/sampling/neighbours.h"
 
 namespace squall {
 namespace {

@@ -1,9 +1,9 @@
-#include "sampling/edge_filter.h"
+#include "engine/sampling/edge_filter.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "sampling/items.h"
+#include "engine/sampling/items.h"
 
 namespace squall {
 

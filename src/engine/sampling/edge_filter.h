@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 #include "graph/graph.h"
 
 namespace squall {

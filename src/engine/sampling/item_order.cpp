@@ -1,4 +1,4 @@
-#include "train/deck.h"
+#include "engine/sampling/item_order.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "sampling/items.h"
+#include "engine/sampling/items.h"
 
 #include <algorithm>
 #include <numeric>

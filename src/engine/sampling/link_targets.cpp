@@ -1,10 +1,10 @@
-#include "train/link_targets.h"
+#include "engine/sampling/link_targets.h"
 
 #include <algorithm>
 #include <map>
 
-#include "train/examples.h"
-#include "train/link_evaluation.h"
+#include "learn/infer/examples.h"
+#include "learn/tasks/link_evaluation.h"
 
 namespace squall {
 namespace {

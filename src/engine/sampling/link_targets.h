@@ -2,9 +2,9 @@
 // them, and takes an even slice.
 #pragma once
 
-#include "sampling/items.h"
-#include "train/plan.h"
-#include "train/targets.h"
+#include "engine/sampling/items.h"
+#include "learn/plan/plan.h"
+#include "engine/sampling/targets.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
-#include "sampling/links.h"
+#include "engine/sampling/links.h"
 
-#include "store/directory.h"
-#include "store/id_index.h"
+#include "engine/fetch/directory.h"
+#include "engine/fetch/id_index.h"
 
 namespace squall {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "sampling/edge_filter.h"
+#include "engine/sampling/edge_filter.h"
 
 namespace squall {
 

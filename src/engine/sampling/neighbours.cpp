@@ -1,7 +1,7 @@
 // A Fisher-Yates shuffle of the adjacency list that stops once it has enough visible edges. It
 // swaps positions in an identity array and puts them back, so the cost follows the fanout and not
 // the degree. Sources are read in a second pass, by when they have been prefetched.
-#include "sampling/neighbours.h"
+#include "engine/sampling/neighbours.h"
 
 #include <algorithm>
 #include <utility>

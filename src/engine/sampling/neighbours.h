@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/random.h"
-#include "sampling/edge_filter.h"
+#include "engine/sampling/edge_filter.h"
 
 namespace squall {
 

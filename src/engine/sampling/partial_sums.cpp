@@ -2,7 +2,7 @@
 // too, or by a sum that the rank makes for the edge's segment. The fewest rows would be a least
 // vertex cover. This is greedy: a row's cost is spread over its edges, and a segment takes its rows
 // if its share of their cost is no more than the one row of a sum.
-#include "sampling/partial_sums.h"
+#include "engine/sampling/partial_sums.h"
 
 namespace squall {
 namespace {

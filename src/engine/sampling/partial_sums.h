@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sampling/sampler.h"
-#include "store/feature_cache.h"
+#include "engine/sampling/sampler.h"
+#include "engine/fetch/feature_cache.h"
 
 namespace squall {
 

@@ -1,9 +1,9 @@
-#include "sampling/sampler.h"
+#include "engine/sampling/sampler.h"
 
 #include <numeric>
 
-#include "store/id_index.h"
-#include "store/route.h"
+#include "engine/fetch/id_index.h"
+#include "engine/fetch/route.h"
 
 namespace squall {
 namespace {

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "kernels/rows.h"
-#include "sampling/neighbours.h"
-#include "store/features.h"
+#include "engine/kernels/rows.h"
+#include "engine/sampling/neighbours.h"
+#include "engine/fetch/features.h"
 
 namespace squall {
 

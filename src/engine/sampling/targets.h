@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/decoders.h"
+#include "learn/models/decoders.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "base/array.h"
+#include "formats/arrays/array.h"
 
 #include <algorithm>
 #include <array>

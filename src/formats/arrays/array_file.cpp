@@ -1,10 +1,10 @@
-#include "base/array_file.h"
+#include "formats/arrays/array_file.h"
 
 #include <bit>
 #include <cstring>
 
 #include "base/hash.h"
-#include "base/json.h"
+#include "formats/files/json.h"
 
 namespace squall {
 

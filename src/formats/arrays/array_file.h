@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "base/array.h"
-#include "base/mapping.h"
+#include "formats/arrays/array.h"
+#include "formats/files/mapping.h"
 
 namespace squall {
 

@@ -1,9 +1,9 @@
-#include "base/array_writer.h"
+#include "formats/arrays/array_writer.h"
 
 #include <algorithm>
 
-#include "base/array_file.h"
-#include "base/json.h"
+#include "formats/arrays/array_file.h"
+#include "formats/files/json.h"
 
 namespace squall {
 

@@ -7,9 +7,9 @@
 #include <span>
 #include <string>
 
-#include "base/array.h"
+#include "formats/arrays/array.h"
 #include "base/buffer.h"
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/hash.h"
 
 namespace squall {

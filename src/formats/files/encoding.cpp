@@ -1,4 +1,4 @@
-#include "base/encoding.h"
+#include "formats/files/encoding.h"
 
 #include <cerrno>
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/text.h"
 
 namespace squall {

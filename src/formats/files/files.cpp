@@ -1,4 +1,4 @@
-#include "base/files.h"
+#include "formats/files/files.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
-#include "base/json.h"
+#include "formats/files/json.h"
 
 #include <set>
 
-#include "base/encoding.h"
+#include "formats/files/encoding.h"
 #include "base/error.h"
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/text.h"
 
 namespace squall {

@@ -1,4 +1,4 @@
-#include "base/mapping.h"
+#include "formats/files/mapping.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/memory.h"
 
 namespace squall {

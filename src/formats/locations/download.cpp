@@ -1,4 +1,4 @@
-#include "archive/download.h"
+#include "formats/locations/download.h"
 
 #include <curl/curl.h>
 #include <unistd.h>
@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/files.h"
-#include "base/json.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "tables/cells.h"
+#include "formats/tables/cells.h"
 
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "tables/arrow_status.h"
+#include "formats/tables/arrow_status.h"
 
 namespace squall {
 namespace {

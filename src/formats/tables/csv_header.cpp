@@ -1,10 +1,10 @@
-#include "tables/csv_header.h"
+#include "formats/tables/csv_header.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "tables/source.h"
+#include "formats/tables/source.h"
 
 namespace squall {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tables/table_file.h"
+#include "formats/tables/table_file.h"
 
 namespace squall {
 

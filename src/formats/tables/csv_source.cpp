@@ -4,10 +4,10 @@
 #include <arrow/csv/parser.h>
 
 #include "base/text.h"
-#include "tables/arrow_status.h"
-#include "tables/csv_header.h"
-#include "tables/source.h"
-#include "tables/text_input.h"
+#include "formats/tables/arrow_status.h"
+#include "formats/tables/csv_header.h"
+#include "formats/tables/source.h"
+#include "formats/tables/text_input.h"
 
 namespace squall {
 namespace {

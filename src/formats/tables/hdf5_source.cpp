@@ -9,8 +9,8 @@
 #include <mutex>
 
 #include "base/text.h"
-#include "tables/arrow_status.h"
-#include "tables/source.h"
+#include "formats/tables/arrow_status.h"
+#include "formats/tables/source.h"
 
 namespace squall {
 namespace {

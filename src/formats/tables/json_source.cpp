@@ -6,11 +6,11 @@
 
 #include <istream>
 
-#include "base/json.h"
+#include "formats/files/json.h"
 #include "base/text.h"
-#include "tables/arrow_status.h"
-#include "tables/source.h"
-#include "tables/text_input.h"
+#include "formats/tables/arrow_status.h"
+#include "formats/tables/source.h"
+#include "formats/tables/text_input.h"
 
 namespace squall {
 namespace {

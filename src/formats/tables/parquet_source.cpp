@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tables/arrow_status.h"
-#include "tables/source.h"
+#include "formats/tables/arrow_status.h"
+#include "formats/tables/source.h"
 
 namespace squall {
 namespace {

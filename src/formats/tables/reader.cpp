@@ -1,4 +1,4 @@
-#include "tables/reader.h"
+#include "formats/tables/reader.h"
 
 #include <condition_variable>
 #include <deque>
@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "tables/source.h"
+#include "formats/tables/source.h"
 
 namespace squall {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "tables/cells.h"
-#include "tables/table_file.h"
+#include "formats/tables/cells.h"
+#include "formats/tables/table_file.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "tables/source.h"
+#include "formats/tables/source.h"
 
 #include <algorithm>
 

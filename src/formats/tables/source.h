@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "tables/table_file.h"
+#include "formats/tables/table_file.h"
 
 namespace squall {
 

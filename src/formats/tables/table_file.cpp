@@ -1,4 +1,4 @@
-#include "tables/table_file.h"
+#include "formats/tables/table_file.h"
 
 #include "base/text.h"
 

@@ -1,12 +1,12 @@
-#include "tables/text_input.h"
+#include "formats/tables/text_input.h"
 
 #include <arrow/buffer.h>
 #include <arrow/io/compressed.h>
 #include <arrow/io/file.h>
 #include <arrow/util/compression.h>
 
-#include "tables/arrow_status.h"
-#include "tables/source.h"
+#include "formats/tables/arrow_status.h"
+#include "formats/tables/source.h"
 
 namespace squall {
 

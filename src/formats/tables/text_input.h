@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "base/encoding.h"
+#include "formats/files/encoding.h"
 
 namespace squall {
 

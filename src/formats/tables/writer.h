@@ -6,9 +6,9 @@
 #include <variant>
 #include <vector>
 
-#include "base/array.h"
-#include "tables/cells.h"
-#include "tables/table_file.h"
+#include "formats/arrays/array.h"
+#include "formats/tables/cells.h"
+#include "formats/tables/table_file.h"
 
 namespace squall {
 

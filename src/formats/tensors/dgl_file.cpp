@@ -1,4 +1,4 @@
-#include "archive/dgl_file.h"
+#include "formats/tensors/dgl_file.h"
 
 #include <fstream>
 

@@ -1,6 +1,6 @@
-#include "archive/numpy_file.h"
+#include "formats/tensors/numpy_file.h"
 
-#include "archive/zip_file.h"
+#include "formats/tensors/zip_file.h"
 #include "base/text.h"
 
 namespace squall {

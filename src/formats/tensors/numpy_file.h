@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "archive/saved_array.h"
+#include "formats/tensors/saved_array.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "archive/pickle.h"
+#include "formats/tensors/pickle.h"
 
 #include <cstring>
 #include <unordered_map>

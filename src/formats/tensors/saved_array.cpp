@@ -1,4 +1,4 @@
-#include "archive/saved_array.h"
+#include "formats/tensors/saved_array.h"
 
 #include <algorithm>
 #include <bit>

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/array.h"
+#include "formats/arrays/array.h"
 #include "base/buffer.h"
 
 namespace squall {

@@ -1,11 +1,11 @@
-#include "archive/torch_file.h"
+#include "formats/tensors/torch_file.h"
 
 #include <algorithm>
 #include <map>
 
-#include "archive/numpy_file.h"
-#include "archive/pickle.h"
-#include "archive/zip_file.h"
+#include "formats/tensors/numpy_file.h"
+#include "formats/tensors/pickle.h"
+#include "formats/tensors/zip_file.h"
 #include "base/text.h"
 
 namespace squall {

@@ -1,4 +1,4 @@
-#include "archive/torch_writer.h"
+#include "formats/tensors/torch_writer.h"
 
 #include <zip.h>
 

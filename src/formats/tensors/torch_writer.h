@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.h"
+#include "formats/files/files.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "archive/zip_file.h"
+#include "formats/tensors/zip_file.h"
 
 #include <zip.h>
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "archive/saved_array.h"
+#include "formats/tensors/saved_array.h"
 
 struct zip;
 

@@ -1,11 +1,11 @@
-#include "train/checkpoint.h"
+#include "learn/checkpoint/checkpoint.h"
 
 #include <array>
 
-#include "base/array_file.h"
-#include "base/array_writer.h"
-#include "train/row_files.h"
-#include "train/shared_files.h"
+#include "formats/arrays/array_file.h"
+#include "formats/arrays/array_writer.h"
+#include "engine/output/row_files.h"
+#include "engine/output/shared_files.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "models/model.h"
-#include "store/learnable_rows.h"
-#include "train/checkpoint_info.h"
+#include "learn/models/model.h"
+#include "engine/fetch/learnable_rows.h"
+#include "learn/checkpoint/checkpoint_info.h"
 
 namespace squall {
 

@@ -1,12 +1,12 @@
-#include "train/checkpoint_info.h"
+#include "learn/checkpoint/checkpoint_info.h"
 
 #include <cmath>
 
-#include "base/encoding.h"
-#include "base/files.h"
-#include "base/json.h"
+#include "formats/files/encoding.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "base/text.h"
-#include "train/graphstorm_checkpoint.h"
+#include "learn/checkpoint/graphstorm_checkpoint.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <map>
 
-#include "models/parameters.h"
-#include "train/metrics_file.h"
+#include "learn/models/parameters.h"
+#include "learn/metrics/metrics_file.h"
 
 namespace squall {
 

@@ -1,12 +1,12 @@
-#include "train/graphstorm_checkpoint.h"
+#include "learn/checkpoint/graphstorm_checkpoint.h"
 
 #include <fmt/ranges.h>
 
 #include <map>
 
-#include "archive/torch_file.h"
+#include "formats/tensors/torch_file.h"
 #include "base/text.h"
-#include "store/id_index.h"
+#include "engine/fetch/id_index.h"
 
 namespace squall {
 namespace fs = std::filesystem;

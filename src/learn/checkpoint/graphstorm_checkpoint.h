@@ -2,7 +2,7 @@
 // ids.
 #pragma once
 
-#include "train/checkpoint.h"
+#include "learn/checkpoint/checkpoint.h"
 
 namespace squall {
 

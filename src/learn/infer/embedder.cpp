@@ -1,12 +1,12 @@
-#include "train/embedder.h"
+#include "learn/infer/embedder.h"
 
 #include <cmath>
 
 #include "base/text.h"
-#include "kernels/simd.h"
-#include "models/encoder.h"
-#include "sampling/chunks.h"
-#include "train/inputs.h"
+#include "engine/kernels/simd.h"
+#include "learn/models/encoder.h"
+#include "engine/sampling/chunks.h"
+#include "learn/train/inputs.h"
 
 namespace squall {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "train/job.h"
+#include "learn/model/loaded_model.h"
 
 namespace squall {
 

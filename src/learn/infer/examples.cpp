@@ -1,9 +1,9 @@
-#include "train/examples.h"
+#include "learn/infer/examples.h"
 
 #include <cmath>
 
 #include "base/text.h"
-#include "store/id_index.h"
+#include "engine/fetch/id_index.h"
 
 namespace squall {
 namespace {

@@ -2,9 +2,9 @@
 // it, and an edge by a rank of the host that stores it.
 #pragma once
 
-#include "models/decoders.h"
-#include "sampling/items.h"
-#include "train/plan.h"
+#include "learn/models/decoders.h"
+#include "engine/sampling/items.h"
+#include "learn/plan/plan.h"
 
 namespace squall {
 

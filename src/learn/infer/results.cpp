@@ -1,12 +1,12 @@
-#include "train/results.h"
+#include "learn/infer/results.h"
 
-#include "base/json.h"
+#include "formats/files/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "metrics/label_tally.h"
-#include "store/directory.h"
-#include "train/examples.h"
-#include "train/result_files.h"
+#include "learn/metrics/label_tally.h"
+#include "engine/fetch/directory.h"
+#include "learn/infer/examples.h"
+#include "engine/output/result_files.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,7 +1,7 @@
 // Embeddings and predictions under the user's ids, in GraphStorm's layout.
 #pragma once
 
-#include "train/embedder.h"
+#include "learn/infer/embedder.h"
 
 namespace squall {
 

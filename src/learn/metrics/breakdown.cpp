@@ -1,4 +1,4 @@
-#include "train/breakdown.h"
+#include "learn/metrics/breakdown.h"
 
 #include "base/text.h"
 

@@ -3,9 +3,9 @@
 #include <span>
 #include <string>
 
-#include "base/json.h"
+#include "formats/files/json.h"
 #include "base/stopwatch.h"
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 
 namespace squall {
 

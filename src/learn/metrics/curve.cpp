@@ -1,4 +1,4 @@
-#include "metrics/curve.h"
+#include "learn/metrics/curve.h"
 
 #include <algorithm>
 #include <functional>

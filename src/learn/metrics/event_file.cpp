@@ -1,5 +1,5 @@
 // TFRecord framing around Event messages, in the wire format of protocol buffers.
-#include "metrics/event_file.h"
+#include "learn/metrics/event_file.h"
 
 #include <crc32c/crc32c.h>
 #include <fmt/format.h>

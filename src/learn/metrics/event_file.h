@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/files.h"
+#include "formats/files/files.h"
 
 namespace squall {
 

@@ -1,8 +1,8 @@
-#include "metrics/label_tally.h"
+#include "learn/metrics/label_tally.h"
 
 #include <cmath>
 
-#include "metrics/curve.h"
+#include "learn/metrics/curve.h"
 
 namespace squall {
 namespace {

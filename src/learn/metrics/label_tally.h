@@ -1,9 +1,9 @@
 #pragma once
 
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 #include "config/syntax.h"
-#include "kernels/rows.h"
-#include "metrics/scores.h"
+#include "engine/kernels/rows.h"
+#include "learn/metrics/scores.h"
 
 namespace squall {
 

@@ -1,8 +1,8 @@
-#include "train/metrics_file.h"
+#include "learn/metrics/metrics_file.h"
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "formats/files/json.h"
 #include "base/text.h"
 
 namespace squall {

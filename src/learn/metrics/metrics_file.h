@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
-#include "metrics/event_file.h"
-#include "metrics/scores.h"
-#include "train/breakdown.h"
+#include "formats/files/files.h"
+#include "learn/metrics/event_file.h"
+#include "learn/metrics/scores.h"
+#include "learn/metrics/breakdown.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "metrics/ranking.h"
+#include "learn/metrics/ranking.h"
 
 namespace squall {
 

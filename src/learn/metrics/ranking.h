@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/syntax.h"
-#include "metrics/scores.h"
+#include "learn/metrics/scores.h"
 
 namespace squall {
 

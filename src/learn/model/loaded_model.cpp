@@ -1,10 +1,10 @@
-#include "train/job.h"
+#include "learn/model/loaded_model.h"
 
 #include "base/log.h"
 #include "base/text.h"
-#include "train/checkpoint.h"
-#include "train/graphstorm_checkpoint.h"
-#include "train/shared_files.h"
+#include "learn/checkpoint/checkpoint.h"
+#include "learn/checkpoint/graphstorm_checkpoint.h"
+#include "engine/output/shared_files.h"
 
 namespace squall {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "models/model.h"
-#include "store/input_store.h"
-#include "train/checkpoint_info.h"
-#include "train/plan.h"
+#include "learn/models/model.h"
+#include "engine/batches/input_store.h"
+#include "learn/checkpoint/checkpoint_info.h"
+#include "learn/plan/plan.h"
 
 namespace squall {
 

@@ -2,10 +2,10 @@
 // al., 2020), each as GraphStorm computes it.
 #include <cmath>
 
-#include "kernels/attend_project.h"
-#include "models/flows.h"
-#include "models/fused_attention.h"
-#include "models/heads.h"
+#include "engine/kernels/attend_project.h"
+#include "learn/models/flows.h"
+#include "learn/models/fused_attention.h"
+#include "learn/models/attention_heads.h"
 
 namespace squall {
 namespace {

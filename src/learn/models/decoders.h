@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
-#include "kernels/pairing.h"
-#include "kernels/rows.h"
-#include "models/model.h"
-#include "sampling/links.h"
+#include "engine/kernels/pairing.h"
+#include "engine/kernels/rows.h"
+#include "learn/models/model.h"
+#include "engine/sampling/links.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "device/transfer.h"
-#include "models/decoders.h"
+#include "engine/device/transfer.h"
+#include "learn/models/decoders.h"
 
 namespace squall {
 

@@ -1,9 +1,9 @@
-#include "models/encoder.h"
+#include "learn/models/encoder.h"
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 
-#include "models/layers.h"
+#include "learn/models/layers.h"
 
 namespace squall {
 namespace {

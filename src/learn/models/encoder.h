@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "device/rows.h"
-#include "models/model.h"
-#include "sampling/sampler.h"
+#include "engine/device/rows.h"
+#include "learn/models/model.h"
+#include "engine/sampling/sampler.h"
 
 namespace squall {
 

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "models/parameter_scope.h"
+#include "learn/models/parameter_scope.h"
 
 namespace squall {
 namespace {

@@ -1,10 +1,10 @@
-#include "models/flows.h"
+#include "learn/models/flows.h"
 
 #include <ATen/ops/cat.h>
 
 #include <map>
 
-#include "store/id_index.h"
+#include "engine/fetch/id_index.h"
 
 namespace squall {
 namespace {

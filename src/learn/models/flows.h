@@ -2,7 +2,7 @@
 // relations are gathered at once, and their results added at once.
 #pragma once
 
-#include "models/layers.h"
+#include "learn/models/layers.h"
 
 namespace squall {
 

@@ -1,10 +1,10 @@
-#include "models/fused_attention.h"
+#include "learn/models/fused_attention.h"
 
 #include <cmath>
 #include <map>
 
-#include "kernels/attend_project.h"
-#include "models/heads.h"
+#include "engine/kernels/attend_project.h"
+#include "learn/models/attention_heads.h"
 
 namespace squall {
 namespace {

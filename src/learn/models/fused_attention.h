@@ -2,7 +2,7 @@
 // weights.
 #pragma once
 
-#include "models/layers.h"
+#include "learn/models/layers.h"
 
 namespace squall {
 

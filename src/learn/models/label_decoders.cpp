@@ -2,8 +2,8 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/softplus.h>
 
-#include "models/differentiate.h"
-#include "models/pass.h"
+#include "learn/models/differentiate.h"
+#include "learn/models/pass.h"
 
 namespace squall {
 namespace {

@@ -2,10 +2,10 @@
 // destinations, before any norm or activation. docs/models.md has the formulas.
 #pragma once
 
-#include "kernels/mean_project.h"
-#include "models/pass.h"
-#include "models/state.h"
-#include "sampling/sampler.h"
+#include "engine/kernels/mean_project.h"
+#include "learn/models/pass.h"
+#include "learn/models/state.h"
+#include "engine/sampling/sampler.h"
 
 namespace squall {
 

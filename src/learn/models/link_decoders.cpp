@@ -5,9 +5,9 @@
 
 #include <numbers>
 
-#include "kernels/pair_scores.h"
-#include "kernels/reference.h"
-#include "models/differentiate.h"
+#include "engine/kernels/pair_scores.h"
+#include "engine/kernels/reference.h"
+#include "learn/models/differentiate.h"
 
 namespace squall {
 namespace {

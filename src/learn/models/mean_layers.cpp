@@ -1,10 +1,10 @@
 // RGCN (Schlichtkrull et al., 2018) and GraphSAGE (Hamilton et al., 2017).
 #include <cmath>
 
-#include "device/ops.h"
-#include "kernels/mean_project.h"
-#include "kernels/reference.h"
-#include "models/flows.h"
+#include "engine/device/ops.h"
+#include "engine/kernels/mean_project.h"
+#include "engine/kernels/reference.h"
+#include "learn/models/flows.h"
 
 namespace squall {
 namespace {

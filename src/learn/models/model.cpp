@@ -1,11 +1,11 @@
-#include "models/model.h"
+#include "learn/models/model.h"
 
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/from_blob.h>
 
 #include "base/parallel.h"
-#include "device/parameters.h"
-#include "kernels/adam.h"
+#include "engine/device/parameters.h"
+#include "engine/kernels/adam.h"
 
 namespace squall {
 

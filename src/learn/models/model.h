@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/random.h"
-#include "device/device.h"
-#include "kernels/penalty.h"
-#include "models/parameters.h"
+#include "engine/device/device.h"
+#include "engine/kernels/penalty.h"
+#include "learn/models/parameters.h"
 
 namespace at {
 class Tensor;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/parameters.h"
+#include "learn/models/parameters.h"
 
 namespace squall {
 

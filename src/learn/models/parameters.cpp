@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "models/parameter_scope.h"
+#include "learn/models/parameter_scope.h"
 
 namespace squall {
 namespace {

@@ -1,12 +1,12 @@
-#include "models/pass.h"
+#include "learn/models/pass.h"
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/zeros.h>
 
-#include "device/ops.h"
-#include "kernels/dropout.h"
+#include "engine/device/ops.h"
+#include "engine/kernels/dropout.h"
 
 namespace squall {
 namespace {

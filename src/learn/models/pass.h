@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "device/transfer.h"
-#include "kernels/segment_ops.h"
-#include "models/model.h"
-#include "models/state.h"
+#include "engine/device/transfer.h"
+#include "engine/kernels/segment_ops.h"
+#include "learn/models/model.h"
+#include "learn/models/state.h"
 
 namespace squall {
 

@@ -1,4 +1,4 @@
-#include "models/spec.h"
+#include "learn/models/spec.h"
 
 #include <algorithm>
 

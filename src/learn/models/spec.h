@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "base/choices.h"
+#include "config/model_choices.h"
 #include "graph/schema.h"
-#include "store/features.h"
+#include "engine/fetch/features.h"
 
 namespace squall {
 

@@ -1,9 +1,9 @@
-#include "models/state.h"
+#include "learn/models/state.h"
 
 #include <ATen/ops/zeros.h>
 
-#include "device/ops.h"
-#include "kernels/mean_project.h"
+#include "engine/device/ops.h"
+#include "engine/kernels/mean_project.h"
 
 namespace squall {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/fused_layer.h"
-#include "models/spec.h"
+#include "engine/kernels/fused_layer.h"
+#include "learn/models/spec.h"
 
 namespace squall {
 

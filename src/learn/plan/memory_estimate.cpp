@@ -1,11 +1,11 @@
-#include "train/memory_estimate.h"
+#include "learn/plan/memory_estimate.h"
 
 #include <cmath>
 #include <numeric>
 
 #include "base/text.h"
-#include "models/parameters.h"
-#include "store/feature_cache.h"
+#include "learn/models/parameters.h"
+#include "engine/fetch/feature_cache.h"
 
 namespace squall {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/layout.h"
-#include "train/plan.h"
+#include "learn/plan/plan.h"
 
 namespace squall {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/files.h"
+#include "formats/files/files.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "train/checkpoint_info.h"
-#include "train/graphstorm_checkpoint.h"
-#include "train/planning.h"
+#include "learn/checkpoint/checkpoint_info.h"
+#include "learn/checkpoint/graphstorm_checkpoint.h"
+#include "learn/plan/planning.h"
 
 namespace squall {
 namespace {

@@ -7,8 +7,8 @@
 #include "config/job_config.h"
 #include "config/syntax.h"
 #include "graph/manifest.h"
-#include "models/spec.h"
-#include "sampling/sampler.h"
+#include "learn/models/spec.h"
+#include "engine/sampling/sampler.h"
 
 namespace squall {
 

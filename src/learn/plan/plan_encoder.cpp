@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "models/parameter_scope.h"
-#include "train/planning.h"
+#include "learn/models/parameter_scope.h"
+#include "learn/plan/planning.h"
 
 namespace squall {
 namespace {

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "train/planning.h"
+#include "learn/plan/planning.h"
 
 namespace squall {
 namespace {

@@ -1,7 +1,7 @@
 // The steps of `make_plan`.
 #pragma once
 
-#include "train/plan.h"
+#include "learn/plan/plan.h"
 
 namespace squall {
 

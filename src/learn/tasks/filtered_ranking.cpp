@@ -1,9 +1,9 @@
 // Ranking against all nodes (Bordes et al., 2013). The queries go to every rank, each of which
 // counts the better candidates among its own nodes. So no score is kept, and no candidate travels.
 #include "base/parallel.h"
-#include "models/decoders.h"
-#include "store/id_index.h"
-#include "train/link_evaluation.h"
+#include "learn/models/decoders.h"
+#include "engine/fetch/id_index.h"
+#include "learn/tasks/link_evaluation.h"
 
 namespace squall {
 namespace {

@@ -1,7 +1,7 @@
 // Classification, regression and reconstruction, of nodes or of edges.
-#include "metrics/label_tally.h"
-#include "train/examples.h"
-#include "train/task.h"
+#include "learn/metrics/label_tally.h"
+#include "learn/infer/examples.h"
+#include "learn/tasks/task.h"
 
 namespace squall {
 namespace {

@@ -1,7 +1,7 @@
-#include "train/link_evaluation.h"
+#include "learn/tasks/link_evaluation.h"
 
 #include "base/text.h"
-#include "train/examples.h"
+#include "learn/infer/examples.h"
 
 namespace squall {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "metrics/ranking.h"
-#include "sampling/items.h"
-#include "train/embedder.h"
+#include "learn/metrics/ranking.h"
+#include "engine/sampling/items.h"
+#include "learn/infer/embedder.h"
 
 namespace squall {
 

@@ -1,8 +1,8 @@
 // Link prediction. Each node's embedding is computed once, by its owner, however many ranks score
 // it.
-#include "train/link_evaluation.h"
-#include "train/link_targets.h"
-#include "train/task.h"
+#include "learn/tasks/link_evaluation.h"
+#include "engine/sampling/link_targets.h"
+#include "learn/tasks/task.h"
 
 namespace squall {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/task.h"
+#include "learn/tasks/task.h"
 
 namespace squall {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <span>
 
-#include "train/embedder.h"
-#include "train/targets.h"
+#include "learn/infer/embedder.h"
+#include "engine/sampling/targets.h"
 
 namespace squall {
 

@@ -1,9 +1,9 @@
-#include "train/device_check.h"
+#include "learn/train/device_check.h"
 
 #include <cmath>
 
 #include "base/log.h"
-#include "train/step.h"
+#include "learn/train/step.h"
 
 namespace squall {
 namespace {

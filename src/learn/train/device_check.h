@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/schedule.h"
+#include "learn/train/schedule.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
-#include "train/inputs.h"
+#include "learn/train/inputs.h"
 
-#include "sampling/partial_sums.h"
-#include "train/step.h"
+#include "engine/sampling/partial_sums.h"
+#include "learn/train/step.h"
 
 namespace squall {
 

@@ -1,7 +1,7 @@
 // Getting a sample's inputs from other ranks in as few bytes as can be.
 #pragma once
 
-#include "train/schedule.h"
+#include "learn/train/schedule.h"
 
 namespace squall {
 

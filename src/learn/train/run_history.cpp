@@ -1,9 +1,9 @@
-#include "train/run_history.h"
+#include "learn/train/run_history.h"
 
 #include <cmath>
 #include <numeric>
 
-#include "base/json.h"
+#include "formats/files/json.h"
 #include "base/text.h"
 #include "graph/fitted_description.h"
 

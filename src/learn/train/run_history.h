@@ -1,8 +1,8 @@
 // What follows from a run's validation scores: when to stop, and which checkpoints to keep.
 #pragma once
 
-#include "train/checkpoint_info.h"
-#include "train/plan.h"
+#include "learn/checkpoint/checkpoint_info.h"
+#include "learn/plan/plan.h"
 
 namespace squall {
 

@@ -1,12 +1,12 @@
-#include "train/run_job.h"
+#include "learn/train/run_job.h"
 
 #include <cstdio>
 
 #include "base/text.h"
 #include "graph/summary.h"
-#include "kernels/runtime.h"
-#include "train/results.h"
-#include "train/trainer.h"
+#include "engine/device/runtime.h"
+#include "learn/infer/results.h"
+#include "learn/train/trainer.h"
 
 namespace squall {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/job.h"
+#include "learn/model/loaded_model.h"
 
 namespace squall {
 

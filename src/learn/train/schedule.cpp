@@ -1,4 +1,4 @@
-#include "train/schedule.h"
+#include "learn/train/schedule.h"
 
 #include <numeric>
 

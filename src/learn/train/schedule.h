@@ -1,7 +1,7 @@
 #pragma once
 
-#include "train/deck.h"
-#include "train/task.h"
+#include "engine/sampling/item_order.h"
+#include "learn/tasks/task.h"
 
 namespace squall {
 

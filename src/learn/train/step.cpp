@@ -1,13 +1,13 @@
-#include "train/step.h"
+#include "learn/train/step.h"
 
 #include <cmath>
 #include <csignal>
 
 #include "base/signals.h"
-#include "kernels/simd.h"
-#include "store/directory.h"
-#include "store/id_index.h"
-#include "train/inputs.h"
+#include "engine/kernels/simd.h"
+#include "engine/fetch/directory.h"
+#include "engine/fetch/id_index.h"
+#include "learn/train/inputs.h"
 
 namespace squall {
 namespace {

@@ -1,8 +1,8 @@
 // One training step, in two halves: what can be done ahead, and what needs the current model.
 #pragma once
 
-#include "models/encoder.h"
-#include "train/schedule.h"
+#include "learn/models/encoder.h"
+#include "learn/train/schedule.h"
 
 namespace squall {
 

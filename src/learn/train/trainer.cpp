@@ -1,15 +1,15 @@
-#include "train/trainer.h"
+#include "learn/train/trainer.h"
 
 #include <numeric>
 
 #include "base/log.h"
 #include "base/progress.h"
-#include "train/checkpoint.h"
-#include "train/device_check.h"
-#include "train/inputs.h"
-#include "train/prefetcher.h"
-#include "train/run_history.h"
-#include "train/step.h"
+#include "learn/checkpoint/checkpoint.h"
+#include "learn/train/device_check.h"
+#include "learn/train/inputs.h"
+#include "base/prefetcher.h"
+#include "learn/train/run_history.h"
+#include "learn/train/step.h"
 
 namespace squall {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/task.h"
+#include "learn/tasks/task.h"
 
 namespace squall {
 

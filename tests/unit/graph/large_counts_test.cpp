@@ -1,7 +1,7 @@
 // Arrays that are all zeros but for their ends are stored as holes, so these files take no space.
 #include <gtest/gtest.h>
 
-#include "base/array_writer.h"
+#include "formats/arrays/array_writer.h"
 #include "graph/partition.h"
 
 namespace squall {

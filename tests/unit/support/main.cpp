@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/log.h"
-#include "kernels/runtime.h"
+#include "engine/device/runtime.h"
 
 int main(int argc, char** argv) {
   setenv("RC_PARAMS", "seed=1 max_success=30", /*replace=*/0);

@@ -1,10 +1,10 @@
-#include "ranks.h"
+#include "support/ranks.h"
 
 #include <unistd.h>
 
 #include <future>
 
-#include "launch/network.h"
+#include "cluster/hosts/network.h"
 
 namespace squall {
 

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/layout.h"
-#include "comm/group.h"
+#include "cluster/comm/group.h"
 
 namespace squall {
 

@@ -1,10 +1,10 @@
-#include "test_graph.h"
+#include "support/test_graph.h"
 
 #include <cstdlib>
 #include <fstream>
 
 #include "base/text.h"
-#include "construct/construct.h"
+#include "construct/read/construct.h"
 
 namespace squall {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <tuple>
 
-#include "train/plan.h"
+#include "learn/plan/plan.h"
 
 namespace squall {
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "ranks.h"
+#include "support/ranks.h"
 
 namespace squall {
 namespace {

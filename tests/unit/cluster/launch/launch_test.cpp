@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "launch/devices.h"
-#include "launch/hostlist.h"
-#include "launch/network.h"
-#include "launch/placement.h"
+#include "cluster/launch/devices.h"
+#include "cluster/hosts/hostlist.h"
+#include "cluster/hosts/network.h"
+#include "cluster/launch/placement.h"
 
 namespace squall {
 namespace {

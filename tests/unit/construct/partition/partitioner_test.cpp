@@ -2,8 +2,8 @@
 #include <rapidcheck.h>
 
 #include "base/parallel.h"
-#include "partition/partitioner.h"
-#include "partition/refine.h"
+#include "construct/partition/partitioner.h"
+#include "construct/partition/refine.h"
 
 namespace squall {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "construct/id_map.h"
+#include "construct/read/id_map.h"
 
 namespace squall {
 namespace {

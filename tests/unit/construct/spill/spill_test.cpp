@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "scratch/sorter.h"
+#include "construct/spill/sorter.h"
 
 namespace squall {
 namespace {

@@ -1,4 +1,4 @@
-#include "store/id_index.h"
+#include "engine/fetch/id_index.h"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
-#include "store/row_exchange.h"
+#include "engine/fetch/row_exchange.h"
 
 #include <gtest/gtest.h>
 
 #include <numeric>
 
-#include "ranks.h"
+#include "support/ranks.h"
 
 namespace squall {
 namespace {

@@ -7,13 +7,13 @@
 
 #include <ATen/ops/leaky_relu.h>
 #include "base/parallel.h"
-#include "kernels/adam.h"
-#include "kernels/attend_project.h"
-#include "kernels/dropout.h"
-#include "kernels/mean_project.h"
-#include "kernels/pair_scores.h"
-#include "kernels/reference.h"
-#include "kernels/segment_ops.h"
+#include "engine/kernels/adam.h"
+#include "engine/kernels/attend_project.h"
+#include "engine/kernels/dropout.h"
+#include "engine/kernels/mean_project.h"
+#include "engine/kernels/pair_scores.h"
+#include "engine/kernels/reference.h"
+#include "engine/kernels/segment_ops.h"
 
 namespace squall {
 namespace {

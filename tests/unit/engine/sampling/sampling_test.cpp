@@ -3,9 +3,9 @@
 #include <mutex>
 
 #include "base/text.h"
-#include "ranks.h"
-#include "test_graph.h"
-#include "train/step.h"
+#include "support/ranks.h"
+#include "support/test_graph.h"
+#include "learn/train/step.h"
 
 namespace squall {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "metrics/ranking.h"
-#include "test_graph.h"
-#include "train/step.h"
+#include "learn/metrics/ranking.h"
+#include "support/test_graph.h"
+#include "learn/train/step.h"
 
 namespace squall {
 namespace {
