@@ -63,8 +63,8 @@ void Rows::update(Nodes nodes, const Values<const float>& gradients, double rate
   std::vector<RowView> by_type(distinct.nodes.size());
   by_type[type] = RowView::of(sums);
   const Route route = state->rows.values.route_to(group, distinct.nodes);
-  const Wanted wanted = merge_asked(route);
-  state->rows.update(type, wanted.nodes[type], push_rows(group, route, wanted, by_type)[type],
+  const AskedNodes merged = merge_asked(route);
+  state->rows.update(type, merged.nodes[type], push_rows(group, route, merged, by_type)[type],
                      rate);
 }
 

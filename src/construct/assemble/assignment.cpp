@@ -49,8 +49,8 @@ void for_flat_edges(const WholeGraph& graph, const VisitEnds& visit) {
   Buffer<Ends> flat;
   for (const EdgeTable& edges : graph.edges) {
     if (edges.input_count() == 0) continue;
-    const auto sources = static_cast<NodeIndex>(starts[edges.source_type]);
-    const auto dests = static_cast<NodeIndex>(starts[edges.dest_type]);
+    const auto sources = static_cast<NodeNumber>(starts[edges.source_type]);
+    const auto dests = static_cast<NodeNumber>(starts[edges.dest_type]);
     edges.ends->for_batches<Ends>([&](std::span<const Ends> batch) {
       flat.resize(batch.size());
       for (size_t i = 0; i < batch.size(); ++i) {
@@ -74,7 +74,7 @@ Assignment assign_parts(Workspace& workspace, const WholeGraph& graph, int num_p
   method = choose_method(method, flat.nodes, flat.edges, workspace.free_bytes());
   flat.for_edges = [&](const VisitEnds& visit) { for_flat_edges(graph, visit); };
   flat.load_of = [counts =
-                      std::make_shared<Counts>(count_loads(workspace, graph))](NodeIndex node) {
+                      std::make_shared<Counts>(count_loads(workspace, graph))](NodeNumber node) {
     return Load{1, counts->edges[node], counts->training[node]};
   };
   return {divide(workspace, std::move(flat), num_parts, method, Key(seed).with("partition")),

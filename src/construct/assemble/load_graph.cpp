@@ -122,12 +122,12 @@ class GraphLoader {
 
   Spool ends(int index, int64_t count) const {
     const Relation& relation = schema_.relations[index];
-    const BigArray<NodeIndex> originals(workspace_,
+    const BigArray<NodeNumber> originals(workspace_,
                                         schema_.node_types[relation.source_type].count());
     for (const Partition& partition : partitions_) {
       const NodePart& part = partition.nodes[relation.source_type];
       for (int64_t row = 0; row < part.original.size(); ++row) {
-        originals[part.first + row] = static_cast<NodeIndex>(part.original[row]);
+        originals[part.first + row] = static_cast<NodeNumber>(part.original[row]);
       }
     }
     return edge_rows(index, count, sizeof(Ends), [&](const Partition& partition, const auto& add) {
@@ -135,7 +135,7 @@ class GraphLoader {
       const IdArray& dests = partition.nodes[relation.dest_type].original;
       for (int64_t row = 0; row < dests.size(); ++row) {
         for (int64_t edge = part.offsets[row]; edge < part.offsets[row + 1]; ++edge) {
-          const Ends ends{originals[part.sources[edge]], static_cast<NodeIndex>(dests[row])};
+          const Ends ends{originals[part.sources[edge]], static_cast<NodeNumber>(dests[row])};
           add(edge, std::as_bytes(std::span(&ends, 1)));
         }
       }

@@ -9,8 +9,8 @@ namespace {
 template <typename Id>
 struct SortedEdge {
   /// The destination.
-  NodeIndex key;
-  NodeIndex source;
+  NodeNumber key;
+  NodeNumber source;
   Id original;
 };
 

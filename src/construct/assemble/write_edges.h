@@ -9,8 +9,8 @@ inline constexpr double kEdgeWork = 32;
 
 /// The global id of each node, by original id.
 struct EndIds {
-  const BigArray<NodeIndex>& sources;
-  const BigArray<NodeIndex>& dests;
+  const BigArray<NodeNumber>& sources;
+  const BigArray<NodeNumber>& dests;
 };
 
 /// Sorts the relation's edges by destination, writes them, and adds it to the manifest, which has

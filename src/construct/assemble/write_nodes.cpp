@@ -21,7 +21,7 @@ NodeWriter::NodeWriter(Workspace& workspace, NodeTable nodes, std::span<const Pa
   Counts next = part_offsets_ = type.part_offsets;
   SpoolWriter places(workspace);
   for (int64_t node = 0; node < ids.size(); ++node) {
-    global_ids_[node] = static_cast<NodeIndex>(next[parts[node]]++);
+    global_ids_[node] = static_cast<NodeNumber>(next[parts[node]]++);
     if (!nodes_.splits.empty()) places.put(int64_t{global_ids_[node]});
   }
   const std::string prefix = node_prefix(index);

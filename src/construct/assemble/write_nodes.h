@@ -12,7 +12,7 @@ class NodeWriter {
              PartFiles& files, Manifest& manifest);
 
   /// By original id.
-  const BigArray<NodeIndex>& global_ids() const { return global_ids_; }
+  const BigArray<NodeNumber>& global_ids() const { return global_ids_; }
 
   /// Fills the arrays, on any thread, and returns the hash of the raw ids.
   std::string fill();
@@ -23,7 +23,7 @@ class NodeWriter {
   Workspace& workspace_;
   NodeTable nodes_;
   std::span<const PartIndex> parts_;
-  BigArray<NodeIndex> global_ids_;
+  BigArray<NodeNumber> global_ids_;
   std::vector<int64_t> part_offsets_;
   Sinks originals_, directory_, raw_, raw_text_;
   std::vector<Sinks> columns_;

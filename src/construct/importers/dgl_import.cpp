@@ -43,9 +43,9 @@ IdList read_raw_ids(Workspace& workspace, const fs::path& folder, int64_t count)
     columns = {"orig", "new"};
   }
   IdMap listed(workspace);
-  const BigArray<NodeIndex> rows(workspace, count);
+  const BigArray<NodeNumber> rows(workspace, count);
   read_table(files, columns, [&](const TableBatch& batch) {
-    auto row = static_cast<NodeIndex>(listed.size());
+    auto row = static_cast<NodeNumber>(listed.size());
     if (const auto twice = listed.add(batch.cells[0].ids()))
       batch.cells[0].reject_row(*twice, "the id has come before");
     for (const double node : batch.cells[1].numbers({}, 1).values)
@@ -55,7 +55,7 @@ IdList read_raw_ids(Workspace& workspace, const fs::path& folder, int64_t count)
     reject("{} does not have one id for each of the {} nodes", folder.string(), count);
   }
   IdList ids(workspace);
-  for (const NodeIndex row : rows) {
+  for (const NodeNumber row : rows) {
     listed.ids().is_text() ? ids.push_back(listed.ids().text(row - 1))
                            : ids.push_back(listed.ids().integer(row - 1));
   }
@@ -126,7 +126,7 @@ class Importer {
       for (int64_t left = run.count; left > 0; --left) {
         const int64_t node = starts[run.type] + originals[run.type].take<int64_t>();
         assignment.parts[node] = static_cast<PartIndex>(run.part);
-        flat_nodes_.push_back(static_cast<NodeIndex>(node));
+        flat_nodes_.push_back(static_cast<NodeNumber>(node));
       }
     }
     return assignment;
@@ -136,7 +136,7 @@ class Importer {
   void add_own_edges(int part, RecordSorter<GlobalEdge>& sorter) const {
     const DglGraph& graph = graphs_[part];
     const fs::path& file = layout_.graph_files[part];
-    BigArray<NodeIndex> nodes(workspace_);
+    BigArray<NodeNumber> nodes(workspace_);
     NumberReader node_ids(require_array(graph.node_data, "_ID", file));
     while (nodes.size() < graph.nodes)
       nodes.push_back(flat_nodes_[node_ids.next_below(layout_.nodes.count)]);
@@ -171,9 +171,9 @@ class Importer {
           "type",
           layout_.graph_files[run->part].string(), layout_.file.string(), next);
     };
-    const auto original = [&](NodeIndex node, int type) {
+    const auto original = [&](NodeNumber node, int type) {
       require(node >= starts[type] && node < starts[type + 1]);
-      return static_cast<NodeIndex>(node - starts[type]);
+      return static_cast<NodeNumber>(node - starts[type]);
     };
     const auto find_run = [&] {
       run += int{next == run->first_global + run->count && next < items.count};
@@ -221,7 +221,7 @@ class Importer {
   std::vector<DglGraph> graphs_;
   std::vector<DglOrder> node_orders_;
   /// By DGL's global id: each node's number when the types are numbered end to end.
-  BigArray<NodeIndex> flat_nodes_{workspace_};
+  BigArray<NodeNumber> flat_nodes_{workspace_};
   WholeGraph graph_;
 };
 

@@ -78,8 +78,8 @@ EdgeTable read_edges(Workspace& workspace, const std::string& name, const Number
   rows.read([&](std::span<const double> values, int64_t width) {
     if (width != 2) reject("{} has {} numbers for each edge", rows.place, width);
     for (size_t i = 0; i < values.size(); i += 2) {
-      ends.put(Ends{static_cast<NodeIndex>(to_index(values[i], sources, rows.place)),
-                    static_cast<NodeIndex>(to_index(values[i + 1], dests, rows.place))});
+      ends.put(Ends{static_cast<NodeNumber>(to_index(values[i], sources, rows.place)),
+                    static_cast<NodeNumber>(to_index(values[i + 1], dests, rows.place))});
     }
   });
   EdgeTable edges{{name, name}, source_type, dest_type, std::make_shared<Spool>(ends.finish())};

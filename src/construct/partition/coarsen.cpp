@@ -24,12 +24,12 @@ constexpr uint32_t kMostArcsSeen = 1 << 10;
 class Tally {
  public:
   struct Entry {
-    NodeIndex cluster;
+    NodeNumber cluster;
     uint32_t weight;
   };
 
-  std::span<const Entry> count(const Block& block, int64_t place,
-                               const BigArray<NodeIndex>& cluster_of) {
+  std::span<const Entry> count(const NodeBlock& block, int64_t place,
+                               const BigArray<NodeNumber>& cluster_of) {
     const uint32_t begin = block.offsets[place], degree = block.offsets[place + 1] - begin;
     const uint32_t stride = degree / kMostArcsSeen + 1, seen = (degree + stride - 1) / stride;
     // In a loop of their own, these reads miss the cache together.
@@ -71,8 +71,8 @@ class Clustering {
       if (total[kind] == 0) continue;
       scales_[kind] = kRoom / kShareOfPart * num_parts / kinds / static_cast<double>(total[kind]);
     }
-    level.for_blocks([&](const Block& block) {
-      for (NodeIndex place = 0; place < block.size(); ++place) {
+    level.for_blocks([&](const NodeBlock& block) {
+      for (NodeNumber place = 0; place < block.size(); ++place) {
         cluster_of_[block.first + place] = block.first + place;
         sizes_[block.first + place] = size_of(block.loads[place]);
       }
@@ -82,19 +82,19 @@ class Clustering {
   /// Returns how many nodes moved.
   int64_t pass(Key key, bool group_lone_nodes) {
     int64_t moved = 0;
-    std::unordered_map<NodeIndex, NodeIndex> groups;
-    const auto apply = [&](const Block& block, int64_t place, Choice choice) {
-      const auto node = static_cast<NodeIndex>(block.first + place);
+    std::unordered_map<NodeNumber, NodeNumber> groups;
+    const auto apply = [&](const NodeBlock& block, int64_t place, Choice choice) {
+      const auto node = static_cast<NodeNumber>(block.first + place);
       const uint32_t size = size_of(block.loads[place]);
       if (try_move(node, size, choice.best)) {
         ++moved;
       } else if (group_lone_nodes && choice.best == cluster_of_[node] &&
                  sizes_[choice.best] == size) {
-        NodeIndex& group = groups.try_emplace(choice.wanted, choice.best).first->second;
+        NodeNumber& group = groups.try_emplace(choice.wanted, choice.best).first->second;
         if (!try_move(node, size, group)) group = choice.best;
       }
     };
-    const auto propose = [&](const Block& block, int64_t place, Tally& tally) {
+    const auto propose = [&](const NodeBlock& block, int64_t place, Tally& tally) {
       return choose(block, place, tally, key);
     };
     move_nodes<Tally>(level_, cluster_of_, key, propose, apply);
@@ -102,10 +102,10 @@ class Clustering {
   }
 
   /// Numbers the clusters from 0, and counts them.
-  std::pair<BigArray<NodeIndex>, int64_t> finish() {
-    NodeIndex count = 0;
+  std::pair<BigArray<NodeNumber>, int64_t> finish() {
+    NodeNumber count = 0;
     for (uint32_t& size : sizes_) size = size > 0 ? count++ : 0;
-    for (NodeIndex& cluster : cluster_of_) cluster = sizes_[cluster];
+    for (NodeNumber& cluster : cluster_of_) cluster = sizes_[cluster];
     return {std::move(cluster_of_), count};
   }
 
@@ -114,9 +114,9 @@ class Clustering {
   static constexpr uint32_t kRoom = 1 << 30;
 
   struct Choice {
-    NodeIndex best;
+    NodeNumber best;
     /// The best cluster that has no room, if any.
-    NodeIndex wanted;
+    NodeNumber wanted;
   };
 
   uint32_t size_of(const Load& load) const {
@@ -125,8 +125,8 @@ class Clustering {
     return static_cast<uint32_t>(std::min<double>(size, kRoom));
   }
 
-  Choice choose(const Block& block, int64_t place, Tally& tally, Key key) const {
-    const NodeIndex node = block.first + place, own = cluster_of_[node];
+  Choice choose(const NodeBlock& block, int64_t place, Tally& tally, Key key) const {
+    const NodeNumber node = block.first + place, own = cluster_of_[node];
     const uint32_t size = size_of(block.loads[place]);
     const uint64_t salt = key.bits(node) | 1;
     Choice choice{own, kNoNode};
@@ -143,7 +143,7 @@ class Clustering {
     return choice;
   }
 
-  bool try_move(NodeIndex node, uint32_t size, NodeIndex to) {
+  bool try_move(NodeNumber node, uint32_t size, NodeNumber to) {
     if (to == cluster_of_[node] || sizes_[to] + size > kRoom) return false;
     sizes_[std::exchange(cluster_of_[node], to)] -= size;
     sizes_[to] += size;
@@ -152,11 +152,11 @@ class Clustering {
 
   const Level& level_;
   std::array<double, kLoadKinds> scales_{};
-  BigArray<NodeIndex> cluster_of_;
+  BigArray<NodeNumber> cluster_of_;
   BigArray<uint32_t> sizes_;
 };
 
-std::pair<BigArray<NodeIndex>, int64_t> find_clusters(Workspace& workspace, const Level& level,
+std::pair<BigArray<NodeNumber>, int64_t> find_clusters(Workspace& workspace, const Level& level,
                                                       int num_parts, Key key) {
   Clustering clustering(workspace, level, num_parts);
   for (int pass = 1; pass < kMostPasses; ++pass) {
@@ -167,13 +167,13 @@ std::pair<BigArray<NodeIndex>, int64_t> find_clusters(Workspace& workspace, cons
 }
 
 /// Adds up the clusters' loads, and estimates the weight of the arcs between them from a sample.
-double survey(const Level& level, const BigArray<NodeIndex>& cluster_of, BigArray<Load>& loads) {
+double survey(const Level& level, const BigArray<NodeNumber>& cluster_of, BigArray<Load>& loads) {
   constexpr uint32_t kStride = 16;
   double weight = 0;
-  level.for_blocks([&](const Block& block) {
+  level.for_blocks([&](const NodeBlock& block) {
     uint32_t arc = 0;
     for (int64_t place = 0; place < block.size(); ++place) {
-      const NodeIndex own = cluster_of[block.first + place];
+      const NodeNumber own = cluster_of[block.first + place];
       add_load(loads[own], block.loads[place]);
       for (; arc < block.offsets[place + 1]; arc += kStride) {
         if (cluster_of[block.neighbours[arc]] != own) weight += double{kStride} * block.weight(arc);
@@ -195,27 +195,27 @@ Coarsening coarsen(Workspace& workspace, const Level& level, int num_parts, int6
   const double kept_share = arcs < most_arcs ? 1 : most_arcs / weight;
 
   struct Arc {
-    NodeIndex key, to;
+    NodeNumber key, to;
     uint32_t weight;
   };
   RecordSorter<Arc> sorter(workspace, clusters - 1, static_cast<int64_t>(arcs));
   const Key sample = key.with("sample");
   uint64_t draw = 0;
-  level.for_blocks([&](const Block& block) {
+  level.for_blocks([&](const NodeBlock& block) {
     for (int64_t place = 0; place < block.size(); ++place) {
-      const NodeIndex node = block.first + place, from = cluster_of[node];
+      const NodeNumber node = block.first + place, from = cluster_of[node];
       for (uint32_t arc = block.offsets[place]; arc < block.offsets[place + 1]; ++arc) {
         const auto kept = static_cast<uint32_t>(kept_share * block.weight(arc) +
                                                 sample.uniform(draw++) * 0.999999);
         if (kept == 0 || block.neighbours[arc] < node) continue;
-        const NodeIndex to = cluster_of[block.neighbours[arc]];
+        const NodeNumber to = cluster_of[block.neighbours[arc]];
         if (to == from) continue;
         sorter.add({from, to, kept});
         sorter.add({to, from, kept});
       }
     }
   });
-  LevelBuilder builder(workspace, clusters, [&](NodeIndex cluster) { return loads[cluster]; });
+  LevelBuilder builder(workspace, clusters, [&](NodeNumber cluster) { return loads[cluster]; });
   sorter.drain([&](std::span<const Arc> sorted) {
     for (const Arc& arc : sorted) builder.add(arc.key, arc.to, arc.weight);
   });

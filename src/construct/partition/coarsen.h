@@ -7,7 +7,7 @@ namespace squall {
 struct Coarsening {
   Level coarse;
   /// The coarse node that each node became part of.
-  BigArray<NodeIndex> cluster_of;
+  BigArray<NodeNumber> cluster_of;
 };
 
 /// Merges nodes into clusters that are small beside one of `num_parts` partitions. The coarse level

@@ -10,12 +10,12 @@
 
 namespace squall {
 
-using NodeIndex = uint32_t;
-inline constexpr NodeIndex kNoNode = UINT32_MAX;
+using NodeNumber = uint32_t;
+inline constexpr NodeNumber kNoNode = UINT32_MAX;
 
 struct Ends {
-  NodeIndex source;
-  NodeIndex dest;
+  NodeNumber source;
+  NodeNumber dest;
   bool operator==(const Ends&) const = default;
 };
 using VisitEnds = std::function<void(std::span<const Ends>)>;
@@ -23,7 +23,7 @@ using VisitEnds = std::function<void(std::span<const Ends>)>;
 /// What a node brings to its partition: itself, its in-edges and its training items.
 inline constexpr int kLoadKinds = 3;
 using Load = std::array<int64_t, kLoadKinds>;
-using LoadOf = std::function<Load(NodeIndex)>;
+using LoadOf = std::function<Load(NodeNumber)>;
 
 inline void add_load(Load& sum, const Load& load, int sign = 1) {
   for (int kind = 0; kind < kLoadKinds; ++kind) sum[kind] += sign * load[kind];

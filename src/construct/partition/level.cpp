@@ -11,7 +11,7 @@ constexpr size_t kBlockArcs = 1 << 18, kBlockNodes = 1 << 15, kMostArcsOfNode = 
 
 Level Level::finest(Workspace& workspace, const FlatGraph& graph) {
   struct Arc {
-    NodeIndex key, to;
+    NodeNumber key, to;
   };
   RecordSorter<Arc> sorter(workspace, graph.nodes - 1, 2 * graph.edges);
   graph.for_edges([&](std::span<const Ends> edges) {
@@ -30,8 +30,8 @@ Level Level::finest(Workspace& workspace, const FlatGraph& graph) {
   return builder.finish();
 }
 
-void Level::for_blocks(const std::function<void(const Block&)>& visit) const {
-  Block block;
+void Level::for_blocks(const std::function<void(const NodeBlock&)>& visit) const {
+  NodeBlock block;
   int64_t position = 0;
   const auto read = [&](auto& values, size_t count) {
     values.resize(count);
@@ -50,14 +50,14 @@ void Level::for_blocks(const std::function<void(const Block&)>& visit) const {
   }
 }
 
-void LevelBuilder::add(NodeIndex from, NodeIndex to) {
+void LevelBuilder::add(NodeNumber from, NodeNumber to) {
   if (from != level_.nodes_) close_nodes_before(from);
   if (block_.neighbours.size() - block_.offsets.back() < kMostArcsOfNode) {
     block_.neighbours.push_back(to);
   }
 }
 
-void LevelBuilder::add(NodeIndex from, NodeIndex to, uint32_t weight) {
+void LevelBuilder::add(NodeNumber from, NodeNumber to, uint32_t weight) {
   if (from != level_.nodes_) close_nodes_before(from);
   weighted_.emplace_back(to, weight);
   if (weighted_.size() == 2 * kMostArcsOfNode) merge_weighted();
@@ -85,7 +85,7 @@ void LevelBuilder::close_nodes_before(int64_t node) {
   }
   weighted_.clear();
   while (level_.nodes_ < node) {
-    block_.loads.push_back(load_of_(static_cast<NodeIndex>(level_.nodes_++)));
+    block_.loads.push_back(load_of_(static_cast<NodeNumber>(level_.nodes_++)));
     block_.offsets.push_back(static_cast<uint32_t>(block_.neighbours.size()));
     add_load(level_.total_load_, block_.loads.back());
     if (block_.neighbours.size() >= kBlockArcs || block_.loads.size() >= kBlockNodes) flush();

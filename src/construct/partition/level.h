@@ -8,12 +8,12 @@
 namespace squall {
 
 /// A run of consecutive nodes, with their arcs. An edge is an arc from each of its ends.
-struct Block {
-  NodeIndex first = 0;
+struct NodeBlock {
+  NodeNumber first = 0;
   Buffer<Load> loads;
   /// The node at place i has the arcs from offsets[i] up to offsets[i + 1].
   Buffer<uint32_t> offsets = {0};
-  Buffer<NodeIndex> neighbours;
+  Buffer<NodeNumber> neighbours;
   /// Empty if all are 1.
   Buffer<uint32_t> weights;
 
@@ -40,7 +40,7 @@ class Level {
   const Load& total_load() const { return total_load_; }
 
   /// One pass over the nodes, in order. It counts as `pass_work()` in the workspace's progress.
-  void for_blocks(const std::function<void(const Block&)>& visit) const;
+  void for_blocks(const std::function<void(const NodeBlock&)>& visit) const;
   double pass_work() const { return static_cast<double>(nodes_ + arcs_); }
 
  private:
@@ -66,10 +66,10 @@ class LevelBuilder {
   LevelBuilder(Workspace& workspace, int64_t nodes, LoadOf load_of)
       : level_(workspace), nodes_(nodes), load_of_(std::move(load_of)) {}
 
-  void add(NodeIndex from, NodeIndex to);
+  void add(NodeNumber from, NodeNumber to);
 
   /// Arcs between the same nodes become one.
-  void add(NodeIndex from, NodeIndex to, uint32_t weight);
+  void add(NodeNumber from, NodeNumber to, uint32_t weight);
 
   Level finish();
 
@@ -81,9 +81,9 @@ class LevelBuilder {
   Level level_;
   int64_t nodes_;
   LoadOf load_of_;
-  Block block_;
+  NodeBlock block_;
   /// The arcs of the node that is open.
-  std::vector<std::pair<NodeIndex, uint32_t>> weighted_;
+  std::vector<std::pair<NodeNumber, uint32_t>> weighted_;
 };
 
 /// One buffered pass of local moves. A quarter of a block's nodes at a time `propose(block, place,
@@ -93,8 +93,8 @@ template <typename Scratch, typename T, typename Propose, typename Apply>
 void move_nodes(const Level& level, const BigArray<T>& state, Key key, const Propose& propose,
                 const Apply& apply) {
   constexpr int kRounds = 4, kAhead = 2;
-  std::vector<decltype(propose(Block(), 0, std::declval<Scratch&>()))> proposals;
-  level.for_blocks([&](const Block& block) {
+  std::vector<decltype(propose(NodeBlock(), 0, std::declval<Scratch&>()))> proposals;
+  level.for_blocks([&](const NodeBlock& block) {
     std::array<std::vector<uint32_t>, kRounds> rounds;
     for (uint32_t place = 0; place < block.size(); ++place) {
       rounds[key.bits(block.first + place) % kRounds].push_back(place);

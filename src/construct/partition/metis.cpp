@@ -20,10 +20,10 @@ struct MetisGraph {
 /// hub. So edges are taken from their lower end alone.
 template <typename Visit>
 void for_each_edge(const Level& level, const Visit& visit) {
-  std::vector<std::pair<NodeIndex, int64_t>> higher;
-  level.for_blocks([&](const Block& block) {
+  std::vector<std::pair<NodeNumber, int64_t>> higher;
+  level.for_blocks([&](const NodeBlock& block) {
     for (int64_t place = 0; place < block.size(); ++place) {
-      const NodeIndex node = block.first + place;
+      const NodeNumber node = block.first + place;
       higher.clear();
       for (uint32_t arc = block.offsets[place]; arc < block.offsets[place + 1]; ++arc) {
         if (block.neighbours[arc] > node)
@@ -44,7 +44,7 @@ void for_each_edge(const Level& level, const Visit& visit) {
 MetisGraph load(const Level& level) {
   MetisGraph graph{std::vector<idx_t>(level.nodes() + 1)};
   int64_t total_weight = 0;
-  for_each_edge(level, [&](NodeIndex a, NodeIndex b, int64_t weight) {
+  for_each_edge(level, [&](NodeNumber a, NodeNumber b, int64_t weight) {
     ++graph.offsets[a + 1];
     ++graph.offsets[b + 1];
     total_weight += 2 * weight;
@@ -54,13 +54,13 @@ MetisGraph load(const Level& level) {
   graph.arc_weights.resize(graph.offsets.back());
   std::vector<idx_t> next = graph.offsets;
   const int64_t unit = divide_up(total_weight, kMostWeight);
-  for_each_edge(level, [&](NodeIndex a, NodeIndex b, int64_t weight) {
+  for_each_edge(level, [&](NodeNumber a, NodeNumber b, int64_t weight) {
     for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
       graph.neighbours[next[from]] = static_cast<idx_t>(to);
       graph.arc_weights[next[from]++] = static_cast<idx_t>(divide_up(weight, unit));
     }
   });
-  level.for_blocks([&](const Block& block) {
+  level.for_blocks([&](const NodeBlock& block) {
     for (const Load& load : block.loads) {
       for (int kind = 0; kind < kLoadKinds; ++kind) {
         const int64_t total = level.total_load()[kind];

@@ -19,7 +19,7 @@ constexpr std::array kLossByPass = {0.0, 0.1, 0.25, 0.5, 0.75, 1.0, 1.0, 1.0, 1.
 class PartLoads {
  public:
   PartLoads(const Level& level, int num_parts, const Parts& parts) : loads_(num_parts) {
-    level.for_blocks([&](const Block& block) {
+    level.for_blocks([&](const NodeBlock& block) {
       for (int64_t place = 0; place < block.size(); ++place) {
         add_load(loads_[parts[block.first + place]], block.loads[place]);
       }
@@ -68,7 +68,7 @@ class PartLoads {
 /// The weight of a node's edges to each partition.
 class Ties {
  public:
-  void count(const Block& block, int64_t place, int num_parts, const Parts& parts) {
+  void count(const NodeBlock& block, int64_t place, int num_parts, const Parts& parts) {
     weights_.assign(num_parts, 0);
     const uint32_t begin = block.offsets[place];
     seen_.resize(block.offsets[place + 1] - begin);
@@ -113,7 +113,7 @@ void balance(const Level& level, int num_parts, Parts& parts) {
   Ties ties;
   for (const double loss_allowed : kLossByPass) {
     if (balanced) return;
-    level.for_blocks([&](const Block& block) {
+    level.for_blocks([&](const NodeBlock& block) {
       for (int64_t place = 0; place < block.size() && !balanced; ++place) {
         PartIndex& part = parts[block.first + place];
         const Load& load = block.loads[place];
@@ -135,7 +135,7 @@ void refine(const Level& level, int num_parts, int passes, Key key, Parts& parts
   PartLoads held(level, num_parts, parts);
   for (int pass = 0; pass < passes; ++pass) {
     const Key pass_key = key.with(pass), tie_key = pass_key.with("ties");
-    const auto propose = [&](const Block& block, int64_t place, Ties& ties) {
+    const auto propose = [&](const NodeBlock& block, int64_t place, Ties& ties) {
       ties.count(block, place, num_parts, parts);
       const int from = parts[block.first + place];
       // Starting anywhere lets a node cross between partitions that it is equally tied to.
@@ -147,7 +147,7 @@ void refine(const Level& level, int num_parts, int passes, Key key, Parts& parts
                   ties.degree() - ties.to(from)};
     };
     int64_t gained = 0, cut = 0;
-    const auto apply = [&](const Block& block, int64_t place, const Move& move) {
+    const auto apply = [&](const NodeBlock& block, int64_t place, const Move& move) {
       PartIndex& part = parts[block.first + place];
       const Load& load = block.loads[place];
       cut += move.cut;

@@ -55,7 +55,7 @@ void read_rows(Workspace& workspace, const TableFile& file, int64_t num_parts, W
     const RawIds listed = read_ids(batch.cells[0]);
     const std::vector<PartIndex> given = read_parts(batch.cells[1], num_parts);
     const Texts names = types.size() > 1 ? batch.cells[2].texts() : Texts();
-    std::vector<Buffer<NodeIndex>> found(types.size());
+    std::vector<Buffer<NodeNumber>> found(types.size());
     for (int64_t row = 0; row < listed.size(); ++row) {
       const size_t type =
           types.size() > 1 ? std::ranges::find(types, names[row]) - types.begin() : 0;
@@ -65,7 +65,7 @@ void read_rows(Workspace& workspace, const TableFile& file, int64_t num_parts, W
                                               offer_names(names[row], types)));
       }
       if (found[type].empty()) found[type] = ids[type].find(listed);
-      const NodeIndex node = found[type][row];
+      const NodeNumber node = found[type][row];
       if (node == kNoNode || std::exchange(parts[starts[type] + node], given[row]) != kUnassigned) {
         batch.cells[0].reject_row(row, fmt::format("{} is no {} node, or has come before",
                                                    quote(listed.spell(row)), quote(types[type])));

@@ -110,14 +110,14 @@ std::optional<int64_t> IdMap::add(const RawIds& ids) {
   return first_known;
 }
 
-NodeIndex IdMap::find_integer(int64_t id) const {
+NodeNumber IdMap::find_integer(int64_t id) const {
   if (ids_.is_text()) return find_text(std::to_string(id));
   if (!ids_.counts_up()) return slot_of(id) - 1;
   const uint64_t index = static_cast<uint64_t>(id) - static_cast<uint64_t>(ids_.integer(0));
   return std::cmp_less(index, size()) ? index : kNoNode;
 }
 
-NodeIndex IdMap::find_text(std::string_view id) const {
+NodeNumber IdMap::find_text(std::string_view id) const {
   if (!ids_.is_text()) {
     const auto number = plain_integer(without_point(id));
     return number ? find_integer(*number) : kNoNode;
@@ -130,8 +130,8 @@ NodeIndex IdMap::find_text(std::string_view id) const {
   return kNoNode;
 }
 
-Buffer<NodeIndex> IdMap::find(const RawIds& ids) const {
-  Buffer<NodeIndex> found(ids.size());
+Buffer<NodeNumber> IdMap::find(const RawIds& ids) const {
+  Buffer<NodeNumber> found(ids.size());
   const bool is_quick = ids_.counts_up() && !ids.is_text;
   parallel_for(ids.size(), is_quick ? INT32_MAX : 1 << 13, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
@@ -157,10 +157,10 @@ std::optional<IdMap> IdMap::without_points() const {
 IdMap IdMap::sorted() const {
   IdList ids(*workspace_);
   if (ids_.is_text()) {
-    const BigArray<NodeIndex> order(*workspace_, size());
+    const BigArray<NodeNumber> order(*workspace_, size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](NodeIndex i) { return ids_.text(i); });
-    for (const NodeIndex i : order) ids.push_back(ids_.text(i));
+    std::ranges::sort(order, {}, [&](NodeNumber i) { return ids_.text(i); });
+    for (const NodeNumber i : order) ids.push_back(ids_.text(i));
   } else {
     const BigArray<int64_t> integers(*workspace_, size());
     for (int64_t i = 0; i < size(); ++i) integers[i] = ids_.integer(i);

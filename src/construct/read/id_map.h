@@ -31,7 +31,7 @@ class IdMap {
 
   /// Each id's number, or kNoNode. Failing an exact match, `7.0` finds `7`, and text finds the same
   /// text in another Unicode form.
-  Buffer<NodeIndex> find(const RawIds& ids) const;
+  Buffer<NodeNumber> find(const RawIds& ids) const;
 
   /// The same ids as integers, if each is one but for a ".0". A data frame writes a column of
   /// integers like that once it has held a missing value.
@@ -46,8 +46,8 @@ class IdMap {
   uint32_t& slot_of(Id id) const;
   template <typename Id>
   bool add_one(Id id);
-  NodeIndex find_integer(int64_t id) const;
-  NodeIndex find_text(std::string_view id) const;
+  NodeNumber find_integer(int64_t id) const;
+  NodeNumber find_text(std::string_view id) const;
   void make_room(int64_t count);
 
   Workspace* workspace_;

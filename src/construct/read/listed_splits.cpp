@@ -120,7 +120,7 @@ class EdgeJoin {
   uint64_t key_of(Ends ends) const { return uint64_t{ends.source} * dest_count_ + ends.dest; }
 
   const EdgeTable& edges_;
-  NodeIndex dest_count_;
+  NodeNumber dest_count_;
   RecordSorter<Entry> sorter_;
   BigArray<uint8_t> listed_;
   int64_t listings_ = 0, first_unmatched_ = INT64_MAX;
@@ -133,7 +133,7 @@ std::vector<SplitData> listed_node_splits(Workspace& workspace, const SplitNames
                                           const IdMap& ids) {
   const BigArray<uint8_t> listed(workspace, ids.size());
   read_listed(custom, 1, [&](int split, const std::vector<RawIds>& batch, const Cells& cells) {
-    const Buffer<NodeIndex> nodes = ids.find(batch[0]);
+    const Buffer<NodeNumber> nodes = ids.find(batch[0]);
     for (int64_t row = 0; row < std::ssize(nodes); ++row) {
       if (nodes[row] == kNoNode) {
         cells.reject_row(
@@ -150,7 +150,7 @@ std::vector<SplitData> listed_edge_splits(Workspace& workspace, const SplitNames
                                           EndMaps ids, bool skip_unknown) {
   EdgeJoin join(workspace, edges, ids);
   read_listed(custom, 2, [&](int split, const std::vector<RawIds>& batch, const Cells& /*cells*/) {
-    const Buffer<NodeIndex> sources = ids.sources.find(batch[0]), dests = ids.dests.find(batch[1]);
+    const Buffer<NodeNumber> sources = ids.sources.find(batch[0]), dests = ids.dests.find(batch[1]);
     for (size_t row = 0; row < sources.size(); ++row) join.list(split, {sources[row], dests[row]});
   });
   const BigArray<uint8_t>& listed = join.join();

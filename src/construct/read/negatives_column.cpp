@@ -25,7 +25,7 @@ class NegativesColumn final : public ColumnBuilder {
 
   void add(std::span<const Cells> cells) override {
     const auto [offsets, ids] = cells.front().id_lists(spec_.separator);
-    const Buffer<NodeIndex> found = dests_.find(ids);
+    const Buffer<NodeNumber> found = dests_.find(ids);
     for (int64_t row = 0; row < cells.front().size(); ++row) {
       int64_t kept = 0;
       for (int64_t i = offsets[row]; i < offsets[row + 1]; ++i) {

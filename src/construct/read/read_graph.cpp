@@ -133,7 +133,7 @@ class GraphReader {
   void read_more_nodes(const TableSpec& table) {
     int64_t next = 0;
     const auto compare = [&](std::span<const Cells> cells) {
-      const Buffer<NodeIndex> found = ids_.back().find(read_ids(cells[0]));
+      const Buffer<NodeNumber> found = ids_.back().find(read_ids(cells[0]));
       for (int64_t row = 0; row < cells[0].size(); ++row) {
         if (found[row] != next++) reject_other_order(cells[0], row);
       }
@@ -143,9 +143,9 @@ class GraphReader {
     read_columns(workspace_, table, stages, options_, nullptr, graph_.nodes.back());
   }
 
-  Buffer<NodeIndex> find_ends(const Cells& cells, int type) const {
+  Buffer<NodeNumber> find_ends(const Cells& cells, int type) const {
     const RawIds ids = read_ids(cells);
-    Buffer<NodeIndex> found = ids_[type].find(ids);
+    Buffer<NodeNumber> found = ids_[type].find(ids);
     const int64_t row = std::ranges::find(found, kNoNode) - found.begin();
     if (row < ids.size() && !options_.skip_nonexist_edges) {
       cells.reject_row(row,
@@ -156,8 +156,8 @@ class GraphReader {
   }
 
   Buffer<Ends> find_ends(std::span<const Cells> cells) const {
-    const Buffer<NodeIndex> sources = find_ends(cells[0], graph_.edges.back().source_type);
-    const Buffer<NodeIndex> dests = find_ends(cells[1], graph_.edges.back().dest_type);
+    const Buffer<NodeNumber> sources = find_ends(cells[0], graph_.edges.back().source_type);
+    const Buffer<NodeNumber> dests = find_ends(cells[1], graph_.edges.back().dest_type);
     Buffer<Ends> ends(sources.size());
     for (size_t row = 0; row < ends.size(); ++row) ends[row] = {sources[row], dests[row]};
     return ends;

@@ -76,23 +76,23 @@ Route make_route(const Graph& graph, Group& group, const NodeSet& nodes, Holder 
   return route;
 }
 
-Wanted merge_asked(const Route& route) {
+AskedNodes merge_asked(const Route& route) {
   const size_t types = route.counts.size();
-  Wanted wanted{NodeSet(types), {route.asked.size(), std::vector<Buffer<LocalId>>(types)}};
+  AskedNodes merged{NodeSet(types), {route.asked.size(), std::vector<Buffer<LocalId>>(types)}};
   for (size_t type = 0; type < types; ++type) {
     if (route.asked.size() == 1 && route.bag_offsets[0][type].empty()) {
       // One rank's nodes are distinct already.
-      wanted.nodes[type] = route.asked[0][type];
-      wanted.slots[0][type] = route.places[0][type];
+      merged.nodes[type] = route.asked[0][type];
+      merged.slots[0][type] = route.places[0][type];
       continue;
     }
     NodeIndex index;
     for (size_t rank = 0; rank < route.asked.size(); ++rank) {
-      wanted.slots[rank][type] = index.add(route.asked[rank][type]);
+      merged.slots[rank][type] = index.add(route.asked[rank][type]);
     }
-    wanted.nodes[type] = std::move(index).release();
+    merged.nodes[type] = std::move(index).release();
   }
-  return wanted;
+  return merged;
 }
 
 }  // namespace squall

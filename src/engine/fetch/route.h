@@ -41,7 +41,7 @@ struct Route {
 };
 
 /// The distinct nodes that a rank is asked about.
-struct Wanted {
+struct AskedNodes {
   NodeSet nodes;
   /// By rank and type: where in `nodes` each of `Route::asked` is.
   std::vector<std::vector<Buffer<LocalId>>> slots;
@@ -62,7 +62,7 @@ inline int holder_of(const Graph& graph, Holder holder, int type, GlobalId node)
 /// The cheapest holder for mapped data.
 Holder mapped_holder(const Graph& graph);
 
-Wanted merge_asked(const Route& route);
+AskedNodes merge_asked(const Route& route);
 
 /// Collective. An exchange, skipped where the route sends nothing.
 std::vector<Message> send_along(Group& group, const Route& route, std::string_view operation,

@@ -95,11 +95,11 @@ RowView read_summed(const Route& route, const RowReader& read, int rank, int typ
   return view;
 }
 
-/// Calls `visit(slot, row)` for each wanted node that a rank asked about, with the number of the
+/// Calls `visit(slot, row)` for each asked node that a rank asked about, with the number of the
 /// row that it was sent in.
-void for_each_slot(const Route& route, const Wanted& wanted, int rank, int type,
+void for_each_slot(const Route& route, const AskedNodes& merged, int rank, int type,
                    const auto& visit) {
-  const Buffer<LocalId>& slots = wanted.slots[rank][type];
+  const Buffer<LocalId>& slots = merged.slots[rank][type];
   const Buffer<int64_t>& offsets = route.bag_offsets[rank][type];
   const size_t singles = singles_asked(route, rank, type);
   for (size_t i = 0; i < singles; ++i) visit(slots[i], i);
@@ -108,7 +108,7 @@ void for_each_slot(const Route& route, const Wanted& wanted, int rank, int type,
   }
 }
 
-RowView sum_gradients(const Route& route, const Wanted& wanted, int own_rank, int type,
+RowView sum_gradients(const Route& route, const AskedNodes& merged, int own_rank, int type,
                       const RowView& own, const std::shared_ptr<Backing>& backing) {
   const int ranks = static_cast<int>(route.asked.size());
   if (ranks == 1 && route.bag_offsets[0][type].empty()) return own;
@@ -118,9 +118,9 @@ RowView sum_gradients(const Route& route, const Wanted& wanted, int own_rank, in
       sent[rank] = backing->take(rank, rows_asked(route, rank, type) * own.width);
   }
   const Buffer<LocalId>& places = route.places[own_rank][type];
-  const RowSums sums(std::ssize(wanted.nodes[type]), own.width, [&](const auto& visit) {
+  const RowSums sums(std::ssize(merged.nodes[type]), own.width, [&](const auto& visit) {
     for (int rank = 0; rank < ranks; ++rank) {
-      for_each_slot(route, wanted, rank, type, [&](LocalId slot, size_t i) {
+      for_each_slot(route, merged, rank, type, [&](LocalId slot, size_t i) {
         visit(slot, rank == own_rank ? own.rows[places[i]] : sent[rank] + i * own.width);
       });
     }
@@ -161,14 +161,14 @@ std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader
   return views;
 }
 
-std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted& wanted,
+std::vector<RowView> pull_asked(Group& group, const Route& route, const AskedNodes& merged,
                                  const std::vector<Matrix>& rows) {
   return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
-    return rows_at(rows[type], std::span(wanted.slots[rank][type]).subspan(first, count));
+    return rows_at(rows[type], std::span(merged.slots[rank][type]).subspan(first, count));
   });
 }
 
-std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
+std::vector<RowView> push_rows(Group& group, const Route& route, const AskedNodes& merged,
                                const std::vector<RowView>& gradients) {
   std::vector<int64_t> widths;
   for (const RowView& gradient : gradients) widths.push_back(gradient.width);
@@ -181,7 +181,7 @@ std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& w
   const auto backing = send_rows(group, route, "push rows", count, widths, read);
   std::vector<RowView> sums;
   for (int type = 0; type < std::ssize(gradients); ++type) {
-    sums.push_back(sum_gradients(route, wanted, group.rank(), type, gradients[type], backing));
+    sums.push_back(sum_gradients(route, merged, group.rank(), type, gradients[type], backing));
   }
   return sums;
 }

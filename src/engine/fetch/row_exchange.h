@@ -16,13 +16,13 @@ using RowReader = std::function<RowView(int rank, int type, size_t first, size_t
 /// rank answers for are not copied.
 std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader& read);
 
-/// Collective. The same, from a row for each wanted node.
-std::vector<RowView> pull_wanted(Group& group, const Route& route, const Wanted& wanted,
+/// Collective. The same, from a row for each asked node.
+std::vector<RowView> pull_asked(Group& group, const Route& route, const AskedNodes& merged,
                                  const std::vector<Matrix>& rows);
 
 /// Collective. Takes a gradient for each of the route's nodes and bags, and returns one for each
-/// wanted node, summed in rank order.
-std::vector<RowView> push_rows(Group& group, const Route& route, const Wanted& wanted,
+/// asked node, summed in rank order.
+std::vector<RowView> push_rows(Group& group, const Route& route, const AskedNodes& merged,
                                const std::vector<RowView>& gradients);
 
 }  // namespace squall

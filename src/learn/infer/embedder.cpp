@@ -116,8 +116,8 @@ std::vector<RowView> Embedder::embed(const NodeSet& nodes) const {
   Job& job = *job_;
   if (table_) return table_->fetch(job.group(), nodes);
   const Route route = make_route(job.graph, job.group(), nodes, Holder::kOwner);
-  const Wanted seeds = merge_asked(route);
-  return pull_wanted(job.group(), route, seeds,
+  const AskedNodes seeds = merge_asked(route);
+  return pull_asked(job.group(), route, seeds,
                      compute(job, view_, seeds.nodes, 0, job.plan.model.stages(), nullptr));
 }
 

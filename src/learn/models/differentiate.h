@@ -12,9 +12,9 @@ inline Tensors as_leaves(const Model& model, const std::vector<RowView>& embeddi
   return leaves;
 }
 
-inline Loss differentiate(const at::Tensor& sum, const HeadSpec& head, double divisor,
+inline Loss differentiate(const at::Tensor& sum, const DecoderSpec& decoder, double divisor,
                           const Tensors& leaves) {
-  const at::Tensor mean = sum.mul(divisor > 0 ? head.loss.weight / divisor : 0);
+  const at::Tensor mean = sum.mul(divisor > 0 ? decoder.loss.weight / divisor : 0);
   run_backward({mean}, {mean.new_ones({})});
   Loss loss{mean.item<double>()};
   for (const at::Tensor& leaf : leaves)

@@ -14,39 +14,39 @@ at::Tensor bilinear(const Pass& pass, const at::Tensor& sources, const at::Tenso
   return sources.matmul(pass["bases"]).mul(dests).sum(2).t();
 }
 
-at::Tensor join_features(const Pass& pass, const HeadSpec& head, const at::Tensor& ends,
+at::Tensor join_features(const Pass& pass, const DecoderSpec& decoder, const at::Tensor& ends,
                          const Examples& examples) {
   const auto hidden = [&](const std::string& name, const at::Tensor& x) {
-    return pass.norm(name + "_norm", head.norm, x.mm(pass[name])).relu();
+    return pass.norm(name + "_norm", decoder.norm, x.mm(pass[name])).relu();
   };
   const at::Tensor both =
       at::cat({hidden("ends", ends), hidden("features", pass.constant(examples.features))}, 1);
-  return hidden("join", pass.ffn(head.ffn_layers, pass.drop(both, examples.ids), examples.ids));
+  return hidden("join", pass.ffn(decoder.ffn_layers, pass.drop(both, examples.ids), examples.ids));
 }
 
-at::Tensor outputs_of(const Pass& pass, const HeadSpec& head, const Tensors& embeddings,
+at::Tensor outputs_of(const Pass& pass, const DecoderSpec& decoder, const Tensors& embeddings,
                       const Examples& examples) {
   const auto last = [&](const at::Tensor& x) {
-    return pass.state(x).times(x.size(0), pass["weight"], head.bias ? pass["bias"] : at::Tensor());
+    return pass.state(x).times(x.size(0), pass["weight"], decoder.bias ? pass["bias"] : at::Tensor());
   };
   const auto combine = [&](const at::Tensor& x) {
-    return head.bias ? pass.affine("combine", x) : pass.linear("combine", x);
+    return decoder.bias ? pass.affine("combine", x) : pass.linear("combine", x);
   };
   const at::Tensor dests = select_rows(embeddings[examples.dest_type], examples.dests);
-  if (head.decoder == Decoder::kLinear) return last(dests);
+  if (decoder.kind == DecoderKind::kLinear) return last(dests);
   const at::Tensor sources = select_rows(embeddings[examples.source_type], examples.sources);
   at::Tensor outputs;
-  if (head.decoder == Decoder::kDenseBi) {
+  if (decoder.kind == DecoderKind::kDenseBi) {
     outputs = combine(bilinear(pass, pass.with("source").drop(sources, examples.ids),
                                pass.drop(dests, examples.ids)));
-  } else if (head.decoder == Decoder::kEdgeReconstruction) {
+  } else if (decoder.kind == DecoderKind::kEdgeReconstruction) {
     outputs = pass.drop(combine(at::cat({sources, dests}, 1)).relu(), examples.ids);
-  } else if (head.decoder == Decoder::kMlp) {
-    outputs = last(pass.ffn(head.ffn_layers, at::cat({sources, dests}, 1), std::nullopt));
+  } else if (decoder.kind == DecoderKind::kMlp) {
+    outputs = last(pass.ffn(decoder.ffn_layers, at::cat({sources, dests}, 1), std::nullopt));
   } else {
-    outputs = last(join_features(pass, head, at::cat({sources, dests}, 1), examples));
+    outputs = last(join_features(pass, decoder, at::cat({sources, dests}, 1), examples));
   }
-  return head.regression ? pass.affine("output", outputs) : outputs;
+  return decoder.regression ? pass.affine("output", outputs) : outputs;
 }
 
 at::Tensor weights_or_ones(const std::vector<float>& weights, const at::Tensor& outputs) {
@@ -83,27 +83,27 @@ at::Tensor loss_terms(const LossSpec& loss, const at::Tensor& outputs, const at:
 
 }  // namespace
 
-Loss label_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+Loss label_loss(Model& model, const DecoderSpec& decoder, const std::vector<RowView>& embeddings,
                 const Examples& examples, double divisor, Key dropout) {
   const Tensors leaves = as_leaves(model, embeddings);
-  const Pass pass{model, dropout, head.scope()};
-  const at::Tensor outputs = outputs_of(pass, head, leaves, examples);
-  return differentiate(loss_terms(head.loss, outputs, pass.constant(examples.labels)).sum(), head,
+  const Pass pass{model, dropout, decoder.scope()};
+  const at::Tensor outputs = outputs_of(pass, decoder, leaves, examples);
+  return differentiate(loss_terms(decoder.loss, outputs, pass.constant(examples.labels)).sum(), decoder,
                        divisor, leaves);
 }
 
-double loss_share(const HeadSpec& head, const float* label) {
-  if (head.loss.kind != Kind::kCrossEntropy) return static_cast<double>(head.outputs);
-  return head.loss.class_weights.empty() ? 1 : head.loss.class_weights[static_cast<size_t>(*label)];
+double loss_share(const DecoderSpec& decoder, const float* label) {
+  if (decoder.loss.kind != Kind::kCrossEntropy) return static_cast<double>(decoder.outputs);
+  return decoder.loss.class_weights.empty() ? 1 : decoder.loss.class_weights[static_cast<size_t>(*label)];
 }
 
-Matrix predict(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+Matrix predict(Model& model, const DecoderSpec& decoder, const std::vector<RowView>& embeddings,
                const Examples& examples) {
   const at::NoGradGuard no_gradients;
   const at::Tensor outputs =
-      outputs_of({model, std::nullopt, head.scope()}, head, as_leaves(model, embeddings), examples);
-  if (head.regression) return as_matrix(outputs);
-  return as_matrix(head.loss.kind == Kind::kCrossEntropy ? outputs.softmax(1) : outputs.sigmoid());
+      outputs_of({model, std::nullopt, decoder.scope()}, decoder, as_leaves(model, embeddings), examples);
+  if (decoder.regression) return as_matrix(outputs);
+  return as_matrix(decoder.loss.kind == Kind::kCrossEntropy ? outputs.softmax(1) : outputs.sigmoid());
 }
 
 }  // namespace squall

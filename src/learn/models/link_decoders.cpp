@@ -15,16 +15,16 @@ namespace {
 using Kind = LossSpec::Kind;
 
 /// To find a source, the relation is applied backwards from the destination.
-at::Tensor queries_of(Model& model, const HeadSpec& head, const at::Tensor& anchors,
+at::Tensor queries_of(Model& model, const DecoderSpec& decoder, const at::Tensor& anchors,
                       std::span<const LocalId> relations, bool replace_source) {
-  if (!head.has_relation_rows()) return anchors;
-  const at::Tensor rows = select_rows(model.tensor(head.scope() + "relations"), relations);
+  if (!decoder.has_relation_rows()) return anchors;
+  const at::Tensor rows = select_rows(model.tensor(decoder.scope() + "relations"), relations);
   const double sign = replace_source ? -1 : 1;
-  if (head.decoder == Decoder::kDistMult) return anchors.mul(rows);
-  if (head.decoder != Decoder::kRotatE) return anchors.add(rows, sign);
+  if (decoder.kind == DecoderKind::kDistMult) return anchors.mul(rows);
+  if (decoder.kind != DecoderKind::kRotatE) return anchors.add(rows, sign);
   const int64_t half = rows.size(1);
   const at::Tensor angles =
-      rows.mul(sign * std::numbers::pi * static_cast<double>(half) / head.margin);
+      rows.mul(sign * std::numbers::pi * static_cast<double>(half) / decoder.margin);
   const at::Tensor real = anchors.narrow(1, 0, half), imaginary = anchors.narrow(1, half, half);
   const at::Tensor cosines = angles.cos(), sines = angles.sin();
   return at::cat(
@@ -32,14 +32,14 @@ at::Tensor queries_of(Model& model, const HeadSpec& head, const at::Tensor& anch
       1);
 }
 
-at::Tensor score(Model& model, const HeadSpec& head, const Tensors& embeddings,
+at::Tensor score(Model& model, const DecoderSpec& decoder, const Tensors& embeddings,
                  const Links& links) {
   const at::Tensor anchors = select_rows(embeddings[links.anchor_type], links.anchors);
-  const Pairing pairing = pairing_of(head);
+  const Pairing pairing = pairing_of(decoder);
   const at::Tensor scores = (model.spec().fused ? pair_scores : reference::pair_scores)(
-      pairing, queries_of(model, head, anchors, links.relations, links.replace_source),
+      pairing, queries_of(model, decoder, anchors, links.relations, links.replace_source),
       embeddings[links.candidate_type], links.candidates, links.width);
-  return pairing == Pairing::kDot ? scores : scores.add(head.margin);
+  return pairing == Pairing::kDot ? scores : scores.add(decoder.margin);
 }
 
 at::Tensor summed_loss(const LossSpec& loss, const at::Tensor& scores, const at::Tensor& weights) {
@@ -56,43 +56,43 @@ at::Tensor summed_loss(const LossSpec& loss, const at::Tensor& scores, const at:
 
 }  // namespace
 
-Pairing pairing_of(const HeadSpec& head) {
-  if (head.decoder == Decoder::kRotatE) return Pairing::kComplex;
-  if (head.decoder == Decoder::kTransEL1) return Pairing::kManhattan;
-  return head.decoder == Decoder::kTransEL2 ? Pairing::kEuclidean : Pairing::kDot;
+Pairing pairing_of(const DecoderSpec& decoder) {
+  if (decoder.kind == DecoderKind::kRotatE) return Pairing::kComplex;
+  if (decoder.kind == DecoderKind::kTransEL1) return Pairing::kManhattan;
+  return decoder.kind == DecoderKind::kTransEL2 ? Pairing::kEuclidean : Pairing::kDot;
 }
 
-Loss link_loss(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+Loss link_loss(Model& model, const DecoderSpec& decoder, const std::vector<RowView>& embeddings,
                std::span<const Links> links, double divisor) {
   const Tensors leaves = as_leaves(model, embeddings);
   Tensors scaled = leaves;
   for (at::Tensor& rows : scaled) {
-    if (head.unit_length) rows = rows.div(rows.norm(2, 1, true).clamp_min(1e-12));
+    if (decoder.unit_length) rows = rows.div(rows.norm(2, 1, true).clamp_min(1e-12));
   }
   at::Tensor sum = at::zeros({}, torch_device(model.device()));
   for (const Links& some : links) {
     const at::Tensor weights = send_to<float>(sum.device(), some.weights).unsqueeze(1);
-    sum = sum.add(summed_loss(head.loss, score(model, head, scaled, some), weights));
+    sum = sum.add(summed_loss(decoder.loss, score(model, decoder, scaled, some), weights));
   }
-  return differentiate(sum, head, divisor, leaves);
+  return differentiate(sum, decoder, divisor, leaves);
 }
 
-double loss_share(const HeadSpec& head, int64_t negatives) {
-  if (head.loss.kind == Kind::kContrastive) return 1;
-  if (head.loss.kind == Kind::kAdversarial) return 2;
-  return static_cast<double>(negatives + int{head.loss.kind != Kind::kBpr});
+double loss_share(const DecoderSpec& decoder, int64_t negatives) {
+  if (decoder.loss.kind == Kind::kContrastive) return 1;
+  if (decoder.loss.kind == Kind::kAdversarial) return 2;
+  return static_cast<double>(negatives + int{decoder.loss.kind != Kind::kBpr});
 }
 
-Matrix link_scores(Model& model, const HeadSpec& head, const std::vector<RowView>& embeddings,
+Matrix link_scores(Model& model, const DecoderSpec& decoder, const std::vector<RowView>& embeddings,
                    const Links& links) {
   const at::NoGradGuard no_gradients;
-  return as_matrix(score(model, head, as_leaves(model, embeddings), links));
+  return as_matrix(score(model, decoder, as_leaves(model, embeddings), links));
 }
 
-Matrix link_queries(Model& model, const HeadSpec& head, const RowView& anchors, int relation,
+Matrix link_queries(Model& model, const DecoderSpec& decoder, const RowView& anchors, int relation,
                     bool replace_source) {
   const at::NoGradGuard no_gradients;
-  return as_matrix(queries_of(model, head, stage(torch_device(model.device()), anchors),
+  return as_matrix(queries_of(model, decoder, stage(torch_device(model.device()), anchors),
                               Buffer<LocalId>(anchors.size(), relation), replace_source));
 }
 

@@ -18,45 +18,45 @@ Start start_of(Rule rule, const Shape& shape) {
   return {Start::Kind::kUniform, std::sqrt((rule == kUniform ? 6 : 12) / fans)};
 }
 
-void add_edge_decoder(const ParameterScope& scope, const HeadSpec& head, int64_t in) {
-  const int64_t out = head.regression ? in : head.outputs;
-  const auto bias = head.bias ? std::optional(kByInputs) : std::nullopt;
-  if (head.decoder == Decoder::kDenseBi) {
-    scope.add("bases", "basis_para", {head.bases, in, in}, kUniform);
-    scope.linear("combine", "combine_basis", head.bases, out, kUniform, bias);
-  } else if (head.decoder == Decoder::kEdgeReconstruction) {
+void add_edge_decoder(const ParameterScope& scope, const DecoderSpec& decoder, int64_t in) {
+  const int64_t out = decoder.regression ? in : decoder.outputs;
+  const auto bias = decoder.bias ? std::optional(kByInputs) : std::nullopt;
+  if (decoder.kind == DecoderKind::kDenseBi) {
+    scope.add("bases", "basis_para", {decoder.bases, in, in}, kUniform);
+    scope.linear("combine", "combine_basis", decoder.bases, out, kUniform, bias);
+  } else if (decoder.kind == DecoderKind::kEdgeReconstruction) {
     scope.linear("combine", "linear", 2 * in, in, kByInputs, bias);
   } else {
-    const bool reads_features = head.decoder == Decoder::kMlpWithFeatures;
-    scope.ffn("ngnn_mlp", head.ffn_layers, 2 * in);
+    const bool reads_features = decoder.kind == DecoderKind::kMlpWithFeatures;
+    scope.ffn("ngnn_mlp", decoder.ffn_layers, 2 * in);
     scope.add("weight", "decoder", {reads_features ? in : 2 * in, out}, kReluUniform);
-    if (head.bias) scope.add("bias", "bias", {out}, kZeros);
+    if (decoder.bias) scope.add("bias", "bias", {out}, kZeros);
     if (reads_features) {
       scope.add("ends", "nn_decoder", {2 * in, in}, kReluUniform);
-      scope.add("features", "feat_decoder", {head.feature_width, in}, kReluUniform);
+      scope.add("features", "feat_decoder", {decoder.feature_width, in}, kReluUniform);
       scope.add("join", "combine_decoder", {2 * in, in}, kReluUniform);
-      scope.norm("ends_norm", "nn_decoder_norm", head.norm, in);
-      scope.norm("features_norm", "feat_decoder_norm", head.norm, in);
-      scope.norm("join_norm", "combine_norm", head.norm, in);
+      scope.norm("ends_norm", "nn_decoder_norm", decoder.norm, in);
+      scope.norm("features_norm", "feat_decoder_norm", decoder.norm, in);
+      scope.norm("join_norm", "combine_norm", decoder.norm, in);
     }
   }
-  if (head.regression)
-    scope.linear("output", "regression_head", in, head.outputs, kByInputs, kByInputs);
+  if (decoder.regression)
+    scope.linear("output", "regression_head", in, decoder.outputs, kByInputs, kByInputs);
 }
 
-void add_decoder(const ParameterScope& scope, const Schema& schema, const HeadSpec& head,
+void add_decoder(const ParameterScope& scope, const Schema& schema, const DecoderSpec& decoder,
                  int64_t in) {
-  if (head.decoder == Decoder::kLinear) {
-    scope.add("weight", "decoder", {in, head.outputs}, head.regression ? kUniform : kReluUniform);
-    if (head.bias) scope.add("bias", "bias", {head.outputs}, kZeros);
-  } else if (head.has_relation_rows()) {
-    const int64_t width = head.decoder == Decoder::kRotatE ? in / 2 : in;
+  if (decoder.kind == DecoderKind::kLinear) {
+    scope.add("weight", "decoder", {in, decoder.outputs}, decoder.regression ? kUniform : kReluUniform);
+    if (decoder.bias) scope.add("bias", "bias", {decoder.outputs}, kZeros);
+  } else if (decoder.has_relation_rows()) {
+    const int64_t width = decoder.kind == DecoderKind::kRotatE ? in / 2 : in;
     ParameterSpec& rows =
         scope.add("relations", "_w_relation.weight", {schema.num_relations(), width}, kZeros);
-    rows.start = {Start::Kind::kUniform, head.margin / double(width)};
+    rows.start = {Start::Kind::kUniform, decoder.margin / double(width)};
     rows.relations = all_relations(schema);
-  } else if (head.decoder != Decoder::kDotProduct) {
-    add_edge_decoder(scope, head, in);
+  } else if (decoder.kind != DecoderKind::kDotProduct) {
+    add_edge_decoder(scope, decoder, in);
   }
 }
 
@@ -105,9 +105,9 @@ std::vector<int> all_relations(const Schema& schema) {
 std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec& spec) {
   std::vector<ParameterSpec> list;
   add_encoder_parameters(schema, spec, list);
-  for (const HeadSpec& head : spec.heads) {
-    add_decoder({list, head.scope(), "decoder/" + (head.name.empty() ? "" : head.name + ".")},
-                schema, head, spec.out_size);
+  for (const DecoderSpec& decoder : spec.decoders) {
+    add_decoder({list, decoder.scope(), "decoder/" + (decoder.name.empty() ? "" : decoder.name + ".")},
+                schema, decoder, spec.out_size);
   }
   std::ranges::stable_partition(list, &ParameterSpec::is_trained);
   return list;

@@ -9,7 +9,7 @@
 
 namespace squall {
 
-enum class Decoder : uint8_t {
+enum class DecoderKind : uint8_t {
   kLinear,
   kDenseBi,
   kMlp,
@@ -41,10 +41,10 @@ struct LossSpec {
 };
 
 /// One decoder, and how it is trained.
-struct HeadSpec {
-  /// Tells the heads of one model apart. Empty for an only head.
+struct DecoderSpec {
+  /// Tells the decoders of one model apart. It is empty if there is only one.
   std::string name;
-  Decoder decoder = Decoder::kLinear;
+  DecoderKind kind = DecoderKind::kLinear;
   int64_t outputs = 0;
   bool regression = false, bias = true;
   int64_t bases = 0, ffn_layers = 0, feature_width = 0;
@@ -54,7 +54,7 @@ struct HeadSpec {
   bool unit_length = false;
   LossSpec loss;
 
-  bool has_relation_rows() const { return decoder > Decoder::kDotProduct; }
+  bool has_relation_rows() const { return kind > DecoderKind::kDotProduct; }
   std::string scope() const { return name.empty() ? "decoder/" : "decoder/" + name + "/"; }
 };
 
@@ -85,7 +85,7 @@ struct ModelSpec {
   Norm norm = Norm::kNone;
   double dropout = 0;
 
-  std::vector<HeadSpec> heads;
+  std::vector<DecoderSpec> decoders;
 
   /// Otherwise the reference kernels run.
   bool fused = true;

@@ -128,7 +128,7 @@ TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout,
   const Encoding encoding =
       encode_for_training(job.model, batch.sample.blocks, std::move(batch.inputs), dropout);
   const Loss loss = task.loss(
-      batch.targets, pull_wanted(group, batch.target_route, batch.seeds, encoding.embeddings),
+      batch.targets, pull_asked(group, batch.target_route, batch.seeds, encoding.embeddings),
       dropout.with("decoder"));
   laps.end_work(&Breakdown::forward);
   std::vector<Rows> rows =

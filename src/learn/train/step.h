@@ -11,13 +11,13 @@ struct TaskBatch {
   Targets targets;
   /// Carries embeddings from the ranks that compute them to those that need them.
   Route target_route;
-  Wanted seeds;
+  AskedNodes seeds;
   Sample sample;
   /// Without the learnable rows.
   EncoderInputs inputs;
   /// Carries those.
   Route row_route;
-  Wanted updated_rows;
+  AskedNodes updated_rows;
   /// Of the sample as it was drawn, before any partial sums.
   int64_t edges = 0, segments = 0, input_count = 0, learnable_count = 0;
   Breakdown breakdown;

@@ -35,7 +35,7 @@ struct Groups {
   }
 
   FlatGraph flat() const {
-    return {kNodes, std::ssize(edges), [this](NodeIndex node) { return loads[node]; },
+    return {kNodes, std::ssize(edges), [this](NodeNumber node) { return loads[node]; },
             [this](const VisitEnds& visit) { visit(edges); }};
   }
 

@@ -26,7 +26,7 @@ TEST(IdMap, NumbersIdsAsAnOrderedMapWouldWhateverTheirType) {
       const std::vector<int> added = *some, asked = *some;
       map.add(batch_of(added, *rc::gen::arbitrary<bool>()));
       for (const int id : added) plain.try_emplace(id, plain.size());
-      const Buffer<NodeIndex> found = map.find(batch_of(asked, *rc::gen::arbitrary<bool>()));
+      const Buffer<NodeNumber> found = map.find(batch_of(asked, *rc::gen::arbitrary<bool>()));
       for (size_t i = 0; i < asked.size(); ++i) {
         RC_ASSERT(found[i] == (plain.contains(asked[i]) ? plain[asked[i]] : kNoNode));
       }
