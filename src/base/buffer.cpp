@@ -7,7 +7,8 @@ namespace squall {
 constexpr size_t kCacheLineBytes = 64;
 
 #ifdef SQUALL_SANITIZED
-// The address sanitizer watches only the standard allocator.
+// The address sanitizer watches only the standard allocator, so a sanitized build uses that instead
+// of mimalloc.
 void* allocate_bytes(size_t bytes) {
   return operator new(bytes, std::align_val_t{kCacheLineBytes});
 }

@@ -14,8 +14,9 @@ spdlog::level::level_enum to_spdlog(LogLevel level) {
   return static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level));
 }
 
-/// Not spdlog's default one, which belongs to any program that has Squall as a library. It is never
-/// destroyed, as a loader's thread may outlive `main`.
+/// Returns Squall's own logger. The default logger of spdlog is left alone, since it belongs to
+/// whichever program uses Squall as a library. This one is never destroyed, because a loader's
+/// thread may outlive `main`.
 std::shared_ptr<spdlog::logger>& logger() {
   static auto* const current = new auto(
       std::make_shared<spdlog::logger>("", std::make_shared<spdlog::sinks::stderr_sink_mt>()));

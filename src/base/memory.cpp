@@ -1,3 +1,6 @@
+// Finds how much memory the process may use. A limit on any cgroup above the process's own binds it
+// too, so the answer is the least of the machine's memory and of every limit from that cgroup up to
+// the root.
 #include "base/memory.h"
 
 #include <unistd.h>

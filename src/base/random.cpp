@@ -1,3 +1,7 @@
+// Normal draws come from the Box-Muller transform, which takes both of its uniform numbers from one
+// 64-bit draw. A permutation is a Feistel network over the two halves of an index's bits, repeated
+// until the result is in range. That always ends, because the cycle of a bijection leads back to
+// the index itself. The inverse runs the same rounds backwards.
 #include "base/random.h"
 
 #include <cmath>

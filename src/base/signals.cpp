@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::array kSignals = {SIGINT, SIGHUP, SIGTERM, SIGUSR1};
 
-// A handler can reach nothing but globals.
+// These are globals because a signal handler can reach nothing else.
 std::atomic<int> noted = 0;
 std::atomic<unsigned> seconds_after_term = 0;
 

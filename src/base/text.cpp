@@ -25,7 +25,8 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
-/// Edits needed to turn `a` into `b`, counting a swap of neighbours as one.
+/// Returns the number of edits that turn `a` into `b`. An edit inserts, deletes or replaces a
+/// character, or swaps two adjacent ones.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> older(b.size() + 1), previous(b.size() + 1), row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

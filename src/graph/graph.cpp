@@ -30,6 +30,8 @@ Graph::Graph(Manifest manifest, Layout layout) : manifest_(std::move(manifest)),
   }
 }
 
+/// Lists, for each of the host's nodes of a type, the relations in which it has incoming edges, so
+/// that sampling can skip the others. A type that few relations enter gets no such index.
 Graph::Entering Graph::index_relations(int type) const {
   constexpr int64_t kMostWithoutIndex = 16, kRowsAtOnce = 1 << 10;
   if (std::ranges::count(schema().relations, type, &Relation::dest_type) <= kMostWithoutIndex)
@@ -67,7 +69,7 @@ Graph Graph::verified(Manifest manifest, Layout layout) {
   for (const Partition& partition : graph.partitions()) {
     if (fits)
       verify_features(graph.schema(), partition, layout.local_rank(), layout.ranks_per_host);
-    // A job reads only some of the arrays again.
+    // Verifying has touched arrays that the job may never read, so their pages are released.
     partition.file.release_pages();
   }
   return graph;

@@ -1,3 +1,7 @@
+// Checks a partition in two ways. Hashes show whether an array has changed since it was written.
+// Range and order checks show that the ids and offsets fit the manifest, since other code uses them
+// as indices. Features are most of the bytes and are never used as indices, so their hashes are
+// checked separately, and that work can be divided among a host's ranks.
 #include "graph/verify.h"
 
 #include <algorithm>

@@ -32,7 +32,7 @@ Html figure(const std::string& title, double height, const Html& drawing, const 
   return element("figure", element("figcaption", title) + svg + element("p", legend, "legend"));
 }
 
-/// Round ticks that cover a range.
+/// An axis that covers a range with ticks at round numbers, no closer together than `finest`.
 struct Axis {
   Axis(double least, double most, double finest) {
     const double span = std::max({most - least, 1e-3 * std::abs(most), 1e-12});

@@ -27,7 +27,7 @@ Html figures(const Html& charts) {
   return charts.empty() ? Html() : element("div", charts, "figures");
 }
 
-/// Under each run's name, if there are several.
+/// Shows each run in turn, under its name if there are several.
 Html for_each_run(Runs runs, const std::function<Html(const RunRecord&)>& show) {
   Html all;
   for (size_t i = 0; i < runs.size(); ++i) {
@@ -38,7 +38,7 @@ Html for_each_run(Runs runs, const std::function<Html(const RunRecord&)>& show) 
   return all;
 }
 
-/// A column for each run.
+/// Makes a table with a row for each fact and a column for each run.
 Html table(Runs runs, const std::function<Facts(const RunRecord&)>& facts_of,
            bool marks_differences) {
   std::vector<std::string> order;

@@ -1,3 +1,6 @@
+// Replays the events of a metrics file into a record of the run. A resumed run appends to the same
+// file and may repeat steps, so each start event discards what was recorded after the step at which
+// it starts. The file may still be growing, so an unfinished last line is ignored.
 #include "report/run_record.h"
 
 #include <fstream>
@@ -56,7 +59,7 @@ void read_epoch(const Json& event, RunRecord& run) {
   if (total_of(ranks).steps > 0) run.epochs[event.at("step")] = std::move(ranks);
 }
 
-/// A score that is not defined is null.
+/// Returns the scores in an event. A score that is undefined was written as null, and is left out.
 std::map<std::string, double> scores_in(const Json& object) {
   std::map<std::string, double> scores;
   for (const auto& item : object.items()) {

@@ -17,7 +17,8 @@
 namespace squall {
 namespace {
 
-// A live rank may be slow, as when it writes a large checkpoint. The launcher notices dead ones.
+// The deadline is long because a live rank may be slow, as when it writes a large checkpoint. It is
+// the launcher that notices a dead rank.
 constexpr std::chrono::hours kTransferDeadline{6};
 
 template <typename T>
@@ -37,16 +38,17 @@ void talk_to(std::string_view peer, const Action& action) {
   }
 }
 
-/// Gloo announces each connection on std::cout, where a job prints its results.
+/// Silences std::cout while it lives. Gloo announces each connection there, which would mix with
+/// the results that a job prints.
 class QuietOutput {
  public:
   QuietOutput() { std::cout.setstate(std::ios::failbit); }
   ~QuietOutput() { std::cout.clear(); }
 };
 
-/// Gloo's socket thread spins while another thread holds a connection's lock. If waking up let it
-/// take the core from that very thread, it would spin for a whole time slice. Threads that start
-/// while this lives do not preempt others when they wake.
+/// Threads that start while this object lives do not preempt others when they wake. That matters
+/// for Gloo's socket thread, which spins while another thread holds a connection's lock. If it took
+/// the core from that very thread, it would spin for a whole time slice.
 class PoliteThreads {
  public:
   PoliteThreads() { switch_policy(SCHED_OTHER, SCHED_BATCH); }
@@ -59,8 +61,9 @@ class PoliteThreads {
   }
 };
 
-/// A link between two hosts can fail while both still reach the launcher. Gloo does not offer its
-/// sockets, so every TCP socket of the process is told to give up on a peer whose kernel is silent.
+/// A link between two hosts can fail while both still reach the launcher, which then notices
+/// nothing. Gloo gives no access to its sockets, so every TCP socket of the process is told to give
+/// up on a peer whose kernel has stopped answering.
 void give_up_on_dead_links() {
   constexpr int kYes = 1, kSecondsBetweenProbes = 5, kSilentMilliseconds = 20000;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {

@@ -1,3 +1,7 @@
+// Expands host lists in Slurm's notation, in which "node[01-03],gpu7" names four hosts. Commas and
+// spaces separate names only outside brackets. The count is checked while a list grows, so a huge
+// range is rejected before it fills the memory. Names end up on command lines, so one that starts
+// with '-' or holds an unusual character is rejected too.
 #include "cluster/hosts/hostlist.h"
 
 #include <algorithm>
@@ -22,7 +26,8 @@ void check_count(size_t count) {
   if (count > kMostHosts) reject("it has over {} hosts", kMostHosts);
 }
 
-/// The numbers of a range are as wide as its first.
+/// Expands the text between one pair of brackets. The numbers of a range are padded with zeros to
+/// the width of its first, so "08-10" gives 08, 09 and 10.
 Names expand_brackets(std::string_view text) {
   Names numbers;
   for (const std::string& range : split(text, ",")) {
@@ -39,7 +44,8 @@ Names expand_brackets(std::string_view text) {
   return numbers;
 }
 
-/// The last brackets run fastest. Among the others, the first do.
+/// Expands a name that may have several pairs of brackets. In the resulting order, the number in
+/// the last pair varies fastest, then that in the first pair, then that in the second, and so on.
 Names expand_name(std::string_view text) {
   if (text.find_first_of("[]") == std::string_view::npos) return {std::string(text)};
   Names names = {""};

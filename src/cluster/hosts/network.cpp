@@ -40,7 +40,8 @@ Endpoint local_end(const Descriptor& socket) {
   return end;
 }
 
-/// Connecting a datagram socket picks a route, and sends nothing.
+/// Returns the local address from which `address` would be reached. Connecting a datagram socket
+/// makes the kernel pick a route, and sends nothing.
 std::optional<std::string> route_to(const std::string& address) {
   const Descriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   Endpoint end(address, 9);
@@ -141,7 +142,8 @@ std::string outward_address(const std::string& own_name) {
 std::string address_of_listener(const std::string& host) {
   const std::optional<std::string> address = resolve(host);
   if (!address) fail("{} cannot resolve the name {}", host_name(), quote(host));
-  // Debian has a machine's own name stand for loopback, where the others could not call.
+  // Debian resolves a machine's own name to a loopback address, which other hosts cannot reach, so
+  // the machine's outward address is used instead.
   return is_loopback(*address) && host != kLoopback ? outward_address(host) : *address;
 }
 

@@ -1,3 +1,6 @@
+// Finds this process's place in a job that srun, mpirun or torchrun started. The tasks must meet
+// before they can exchange anything, so each hashes the variables that identify the job into the
+// same token, and derives from the token the same short list of ports at which to look for task 0.
 #include "cluster/hosts/scheduler.h"
 
 #include <dlfcn.h>
@@ -17,10 +20,13 @@ namespace {
 
 int64_t number(const char* name) { return parse_integer(variable(name)).value_or(-1); }
 
-/// Slurm numbers its own steps, such as salloc's shell, from the top of 32 bits.
+/// Whether srun started this process. Slurm also has steps of its own, such as salloc's shell,
+/// which it numbers from the top of the 32-bit range. Those do not count.
 bool in_srun_step() { return number("SLURM_STEP_ID") >= 0 && number("SLURM_STEP_ID") < 0xfffffff0; }
 
-/// mpirun tells only PMIx where rank 0 is. The two structures are those of the PMIx standard's ABI.
+/// Returns the host of rank 0, or an empty string. mpirun gives that to PMIx and not to the
+/// environment. The library is loaded at run time, so the two structures of the PMIx standard's ABI
+/// are declared here.
 std::string ask_pmix_for_first_host() {
   struct Process {
     std::array<char, 256> job;
@@ -51,7 +57,7 @@ std::string ask_pmix_for_first_host() {
 
 std::string first_mpi_host() {
   if (number("OMPI_COMM_WORLD_LOCAL_SIZE") == number("OMPI_COMM_WORLD_SIZE")) return kLoopback;
-  // PMIx cannot be started a second time.
+  // The answer is kept, because PMIx cannot be started a second time.
   static const std::string host =
       variable("MASTER_ADDR").empty() ? ask_pmix_for_first_host() : variable("MASTER_ADDR");
   if (host.empty()) {
@@ -82,7 +88,8 @@ std::string variable(const char* name) {
 }
 
 std::vector<int> TaskPlace::ports() const {
-  // Below the range that Linux hands out by itself.
+  // These ports lie below the range from which Linux picks ports for outgoing connections, so none
+  // of those can be in the way.
   std::vector<int> ports(8);
   for (size_t i = 0; i < ports.size(); ++i)
     ports[i] = 20000 + static_cast<int>(Key(0).with(token).below(9000, i));
@@ -90,7 +97,8 @@ std::vector<int> TaskPlace::ports() const {
 }
 
 std::optional<TaskPlace> read_task_place() {
-  // The innermost starter comes first: torchrun runs under srun, and mpirun under sbatch.
+  // Starters nest: torchrun may run under srun, and mpirun under sbatch. The process then sees the
+  // variables of both, so the inner starter is checked first.
   if (number("WORLD_SIZE") > 1 && !variable("MASTER_ADDR").empty() && !variable("RANK").empty()) {
     const bool here = number("LOCAL_WORLD_SIZE") == number("WORLD_SIZE");
     return place(
@@ -116,7 +124,8 @@ std::optional<Allocation> read_allocation() {
   if (variable("SLURM_JOB_NODELIST").empty() || already_started) return std::nullopt;
   Allocation allocation{expand_hostlist(variable("SLURM_JOB_NODELIST"))};
   const std::vector<int> tasks = expand_counts(variable("SLURM_TASKS_PER_NODE"));
-  // Without a request for tasks, Slurm may count one for each core.
+  // If the user asked for no number of tasks, Slurm may report one for each core, which must not be
+  // taken for the number of ranks.
   const bool asked = number("SLURM_NTASKS") > 0 || number("SLURM_NTASKS_PER_NODE") > 0;
   if (asked && !tasks.empty()) allocation.tasks_per_host = std::ranges::min(tasks);
   return allocation;

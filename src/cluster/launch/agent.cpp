@@ -1,3 +1,7 @@
+// The agent is one polling loop on one thread. On each tick it obeys the launcher's messages,
+// forwards its ranks' output and exits, and sends a heartbeat if one is due. It reports failures
+// and leaves the decision to the launcher. The loop ends when the launcher says goodbye or the
+// connection closes, and any rank that still runs is then killed.
 #include "cluster/launch/agent.h"
 
 #include <fmt/ranges.h>
@@ -28,7 +32,8 @@ class Agent {
     channel_.send(hello);
   }
 
-  /// Gives nothing if the other side turns out not to be this job's launcher.
+  /// Serves the launcher, and returns the agent's exit status. Returns nothing if the other side
+  /// turns out not to be this job's launcher.
   std::optional<int> run() {
     Stopwatch since_beat;
     Ticker ticker;
@@ -97,7 +102,8 @@ class Agent {
           "container has.",
           quote(folder), error.message());
     }
-    // These may choose the GPUs, or the PATH on which the program is found.
+    // The agent sets the user's variables for itself too, because they may choose the GPUs that it
+    // is about to list, or the PATH on which it finds the program.
     for (const std::string pair : message.at("variables")) {
       setenv(pair.substr(0, pair.find('=')).c_str(), pair.substr(pair.find('=') + 1).c_str(), 1);
     }
@@ -110,7 +116,8 @@ class Agent {
 
   void start(const Json& message) {
     const bool ours = message.at("ours");
-    // Another program binds the port itself.
+    // A program other than Squall binds the port itself, so the listener that reserved it is
+    // closed.
     if (!ours) listener_.reset();
     for (const Json& rank : message.at("ranks")) {
       ChildSetup setup{rank.at("command"), rank.at("variables"), ours};

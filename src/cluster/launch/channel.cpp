@@ -26,7 +26,8 @@ Channel::Channel(Descriptor socket, const std::string& token)
 }
 
 void Channel::write(std::string_view bytes) {
-  // A failure is left for `receive` to find, after whatever the other side sent last.
+  // A failed write is not reported here. `receive` will find the connection closed, but only after
+  // it has delivered the other side's last messages, which may say why.
   while (open() && !bytes.empty()) {
     const ssize_t sent = ::send(descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EINTR) return;

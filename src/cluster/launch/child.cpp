@@ -1,3 +1,7 @@
+// Runs a child process so that nothing of it is left behind. The child leads a process group of its
+// own, which is killed when the child exits or this object is destroyed, and the kernel signals the
+// child if its parent dies. Output is read without blocking and passed on in whole lines, so that
+// the lines of different children do not mix.
 #include "cluster/launch/child.h"
 
 #include <fcntl.h>
@@ -33,13 +37,15 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
-/// Gives descriptor i what `sources[i]` is. They move out of the way first, as they may overlap.
+/// Makes descriptor i a copy of `sources[i]`. A source may itself have one of these low numbers, so
+/// all are first copied to higher ones, where `dup2` cannot overwrite them.
 void arrange_descriptors(std::array<int, 5> sources) {
   for (int& source : sources) source = fcntl(source, F_DUPFD_CLOEXEC, int{sources.size()});
   for (int i = 0; i < std::ssize(sources); ++i) dup2(sources[i], i);
 }
 
-/// The length of the first whole piece of `text`, or zero.
+/// Returns the length of the first piece of `text` that is ready to pass on, or zero. A piece ends
+/// at a line break or a carriage return, at the end of the output, or when it grows too long.
 size_t piece_length(std::string_view text, bool ended) {
   const size_t end = text.find_first_of("\r\n");
   if (end != std::string_view::npos) return end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
@@ -49,7 +55,8 @@ size_t piece_length(std::string_view text, bool ended) {
 }  // namespace
 
 Child::Child(const ChildSetup& setup) {
-  // A caller that ignores SIGCHLD would leave no exit status to wait for.
+  // If SIGCHLD were ignored, as it may be by inheritance, the kernel would discard the child's exit
+  // status.
   ::signal(SIGCHLD, SIG_DFL);
   std::array<Descriptor, 3> write_ends;
   for (size_t i = 0; i < (setup.reports ? 3 : 2); ++i) {
@@ -99,7 +106,8 @@ void Child::check_state() {
   }
   info = {};
   if (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0) return;
-  // Until the process is reaped, its id cannot come to mean another group.
+  // The rest of the child's group is killed before the child is reaped. Until then its id cannot be
+  // reused, so the signal cannot reach an unrelated group.
   kill(-pid_, SIGKILL);
   waitpid(pid_, &status_.emplace(), 0);
 }

@@ -16,7 +16,7 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-/// As shell words.
+/// Returns the shell text that, put before a command, runs it in the container.
 std::string container_prefix(const std::string& container) {
   if (container.empty()) return {};
   const size_t colon = std::min(container.find(':'), container.size() - 1);
@@ -41,7 +41,7 @@ Words ssh_options(const ClusterConfig& config) {
   return ssh;
 }
 
-/// What the user's ssh config makes of a name.
+/// Returns the real host name that the user's ssh config gives for `host`, which may be an alias.
 std::string behind_alias(const ClusterConfig& config, const std::string& host) {
   for (const std::string& line :
        split(capture(ssh_options(config) + Words{"-G", host}, 10).output, "\n")) {
@@ -50,7 +50,8 @@ std::string behind_alias(const ClusterConfig& config, const std::string& host) {
   return host;
 }
 
-/// One task a node, with all that the job has there, whatever was asked for each task.
+/// Returns an srun command that starts one task on each node. Slurm's limits for a task are unset,
+/// so that this task gets all the cores and GPUs that the job has on its node.
 Words srun(int nodes) {
   Words command = {"env"};
   for (const char* name : {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK",
@@ -90,7 +91,8 @@ void check(const ClusterConfig& config, bool is_task) {
 std::string Cluster::own_address() const {
   if (kind == Kind::kLocal) return kLoopback;
   if (kind == Kind::kTasks) {
-    // Where the name stands for loopback here, there is no telling which address the others know.
+    // If task 0's host name resolves to loopback here, there is no telling which address the other
+    // hosts have for it, so it listens on all of them.
     const std::string named = resolve(task.first_host).value_or(kLoopback);
     return task.first_host != kLoopback && is_loopback(named) ? "0.0.0.0" : named;
   }
@@ -136,7 +138,8 @@ Words squall_command(const ClusterConfig& config, const Words& arguments) {
             own_program()} +
       arguments;
   if (config.exec_prefix.empty() && config.container.empty()) return command;
-  // The GPUs that a scheduler gave are known only on the host, outside the container.
+  // A scheduler sets CUDA_VISIBLE_DEVICES on the host, and a container may not inherit it. So the
+  // host's shell reads the variable and sets it again inside.
   const std::string gpus =
       R"(${CUDA_VISIBLE_DEVICES+env "CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"})";
   const std::string line = fmt::format(R"(exec {} {} {} "$@")", config.exec_prefix,
@@ -154,7 +157,8 @@ Words command_on_host(const Cluster& cluster, int host, const Words& arguments) 
 }
 
 Words command_on_allocation(const Cluster& cluster, const Words& arguments) {
-  // The index is read before the container, which may drop the environment.
+  // Each agent's index is its SLURM_NODEID. A shell appends it to the arguments before any
+  // container starts, because a container may drop the environment.
   return srun(cluster.size()) + Words{"/bin/sh", "-c", R"(exec "$@" "$SLURM_NODEID")", "sh"} +
          squall_command(cluster.config, arguments);
 }

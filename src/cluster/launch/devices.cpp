@@ -1,3 +1,6 @@
+// Assigns GPUs to ranks. Each rank in turn takes the least used of the GPUs that it sees. Ranks may
+// see the same GPU under different indices, so GPUs are compared by UUID where nvidia-smi gives
+// one. NCCL is planned only if every rank gets a GPU to itself.
 #include "cluster/launch/devices.h"
 
 #include <sched.h>

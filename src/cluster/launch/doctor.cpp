@@ -17,7 +17,8 @@ namespace {
 
 using Findings = std::vector<Finding>;
 
-/// Takes one host's probe after another, until the listener is shut down.
+/// Receives the hosts' bandwidth probes until the listener is shut down. It serves one at a time,
+/// so that they do not compete for the link.
 void serve_probes(const Listener& listener) {
   std::string bytes(kProbeBytes, 0);
   while (const Descriptor socket{accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {

@@ -10,7 +10,8 @@
 namespace squall {
 namespace {
 
-/// Torch's allocator, CUDA and cuBLAS each have their own words for it.
+/// Whether an error says that the GPU is out of memory. Torch's allocator, CUDA and cuBLAS each
+/// word that differently.
 bool is_device_full(std::string_view text) {
   return text.starts_with("CUDA out of memory") || text.starts_with("CUDA error: out of memory") ||
          text.starts_with("CUDA error: CUBLAS_STATUS_ALLOC_FAILED");
@@ -41,7 +42,7 @@ Failure describe_failure(const std::exception_ptr& error) {
               "the GPU is out of memory. Lower batch_size or fanout; in evaluation and inference, "
               "eval_batch_size or eval_fanout; or resident_size, which keeps inputs there."};
     }
-    // Torch appends a stack trace.
+    // Torch appends a stack trace to its messages, which is cut off here.
     return {kRun, std::string(text.substr(0, text.find("\nException raised from")))};
   }
   return {kRun, "an internal error ended the process"};

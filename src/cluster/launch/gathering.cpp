@@ -1,3 +1,7 @@
+// Task 0 listens on one of the ports that all tasks derive from the job's token, and the others try
+// those ports until one answers with that token. Each task describes its host, and task 0 sends the
+// whole list back to all. Every task then runs the same placement on the same list, so they agree
+// on the ranks without a further exchange.
 #include "cluster/launch/gathering.h"
 
 #include <list>
@@ -14,11 +18,13 @@
 namespace squall {
 namespace {
 
-/// `address` is this task's end of a connection with task 0.
+/// Returns what this task tells the others about itself. `address` is this task's end of a
+/// connection with task 0.
 Json introduce(const TaskPlace& task, const std::string& address) {
   const Interface interface =
       find_interface(split(variable("GLOO_SOCKET_IFNAME"), ",").front(), address);
-  // Hosts that `squall launch` simulates have one name.
+  // The hosts that `squall launch` simulates share one host name, so GROUP_RANK is appended to tell
+  // them apart.
   return {{"index", task.index},
           {"version", SQUALL_VERSION},
           {"host", host_name() + "/" + variable("GROUP_RANK")},
@@ -45,7 +51,8 @@ RankPlace find_place(const TaskPlace& task, const Json& all) {
   return place;
 }
 
-/// Fills in the other `tasks`. Gives this task's address as they reach it.
+/// Waits for every other task to introduce itself, and records it in `tasks`. Returns the address
+/// at which they reached this task.
 std::string hear_callers(const TaskPlace& task, int seconds, std::list<Channel>& callers,
                          Json& tasks) {
   const Cluster cluster{.kind = Cluster::Kind::kTasks, .task = task};
@@ -88,7 +95,8 @@ Gathering lead(const TaskPlace& task, int seconds) {
   return {find_place(task, all), store.port, std::move(store.socket)};
 }
 
-/// Gives nothing if the other side turns out not to be this job's task 0.
+/// Introduces this task, and returns task 0's reply. Returns nothing if there is no reply, as when
+/// the other side is not this job's task 0.
 std::optional<Json> call(const TaskPlace& task, Descriptor socket, double seconds) {
   constexpr double kSecondsForToken = 3;
   const Json hello = introduce(task, local_address(socket));

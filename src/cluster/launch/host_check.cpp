@@ -31,7 +31,7 @@ Finding check_names(const Words& hosts) {
           "Correct the name or add it to /etc/hosts. An alias from your ssh config needs neither."};
 }
 
-/// Adds up the `bytes` of the files that are there.
+/// Checks that the host has the working folder and the files, and adds their sizes to `bytes`.
 Finding check_files(const HostQuestion& question, double& bytes) {
   std::error_code error;
   fs::current_path(question.folder, error);
@@ -62,7 +62,8 @@ Finding check_memory(double partition_bytes) {
           "Use more hosts, or steps will wait for the disk."};
 }
 
-/// The doctor says when to start, so that one host is measured at a time, and when all has arrived.
+/// Times a transfer to the doctor. The doctor sends one byte to start it, so that one host is
+/// measured at a time, and another when everything has arrived.
 Finding measure_bandwidth(const Descriptor& socket) {
   const std::string bytes(kProbeBytes, 'x');
   char signal = 0;

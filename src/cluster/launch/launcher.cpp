@@ -23,7 +23,8 @@ std::string new_token() {
   return fmt::format("{:08x}{:08x}", device(), device());
 }
 
-/// The agent runs inside the container, and this process stands in for it outside.
+/// Runs the agent inside the container, while this process stays outside and passes on its output,
+/// its signals and its exit status.
 int run_wrapped_agent(const AgentSetup& setup, const ClusterConfig& config) {
   Words arguments = setup.arguments_without_index();
   arguments.push_back(std::to_string(setup.index));
@@ -34,7 +35,8 @@ int run_wrapped_agent(const AgentSetup& setup, const ClusterConfig& config) {
     agent.add_descriptors(descriptors);
     ticker.tick(descriptors);
     for (const Child::Output& output : agent.update()) fmt::print(stderr, "{}", output.text);
-    // A container's client would die of a warning rather than pass it on. Task 0 passes it on.
+    // SIGTERM and SIGUSR1 would kill the container's client instead of reaching the agent, so they
+    // are not forwarded here. Task 0 gets them too, and tells every agent over its connection.
     const int number = take_signal();
     if (number != 0 && !is_warning_signal(number)) agent.signal(number);
     if (const auto status = agent.status()) return exit_code_of(*status);
@@ -64,7 +66,8 @@ int follow(const TaskPlace& task, const ClusterConfig& config) {
   int status = kAgainStatus;
   while (status == kAgainStatus)
     status = wrapped ? run_wrapped_agent(setup, config) : run_agent(setup);
-  // A starter may kill all tasks as soon as one fails, and task 0 has yet to print the cause.
+  // srun, mpirun or torchrun may kill all tasks as soon as one fails, so a failing task waits to
+  // give task 0 time to print the cause.
   if (status != 0) std::this_thread::sleep_for(std::chrono::seconds(1));
   return status;
 }

@@ -1,3 +1,7 @@
+// Numbers the ranks host by host, and divides each host's ranks evenly among its agents. A layout
+// needs the same number of ranks on every host. If the hosts differ, the layout uses the greatest
+// common divisor of their numbers, and a larger host counts as several. Ranks on one machine that
+// may use the same set of cores divide it evenly.
 #include "cluster/launch/placement.h"
 
 #include <algorithm>
@@ -11,7 +15,7 @@
 namespace squall {
 namespace {
 
-/// In the order of each host's first agent.
+/// Returns the agents of each host. The hosts are in the order of their first agents.
 std::vector<std::vector<int>> group_by_host(std::span<const AgentInfo> agents) {
   std::vector<std::vector<int>> hosts;
   std::map<std::string, size_t> indices;

@@ -1,3 +1,10 @@
+// One attempt at a job, as the launcher sees it. A single polling loop welcomes the agents, waits
+// until all are ready, has the first one reserve a port, and then tells each which ranks to start.
+// It runs until all ranks are done, or a failure or a signal ends the job.
+//
+// One failure usually causes others, so the session keeps the one whose kind is likeliest to be the
+// first cause. Deadlines count only the time that the loop has spent watching, so a job that is
+// suspended and resumed as a whole does not time out.
 #include "cluster/launch/session.h"
 
 #include <unistd.h>
@@ -20,7 +27,8 @@ namespace {
 using enum Failure::Kind;
 
 constexpr double kSecondsOfSilence = 15;
-/// A rank that has only lost a peer waits this long for that peer's own story.
+/// When a rank reports only that it lost a peer, the session waits this long for the peer's own
+/// failure, which is the real cause.
 constexpr double kSecondsToFindCause = 2;
 constexpr double kSecondsToLeave = 3;
 
@@ -44,8 +52,8 @@ class Session {
       if (places_.empty() && now_ > cluster_.config.start_timeout) note(absence());
     }
     if (signal_ != 0 && (cause_ || done_ < std::max<size_t>(places_.size(), 1))) {
-      // What a rank had to say, such as why it could not save, is worth more than the signal's
-      // name.
+      // A rank's own message, such as why it could not save, tells the user more than the name of
+      // the signal does.
       const bool has_story = cause_ && cause_->kind != kKilled && cause_->kind != kPeer;
       cause_ = {kInterrupted,
                 has_story ? cause_->message
@@ -104,12 +112,13 @@ class Session {
   void interrupt(int number) {
     const bool waits =
         is_warning_signal(number) && launch_.program.saves_on_signal && !places_.empty();
-    // Slurm signals every agent, and each passes it on.
+    // Slurm signals every agent, and each reports it here. Repeats within a second are dropped, so
+    // that the ranks are told once.
     if (waits && (number != forwarded_ || now_ > forwarded_at_ + 1)) {
       broadcast({{"type", "signal"}, {"number", number}});
       std::tie(forwarded_, forwarded_at_) = std::pair(number, now_);
     }
-    // After SIGUSR1, it is for the program to end or to go on.
+    // SIGUSR1 sets no deadline, because the program decides whether to end or to go on.
     if (waits && number == SIGUSR1) return;
     end_ = std::min(end_, now_ + (waits ? cluster_.config.stop_timeout : 0));
     signal_ = number;
@@ -198,7 +207,8 @@ class Session {
     }
   }
 
-  /// An agent closes its connection once its ranks are gone.
+  /// Says goodbye to the agents, and waits briefly for their connections to close. An agent closes
+  /// its connection only once its ranks are gone.
   void leave() {
     leaving_ = true;
     std::erase_if(peers_, [](const Peer& peer) { return peer.agent < 0; });
@@ -215,7 +225,7 @@ class Session {
   const Launch& launch_;
   const Cluster& cluster_;
   int attempt_;
-  /// By agent.
+  /// These three lists are indexed by agent.
   Words names_;
   std::vector<AgentInfo> infos_;
   std::vector<bool> joined_;
@@ -225,11 +235,12 @@ class Session {
   size_t ready_ = 0;
   size_t done_ = 0;
 
-  /// Seconds spent watching, so a job that is suspended as a whole loses nobody.
+  /// The session's clock, in seconds. It hardly advances while the launcher is suspended, so agents
+  /// that were suspended with it are not taken for lost.
   double now_ = 0;
   Ticker ticker_;
   double end_ = std::numeric_limits<double>::infinity();
-  /// The one that is ending the job.
+  /// The signal that is ending the job, or zero.
   int signal_ = 0;
   int forwarded_ = 0;
   double forwarded_at_ = 0;

@@ -48,7 +48,8 @@ std::optional<Failure> Starters::update(const std::vector<bool>& joined, bool qu
     for (const Child::Output& output : outputs) {
       const std::string_view text = trim(output.text);
       if (text.empty()) continue;
-      // Until its agent joins, a line is held back: the last may be the cause of a failure.
+      // Until the agent joins, the latest line is held back. If the command then fails, that line
+      // is likely to say why, and goes into the error message instead of the log.
       const bool holds = one_host && !names.empty();
       const std::string shown = holds ? std::exchange(starter.last_words, text) : std::string(text);
       if (!quiet && !shown.empty())

@@ -1,3 +1,8 @@
+// Presents a typed graph to the partitioner as a flat one, whose nodes are numbered type after
+// type. Each node carries three loads to be balanced: itself, its incoming edges and its training
+// items. A training edge counts for its destination, because that is where it is stored. Added
+// reverse edges count as load but are not passed on as edges, since the partitioner ignores
+// direction.
 #include "construct/assemble/assignment.h"
 
 namespace squall {

@@ -67,7 +67,7 @@ class Editor {
   }
 
  private:
-  /// GraphStorm takes several relations as one argument.
+  /// Splits the arguments at spaces, because GraphStorm takes several relations in one argument.
   static std::vector<std::string> words(const std::vector<std::string>& arguments) {
     std::vector<std::string> all = split(join(arguments, " "), " ");
     std::erase(all, "");
@@ -80,8 +80,9 @@ class Editor {
            quote(edges.reverse.value_or("")));
   }
 
-  /// The table that is named, or else the only one with labels; and its labels. `field` is
-  /// TYPE:NAME.
+  /// Returns the target table and its labels, either of which may be null. The table is the one
+  /// that `name` or `field` names, or else the only one with labels. `field` has the form
+  /// TYPE:COLUMN.
   template <typename Table>
   std::pair<Table*, ColumnData*> target(std::vector<Table>& tables, const std::string& name,
                                         std::string_view flag, const std::string& field,
@@ -119,7 +120,9 @@ class Editor {
     if (labels != nullptr) survey_labels(*labels, items);
   }
 
-  /// An edge goes with its source. No training edge touches a held-out node of that type.
+  /// Splits the source nodes at random, and puts each edge in its source's split. If both ends have
+  /// one type, a training edge whose destination is not a training node is put in no split, so that
+  /// training never touches a held-out node.
   void split_by_source(EdgeTable& edges) {
     const SplitNames names = usual_split_names();
     const NodeTable& sources = graph_.nodes[edges.source_type];

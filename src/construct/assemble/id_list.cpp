@@ -1,3 +1,6 @@
+// A list of integer ids that count up by one is stored as its first id and its size. The ids are
+// written out only when one breaks that pattern. Text ids are stored end to end, and `numbers_`
+// then holds the offset at which each ends.
 #include "construct/assemble/id_list.h"
 
 #include "base/error.h"

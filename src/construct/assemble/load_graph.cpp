@@ -1,3 +1,8 @@
+// Turns a stored graph back into streams in input order. Nodes are found in that order through the
+// partitions' directory, which gives the global id for each original id. Edges are stored by
+// destination, so an external sort by original id restores their order. Reverse edges that were
+// added when the graph was built are not loaded, since their relation's direction implies them. The
+// graph is rejected as damaged unless every node and every loaded edge occurs exactly once.
 #include "construct/assemble/load_graph.h"
 
 #include "base/text.h"
@@ -98,8 +103,8 @@ class GraphLoader {
     return table;
   }
 
-  /// Sorts the first `count` edges' rows into input order. `fill(partition, add)` gives them,
-  /// through `add(edge, row)`.
+  /// Returns a row for each edge whose original id is below `count`, in input order.
+  /// `fill(partition, add)` must call `add(edge, row)` for each edge of the partition.
   Spool edge_rows(int index, int64_t count, int64_t row_bytes, const auto& fill) const {
     const Relation& relation = schema_.relations[index];
     RowSorter sorter(workspace_, row_bytes, count, count);
@@ -149,7 +154,8 @@ class GraphLoader {
       require(relation.count() == 2 * relation.input_count, relation);
       return Direction::kBoth;
     }
-    // The longer name tells which of two empty relations was added.
+    // An added reverse has no input edges, columns or splits. If the relation that it reverses is
+    // empty too, only the names tell them apart, and the added one has the longer name.
     const bool is_added = relation.input_count == 0 && relation.columns.empty() &&
                           relation.splits.empty() &&
                           relation.name.size() > schema_.relations[*relation.reverse].name.size();

@@ -20,7 +20,8 @@ ItemType describe(const ItemTable& items, const Counts& counts) {
 }
 
 PartFiles::PartFiles(Workspace& workspace, const std::filesystem::path& folder, int num_parts) {
-  // Nodes and edges each fill up to two arrays of every partition at a time.
+  // The writers of nodes and of edges run together, and each fills up to two arrays of every
+  // partition at a time. The blocks therefore shrink as the number of partitions grows.
   const int64_t block_bytes = std::clamp<int64_t>(workspace.buffer_bytes() / 2 / num_parts, 4096,
                                                   ArrayWriter::kBestBlockBytes);
   for (int part = 0; part < num_parts; ++part) {

@@ -1,3 +1,7 @@
+// Adds, recognises and filters the edges of a whole graph. Adding reverse edges copies nothing: a
+// table's direction says that its stream of ends is to be read turned round, or both ways. Reverses
+// that the input already holds are recognised only if they mirror their relation edge for edge, in
+// the same order, which one pass over the two streams can check.
 #include "construct/assemble/reshape.h"
 
 #include <cmath>

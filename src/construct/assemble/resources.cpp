@@ -10,7 +10,8 @@ namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
-/// The libraries' own data, the batches of a table that are being read, and small buffers.
+/// `kProgramBytes` of the memory limit are kept from the workspace, for the libraries' own data,
+/// the table batches being read and small buffers. A limit below `kLeastKeptBytes` gets a warning.
 constexpr int64_t kProgramBytes = 96 << 20, kLeastKeptBytes = 128 << 20;
 
 bool on_one_disk(const fs::path& a, const fs::path& b) {
@@ -76,7 +77,8 @@ void require_disk_space(const Workspace& workspace, const fs::path& output, cons
                         Staged staged) {
   const double graph = size.column_bytes + 24 * size.nodes + 8 * size.edges;
   const double streams = staged == Staged::kYes ? 0 : size.column_bytes + 8 * size.input_edges;
-  // The partitioner's files are gone by the time that the edges are sorted for writing.
+  // The partitioner's files are gone by the time that the edges are sorted for writing, so only the
+  // larger of the two needs is counted.
   const double dividing = 24 * size.input_edges + 28 * size.nodes;
   const double sorting = 12 * size.largest_relation;
   const fs::path folder = existing_ancestor(output);

@@ -1,3 +1,7 @@
+// Splits items at random without storing a shuffled list. A keyed permutation gives each item a
+// place, and consecutive ranges of places form the training, validation and test splits. So a split
+// has exactly its share of the items, rounded down, and items can be assigned as they stream past.
+// If there are labels, only the items that have one are counted and assigned.
 #include "construct/assemble/splits.h"
 
 #include <cmath>

@@ -1,3 +1,8 @@
+// Writes one relation into the partition files, as adjacency lists by destination. The edges go
+// through an external sort on their destination's global id. Global ids run partition by partition,
+// so the sorted stream fills one file after another. The sort is stable, so a destination's edges
+// keep their input order whatever the number of partitions. Columns and splits rely on that order
+// to line up with the edges.
 #include "construct/assemble/write_edges.h"
 
 #include "graph/partition.h"
@@ -8,7 +13,7 @@ namespace {
 
 template <typename Id>
 struct SortedEdge {
-  /// The destination.
+  /// The destination's global id, by which the edges are sorted.
   NodeNumber key;
   NodeNumber source;
   Id original;
@@ -52,7 +57,7 @@ class EdgeWriter {
     Buffer<Ends> global;
     Id original = 0;
     edges_.for_edges([&](std::span<const Ends> batch) {
-      // In a loop of their own, these reads miss the cache together.
+      // These lookups have a loop of their own so that their cache misses overlap.
       global.resize(batch.size());
       for (size_t i = 0; i < batch.size(); ++i) {
         global[i] = {ids_.sources[batch[i].source], ids_.dests[batch[i].dest]};
@@ -106,7 +111,8 @@ class EdgeWriter {
     int64_t left = edges_.stored();
     edges_.for_edges([&](std::span<const Ends> batch) {
       for (const Ends& edge : batch) {
-        // Reversed copies go through the rows again.
+        // In a relation that holds its edges both ways, the reversed copies follow the stored edges
+        // and have the same values, so the column is read a second time.
         if (left-- == 0) rows = SpoolReader(column.bytes);
         sorter.add(ids_.dests[edge.dest], rows.next(column.row_bytes()));
       }
@@ -125,8 +131,8 @@ class EdgeWriter {
   Manifest& manifest_;
   const NodeType &sources_, &dests_;
   std::string prefix_;
-  /// By global id, if there are splits: the place of the node's first edge among all the
-  /// relation's.
+  /// For each destination by global id, the place of its first edge among all the relation's sorted
+  /// edges. `write` then advances it past each edge that it places. It is empty without splits.
   BigArray<int64_t> first_edges_;
   Sinks offsets_;
   int part_ = 0;

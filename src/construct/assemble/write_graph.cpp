@@ -1,3 +1,6 @@
+// Writes a partitioned graph so that an interruption never leaves half of one. The partitions are
+// written to a staging folder, which is then renamed. The manifest is written after that, and the
+// data of any graph that it replaces is removed last.
 #include "construct/assemble/write_graph.h"
 
 #include <cctype>
@@ -25,7 +28,8 @@ double work_of(const WholeGraph& graph) {
   return work;
 }
 
-/// One thread deals out the nodes' rows while another sorts the edges.
+/// Writes the partition files. One thread copies the nodes' rows to their partitions while the
+/// calling thread sorts and writes the edges.
 void write_partitions(Workspace& workspace, WholeGraph graph, const Parts& parts,
                       const fs::path& folder, Manifest& manifest) {
   PartFiles files(workspace, folder, manifest.num_parts);
@@ -92,7 +96,8 @@ Manifest write_graph(Workspace& workspace, WholeGraph graph, const Assignment& a
   publish_folder(staging.path(), manifest.data_folder());
   write_manifest(manifest);
   workspace.end_step();
-  // A manifest that was copied from another graph's leaves that graph's data alone.
+  // The old data is removed only if its folder is named after this graph. The old manifest may be a
+  // copy of another graph's, and then points at data that is still in use.
   if (old_data != manifest.data_folder() &&
       old_data.filename().string().starts_with(manifest.name + "-") &&
       old_data.string().size() == manifest.data_folder().string().size()) {

@@ -1,3 +1,7 @@
+// Writes one node type into the partition files. Global ids run partition by partition, and in
+// input order within a partition. So nothing needs sorting: each column is read once, and every row
+// is appended to its node's partition. The directory is divided differently, with the entry for
+// original id i in the partition that holds global id i.
 #include "construct/assemble/write_nodes.h"
 
 #include "graph/partition.h"

@@ -25,7 +25,8 @@ std::vector<fs::path> matches(const fs::path& folder, const std::string& name) {
   std::error_code error;
   if (fs::is_directory(folder / name, error)) {
     for (const auto& entry : fs::directory_iterator(folder / name, error)) {
-      // Spark and Hadoop leave markers and checksums beside their tables.
+      // Spark and Hadoop leave markers and checksums beside their tables, under names that start
+      // with '.' or '_'. Those are skipped.
       const char first = entry.path().filename().string().front();
       if (entry.is_regular_file() && first != '.' && first != '_') found.push_back(entry.path());
     }

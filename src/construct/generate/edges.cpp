@@ -1,7 +1,10 @@
-// Ends are chosen by Pareto weights, so degrees follow a power law. Each source makes a Poisson
-// number of draws, somewhat more than it needs, and drops repeats. One pass counts what is left. A
-// second repeats the draws and keeps the number asked for by selection sampling (Knuth's Algorithm
-// S). Memory grows with the nodes only.
+// Draws the edges of a synthetic relation. Nodes can have Pareto weights, so that their degrees
+// follow a power law. Each source makes a Poisson number of draws of a destination, somewhat more
+// than it needs, and drops repeats and self loops.
+//
+// The draws are keyed, so they can be repeated instead of stored, and memory grows only with the
+// nodes. A first pass counts the candidates. A second draws them again and keeps the number asked
+// for, or all if there are fewer, by selection sampling (Knuth's Algorithm S).
 #include "construct/generate/edges.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Writes the tables of a synthetic graph on which a model has something to learn. Every node has a
+// class, and a share of the edges is drawn within a class. The first node type has its class as a
+// label, and features that are a centre for that class plus normal noise. All draws are keyed from
+// the seed, so the tables do not depend on the number of threads.
 #include "construct/generate/generate.h"
 
 #include <algorithm>

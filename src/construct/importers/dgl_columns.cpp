@@ -1,3 +1,7 @@
+// Reads the node or edge data of DGL's partitions into columns in original order. DGL's files do
+// not say whether an array is a feature, a label or a mask. The role comes from gconstruct's
+// description if that names the array, and is otherwise guessed from the array's name, type and
+// values.
 #include "construct/importers/dgl_columns.h"
 
 #include <cmath>
@@ -14,7 +18,7 @@
 namespace squall {
 namespace {
 
-/// No role means a split.
+/// The role of each array, by name. An entry without a role stands for the mask of a split.
 using Roles = std::map<std::string, std::optional<ColumnRole>>;
 
 void note_roles(const JsonFields& table, Roles& roles) {

@@ -1,3 +1,8 @@
+// Imports a DGL partition folder, keeping every node in the partition that DGL gave it. Each of
+// DGL's partitions numbers its nodes locally and also holds copies of other partitions' edges. The
+// edges that a partition owns are collected and sorted by DGL's global edge id, which groups them
+// by type and reveals any that is missing or repeated. Everything is then put back in original
+// order, and written like any other graph.
 #include "construct/importers/dgl_import.h"
 
 #include "formats/tensors/dgl_file.h"
@@ -14,7 +19,7 @@ namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
-/// By DGL's global ids.
+/// An edge, keyed by DGL's global edge id. Its ends are numbered as in `flat_nodes_`.
 struct GlobalEdge {
   uint64_t key;
   Ends ends;
@@ -27,7 +32,8 @@ const SavedArray& require_array(const std::vector<SavedArray>& arrays, std::stri
   return arrays[*index];
 }
 
-/// gconstruct's table of raw ids, whose column `new` has the original ids.
+/// Reads the raw ids that gconstruct saved, from a table that pairs each with its original id. If
+/// there is no such table, the original ids serve as raw ids.
 IdList read_raw_ids(Workspace& workspace, const fs::path& folder, int64_t count) {
   if (!fs::is_directory(folder)) return IdList::counting(workspace, count);
   std::vector<TableFile> files;
@@ -116,7 +122,7 @@ class Importer {
     }
   }
 
-  /// Also numbers the nodes.
+  /// Returns each node's partition, and fills in `flat_nodes_` on the way.
   Assignment assign() {
     const std::vector<int64_t> starts = graph_.type_starts();
     Assignment assignment{Parts(workspace_, starts.back()), layout_.num_parts(), "given"};
@@ -132,7 +138,8 @@ class Importer {
     return assignment;
   }
 
-  /// A partition's graph also has a halo of other partitions' nodes and edges.
+  /// Adds the edges that a partition owns to the sorter. Its graph also has a halo of other
+  /// partitions' nodes and edges, and `inner_edge` tells the edges apart.
   void add_own_edges(int part, RecordSorter<GlobalEdge>& sorter) const {
     const DglGraph& graph = graphs_[part];
     const fs::path& file = layout_.graph_files[part];
@@ -154,7 +161,7 @@ class Importer {
     workspace_.advance(8 * static_cast<double>(graph.edges));
   }
 
-  /// For each relation, its `Ends` by partitioned id.
+  /// Returns each relation's `Ends`, in the order of DGL's partitioned edge ids.
   std::vector<SpoolWriter> gather_edges() const {
     const DglItems& items = layout_.edges;
     RecordSorter<GlobalEdge> sorter(workspace_, items.count, items.count);

@@ -1,3 +1,6 @@
+// Undoes DGL's renumbering. DGL can save the original id of each item, either in one mapping file
+// or in a file for each partition. Rows that arrive in DGL's order are sorted externally by those
+// ids, which also checks that no id is repeated. If no ids were saved, DGL's order is kept.
 #include "construct/importers/dgl_order.h"
 
 #include "formats/tensors/dgl_file.h"

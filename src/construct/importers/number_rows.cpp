@@ -22,7 +22,8 @@ void read_row_major(Workspace& workspace, const SavedArray& array, const NumberR
   }
 }
 
-/// The stream may be compressed, so it goes to disk, where a batch can take a piece of each column.
+/// Reads an array that is stored column after column. A batch of rows needs a piece of every
+/// column, and the stream may be compressed and cannot seek, so it is first copied to disk.
 void read_column_major(Workspace& workspace, const SavedArray& array,
                        const NumberRows::Visit& visit) {
   const int64_t width = row_width(array), batch = std::max<int64_t>(1, kBatchValues / width);

@@ -75,7 +75,8 @@ class Lister {
     return array ? std::optional(rows(*array)) : std::nullopt;
   }
 
-  /// The sources are saved in one row and the destinations in another.
+  /// OGB saves the sources in one row and the destinations in another. Viewing that array as its
+  /// transpose gives a row for each edge.
   NumberRows edge_index(SavedArray array) {
     if (array.shape.size() != 2 || array.rows() != 2) reject("{} must have two rows", array.place);
     std::swap(array.shape[0], array.shape[1]);

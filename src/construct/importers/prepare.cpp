@@ -17,7 +17,8 @@ const OgbSet& require_ogb_set(const std::string& name, std::string_view otherwis
          offer_names(name, ogb_names()));
 }
 
-/// The description of the tables in the source's folder, unless they are another data set's.
+/// Returns the file that describes the tables in the source's folder, or nothing if there is none
+/// or it belongs to another data set.
 std::optional<fs::path> find_tables(const OgbSource& source) {
   const fs::path file = source.folder / kDescriptionFile;
   if (!fs::is_regular_file(file)) return std::nullopt;
@@ -27,7 +28,8 @@ std::optional<fs::path> find_tables(const OgbSource& source) {
   return is_other ? std::nullopt : std::optional(file);
 }
 
-/// As GraphStorm's loaders have these data sets: under their own names, with edges both ways.
+/// Gives an OGB graph the form that GraphStorm's loaders give it: the types keep their input names,
+/// and the edges go both ways.
 void add_ogb_reverses(const OgbSet& set, WholeGraph& graph) {
   for (NodeTable& nodes : graph.nodes) nodes.name = nodes.input_name;
   for (EdgeTable& edges : graph.edges) edges.name = edges.input_name;

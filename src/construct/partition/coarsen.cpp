@@ -1,8 +1,11 @@
-// Size-constrained label propagation, restreamed from disk (Akhremtsev, Sanders and Schulz, 2015):
-// in each pass a node joins the cluster that it has most edges to, if that has room. Nodes that are
-// left alone are grouped by the cluster that they wanted, so stars and isolated nodes shrink too.
-// Merging nodes hardly thins the edges of a social graph, so those are sampled (Gottesbüren, Maas,
-// Rosch, Sanders and Seemaier, 2025). Memory is 8 bytes a node.
+// Shrinks a level by merging nodes into clusters, using size-constrained label propagation that
+// streams the level from disk (Akhremtsev, Sanders and Schulz, 2015). In each pass, a node joins
+// the cluster to which it has most edges, among those that have room. In the last pass, nodes that
+// are still alone are grouped by the full cluster that they wanted, so that stars and isolated
+// nodes shrink too. The clustering takes 8 bytes of memory for each node.
+//
+// Merging nodes hardly reduces the edges of a social graph, so the edges between clusters are
+// sampled if there are too many (Gottesbüren, Maas, Rosch, Sanders and Seemaier, 2025).
 #include "construct/partition/coarsen.h"
 
 #include <bit>
@@ -17,7 +20,7 @@ namespace {
 constexpr int kMostPasses = 5;
 constexpr double kShareOfPart = 0.03;
 constexpr int64_t kArcsOfCluster = 16;
-// A hub chooses by this many of its arcs.
+// A node with more arcs than this chooses its cluster from an evenly spaced sample of them.
 constexpr uint32_t kMostArcsSeen = 1 << 10;
 
 /// Adds up a node's edges by cluster.
@@ -32,7 +35,7 @@ class Tally {
                                const BigArray<NodeNumber>& cluster_of) {
     const uint32_t begin = block.offsets[place], degree = block.offsets[place + 1] - begin;
     const uint32_t stride = degree / kMostArcsSeen + 1, seen = (degree + stride - 1) / stride;
-    // In a loop of their own, these reads miss the cache together.
+    // These lookups have a loop of their own so that their cache misses overlap.
     for (uint32_t i = 0; i < seen; ++i) {
       entries_[i] = {cluster_of[block.neighbours[begin + i * stride]],
                      block.weight(begin + i * stride)};
@@ -57,7 +60,8 @@ class Tally {
 
  private:
   std::array<Entry, kMostArcsSeen> entries_;
-  /// One more than an index into `entries_`.
+  /// A hash table by cluster. A slot holds one more than an index into `entries_`, or zero if it is
+  /// empty.
   std::array<uint16_t, size_t{8} * kMostArcsSeen> slots_;
 };
 

@@ -1,3 +1,8 @@
+// Stores a level of the partitioner on disk, as blocks of consecutive nodes with their loads and
+// their arcs, so that a pass needs only one block in memory. The finest level comes from sorting an
+// arc for each direction of every edge, leaving out self loops. A node keeps at most
+// `kMostArcsOfNode` arcs, which bounds the size of a block, so an arc into a hub may lack its
+// reverse.
 #include "construct/partition/level.h"
 
 #include "construct/spill/sorter.h"

@@ -1,3 +1,6 @@
+// Divides a level in memory with METIS. The level is converted to the form that METIS requires:
+// every edge listed once from each end, no repeats, and weights scaled down so that their sums fit
+// in 32 bits. Each kind of load that the graph has becomes one of METIS's balance constraints.
 #include "construct/partition/metis.h"
 
 #include <metis.h>
@@ -16,8 +19,9 @@ struct MetisGraph {
   std::vector<idx_t> offsets, neighbours, arc_weights, node_weights;
 };
 
-/// METIS needs each edge once from each end, and a level may have repeats and lack some arcs of a
-/// hub. So edges are taken from their lower end alone.
+/// Calls `visit(a, b, weight)` once for each pair of neighbours. METIS needs a symmetric graph
+/// without repeats, but a level may repeat an arc and may lack some arcs of a hub. So an edge is
+/// taken only from its end with the lower number, and repeats are merged.
 template <typename Visit>
 void for_each_edge(const Level& level, const Visit& visit) {
   std::vector<std::pair<NodeNumber, int64_t>> higher;

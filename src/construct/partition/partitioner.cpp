@@ -1,5 +1,8 @@
-// The streaming method is multilevel, with every level on disk: coarsen until METIS has a small
-// graph, divide that, and on the way back balance and refine each level in turn.
+// Chooses and runs a method of partitioning. The streaming method is multilevel, with every level
+// on disk. It coarsens the graph until it is small enough for METIS, divides that, and on the way
+// back balances and refines each level in turn. The METIS method divides the whole graph at once.
+// Where METIS cannot be used, the nodes are dealt out at random. Every method then balances the
+// loads, and all but the random method refine the cut.
 #include "construct/partition/partitioner.h"
 
 #include "base/log.h"
@@ -13,7 +16,8 @@ namespace {
 
 constexpr int64_t kCoarsestArcs = 1 << 20, kCoarsestNodesInPart = 2000;
 constexpr int kRefiningPasses = 8, kCoarsestTries = 3;
-// About how many passes over the finest level each method's time comes to, for the progress bar.
+// Each method's running time, estimated in passes over the finest level. It only scales the
+// progress bar.
 constexpr std::array kPassesByMethod = {0.0, 40.0, 24.0, 3.0};
 
 void deal_out(int num_parts, Key key, Parts& parts) {
@@ -48,7 +52,7 @@ class Multilevel {
            metis_bytes(level.nodes(), level.arcs()) <= workspace_.free_bytes();
   }
 
-  /// Gives nothing if the level hardly shrinks.
+  /// Divides the level by dividing a coarser one. Returns nothing if coarsening hardly shrinks it.
   std::optional<Parts> through_coarser(const Level& level, Key key) {
     const int64_t wanted_arcs =
         std::min(kCoarsestArcs, workspace_.free_bytes() / 2 / metis_bytes(0, 1));
@@ -98,7 +102,7 @@ Parts divide(Workspace& workspace, FlatGraph graph, int num_parts, PartMethod me
   workspace.begin_step(fmt::format("Partitioning ({})", part_method_names()[index]),
                        kPassesByMethod.at(index) * double(graph.nodes + 2 * graph.edges));
   const Level level = Level::finest(workspace, graph);
-  // The functions may own arrays that are no longer needed.
+  // The graph's functions may own large arrays, which can be freed now that the level is built.
   graph = {};
   if (method == PartMethod::kStream)
     return Multilevel(workspace, num_parts).divide(level, key, true);

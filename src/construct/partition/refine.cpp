@@ -1,7 +1,11 @@
-// Both steps stream the level and weigh a move by the penalty: the sum, over partitions and kinds
-// of load, of the squared distance from the allowed band. Balancing is greedy descent on it. A move
-// may lose some share of the node's edges to the cut, and that share grows by the pass. Refining is
-// label propagation over the partitions, by moves that do not raise the penalty.
+// Balances and refines a partitioning by moving single nodes while the level streams past. Both
+// steps judge a move by a penalty: the sum, over the partitions and the kinds of load, of the
+// squared distance of the load from an allowed band around the mean.
+//
+// Balancing makes only moves that lower the penalty. It limits the share of a node's edges that a
+// move may add to the cut, and relaxes that limit with each pass, so cheap moves are made first.
+// Refining is label propagation: a node moves to the partition to which it has most edges, provided
+// that this does not raise the penalty.
 #include "construct/partition/refine.h"
 
 #include <cmath>
@@ -12,7 +16,8 @@ namespace squall {
 namespace {
 
 constexpr double kTolerance = 0.03;
-// Aiming inside the band lets one kind of load give a little while another is mended.
+// Balancing aims at a narrower band than it must reach. That leaves room for one kind of load to
+// get slightly worse while another is corrected.
 constexpr double kAim = 0.02;
 constexpr std::array kLossByPass = {0.0, 0.1, 0.25, 0.5, 0.75, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0};
 
@@ -72,7 +77,7 @@ class Ties {
     weights_.assign(num_parts, 0);
     const uint32_t begin = block.offsets[place];
     seen_.resize(block.offsets[place + 1] - begin);
-    // In a loop of their own, these reads miss the cache together.
+    // These lookups have a loop of their own so that their cache misses overlap.
     for (size_t i = 0; i < seen_.size(); ++i) seen_[i] = parts[block.neighbours[begin + i]];
     degree_ = 0;
     for (uint32_t i = 0; i < seen_.size(); ++i) {
@@ -90,7 +95,9 @@ class Ties {
   int64_t degree_ = 0;
 };
 
-/// Among the moves that lower the penalty and lose little enough, the one that loses least.
+/// Returns the partition to move a node to, or `from` if there is none. Among the moves that lower
+/// the penalty and add at most the share `loss_allowed` of the node's edges to the cut, it picks
+/// the one that cuts fewest.
 int balancing_move(const PartLoads& held, const Load& load, const Ties& ties, int from,
                    int num_parts, double loss_allowed) {
   const double leaving = held.change(from, load, -1, kAim);
@@ -138,7 +145,8 @@ void refine(const Level& level, int num_parts, int passes, Key key, Parts& parts
     const auto propose = [&](const NodeBlock& block, int64_t place, Ties& ties) {
       ties.count(block, place, num_parts, parts);
       const int from = parts[block.first + place];
-      // Starting anywhere lets a node cross between partitions that it is equally tied to.
+      // The search starts at a random partition, so that a node can cross between partitions to
+      // which it has equally many edges.
       int best = static_cast<int>(tie_key.below(num_parts, block.first + place));
       for (int to = 0; to < num_parts; ++to) {
         if (ties.to(to) > ties.to(best)) best = to;

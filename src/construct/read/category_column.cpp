@@ -1,4 +1,7 @@
-// to_categorical.
+// The to_categorical transform, which gives each category a column that is 1 in the rows that name
+// it. Unless a mapping is given, a first pass collects the categories and numbers them in sorted
+// order, so the columns do not depend on the order of the rows. A value that a given mapping lacks
+// sets no column.
 #include "base/log.h"
 #include "base/text.h"
 #include "construct/read/column_builder.h"
@@ -68,7 +71,8 @@ class CategoryColumn final : public ColumnBuilder {
       log_warning("{} is not in the mapping. Such values, {} in all, give zeros.", first_unmapped_,
                   unmapped_);
     }
-    // This kind of object sorts its keys, and so is quick with many categories.
+    // Unlike `Json`, which keeps keys in the order of insertion and searches them one by one,
+    // nlohmann::json keeps them in a sorted map, and so stays quick with many categories.
     nlohmann::json fitted = {{"name", name_of(spec_.transform)}, {"mapping", places_}};
     if (spec_.separator) fitted["separator"] = *spec_.separator;
     return {{.name = spec_.name,
@@ -89,7 +93,8 @@ class CategoryColumn final : public ColumnBuilder {
     }
   }
 
-  /// A mapping that Python wrote spells whole floats as 1.0, and booleans with a capital.
+  /// Returns the column of a category. A mapping that Python wrote spells whole floats as 1.0 and
+  /// booleans with a capital, so those spellings are tried too.
   std::optional<int64_t> place_of(std::string_view name) const {
     auto found = places_.find(name);
     if (found == places_.end() && parse_integer(name))

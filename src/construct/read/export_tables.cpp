@@ -23,7 +23,7 @@ using Direction = EdgeTable::Direction;
 /// Reads a table's columns and splits in batches, as they are to be written.
 class ColumnBatches {
  public:
-  /// `dests` is for hard negatives.
+  /// `dests` has the raw ids of the destination type, in which hard negatives are written.
   ColumnBatches(const ItemTable& items, const IdList& dests) : items_(items), dests_(dests) {}
 
   int64_t row_bytes() const {
@@ -32,7 +32,8 @@ class ColumnBatches {
     return bytes;
   }
 
-  /// What is added is valid until the next call.
+  /// Appends the columns and splits of `rows` rows to `batch`. They point into this object, and are
+  /// valid until the next call.
   void read(int64_t first, int64_t rows, std::vector<OutputColumn>& batch) {
     bytes_.clear();
     texts_.clear();
@@ -112,13 +113,14 @@ void describe_columns(const ItemTable& items, TableFormat format, Json& entry) {
   if (!items.splits.empty()) entry["masks"] = names_of(items.splits);
 }
 
-/// `name`, lengthened until no column or split has it.
+/// Returns `name` with as many underscores appended as make it differ from every column and split.
 std::string free_name(std::string name, const ItemTable& items) {
   while (items.column(name) != nullptr || items.split(name) != nullptr) name += '_';
   return name;
 }
 
-/// How `add_reverse_edges` would give the graph its reversed relations, if it can.
+/// Returns the style in which `add_reverse_edges` would recreate exactly the graph's reverse edges,
+/// if there is one. Those edges then need not be written.
 std::optional<ReverseStyle> reverse_style(const WholeGraph& graph) {
   for (const ReverseStyle style : {ReverseStyle::kSuffix, ReverseStyle::kPrefix}) {
     const auto is_as_added = [&](const EdgeTable& edges) {
@@ -136,7 +138,7 @@ class Exporter {
   Exporter(Workspace& workspace, const WholeGraph& graph, TableFormat format, fs::path folder)
       : workspace_(workspace), graph_(graph), format_(format), folder_(std::move(folder)) {}
 
-  /// The files' names, from the folder.
+  /// The paths of the files written so far, relative to the folder.
   const std::set<std::string>& files() const { return files_; }
 
   Json write_nodes(const NodeTable& nodes) {

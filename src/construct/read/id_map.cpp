@@ -1,3 +1,11 @@
+// Maps raw ids to node numbers, in the order in which they were added. While the ids are integers
+// that count up by one, a lookup is a subtraction and there is no table. Otherwise a hash table
+// with linear probing is kept under two thirds full. A slot holds only a node's number plus one, or
+// zero if it is empty, and the ids themselves stay in the list. Subtracting one from an empty slot
+// gives `kNoNode`.
+//
+// Different files may spell one id differently, so a lookup also matches an integer with its
+// decimal text, "7.0" with 7, and the composed and decomposed forms of Unicode text.
 #include "construct/read/id_map.h"
 
 #include <utf8proc.h>

@@ -1,4 +1,6 @@
-// Class and regression labels. An empty cell becomes kNoClass or NaN.
+// Reads class and regression labels. Classes may be numbers or names. Unless the names are listed,
+// a first pass finds out which they are, rejects a mixture, and numbers any names in sorted order.
+// An empty cell becomes `kNoClass` for a class, and NaN for a regression label.
 #include <cmath>
 #include <limits>
 
@@ -131,7 +133,8 @@ class LabelColumn final : public ColumnBuilder {
   }
 
   const LabelSpec& spec_;
-  /// Its width is zero until a label has been seen. The rows before that are waiting.
+  /// The width in `info_` is zero until a label has been seen. Empty rows before that cannot be
+  /// written yet, so they are counted in `waiting_rows_`.
   ColumnInfo info_;
   int64_t waiting_rows_ = 0;
   bool surveying_;

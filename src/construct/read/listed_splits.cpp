@@ -1,3 +1,7 @@
+// Turns lists of raw ids into splits. Each item first gets a bit for every split that lists it, and
+// then joins the earliest of them. Nodes are simply looked up. Edges are listed by their ends and
+// have no index, so the lists are joined with the edges by an external sort. A listed pair selects
+// every edge that has those ends.
 #include "construct/read/listed_splits.h"
 
 #include <bit>
@@ -10,7 +14,8 @@
 namespace squall {
 namespace {
 
-/// Takes a split's number, a batch of ids for each column, and cells that name its rows.
+/// Receives a split's number, a batch of ids for each id column, and cells through which an error
+/// can name the file and the row.
 using TakeIds = std::function<void(int, const std::vector<RawIds>&, const Cells&)>;
 
 std::vector<RawIds> read_json_lines(const Cells& cells, size_t id_count) {
@@ -63,7 +68,8 @@ std::vector<SplitData> earliest_splits(Workspace& workspace, const SplitNames& n
                      [&](int64_t item) { return std::countr_zero(listed[item]); });
 }
 
-/// Listed pairs and edges are sorted together, so that each pair comes just before its edges.
+/// Matches listed pairs with edges by sorting both together on their ends. The sort is stable and
+/// the pairs are added first, so each pair comes just before the edges that it selects.
 class EdgeJoin {
  public:
   EdgeJoin(Workspace& workspace, const EdgeTable& edges, EndMaps ids)
@@ -114,7 +120,8 @@ class EdgeJoin {
  private:
   struct Entry {
     uint64_t key;
-    /// An edge; or, with its bits inverted, a listing's number and split.
+    /// An edge's number or, for a listed pair, ~(4 * the pair's number + its split), which is
+    /// negative.
     int64_t value;
   };
   uint64_t key_of(Ends ends) const { return uint64_t{ends.source} * dest_count_ + ends.dest; }

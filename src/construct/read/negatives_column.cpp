@@ -1,4 +1,6 @@
-// edge_dst_hard_negative.
+// The edge_dst_hard_negative transform, which turns each edge's list of raw ids into original ids
+// of the destination type. A first pass finds the longest list, and shorter ones are padded with
+// -1.
 #include "base/log.h"
 #include "base/text.h"
 #include "construct/read/column_builder.h"

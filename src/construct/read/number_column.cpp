@@ -1,4 +1,7 @@
-// Features that are numbers in the table, whether or not they are transformed.
+// Reads a feature whose cells are numbers, and applies its transform. The table may be read up to
+// three times: to find the width of a row, to fit a scaling, and to convert and store the values.
+// The first two passes are made only if they are needed. rank_gauss needs all the values at once,
+// so they are spooled as doubles and transformed at the end.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -30,7 +33,8 @@ bool all_finite(std::span<const float> values) {
   return infinite == 0;
 }
 
-/// As Python's `//`, which differs from the floor of the quotient where that is rounded up.
+/// Divides as Python's `//` does. That differs from floor(a / b) when the division rounds up to a
+/// whole number, which would put a value in another bucket.
 int64_t floor_quotient(double a, double b) { return std::llround((a - std::fmod(a, b)) / b); }
 
 class NumberColumn final : public ColumnBuilder {
@@ -87,7 +91,8 @@ class NumberColumn final : public ColumnBuilder {
   }
 
  private:
-  /// The commonest large feature is stored as it is read.
+  /// Stores a batch of untransformed 32-bit floats without converting it, since that is the
+  /// commonest kind of large feature. Returns false if the batch needs the general path.
   bool add_floats(std::span<const Cells> cells) {
     if (!settled_ || cells.size() > 1 || spec_.transform != Transform::kNone ||
         spec_.dtype != DType::kFloat32 || column_.info.width != widths_[0]) {
@@ -140,7 +145,7 @@ class NumberColumn final : public ColumnBuilder {
   }
 
   void settle(int64_t width, const Cells& cells) {
-    // This kind of object sorts its keys, so equal transforms are spelled alike.
+    // Unlike `Json`, nlohmann::json sorts its keys, so equal transforms give equal text.
     nlohmann::json fitted = scaling_.settle(width);
     column_.info.width = width;
     if (spec_.transform == Transform::kBucket) {
@@ -203,9 +208,10 @@ class NumberColumn final : public ColumnBuilder {
   const FeatureSpec& spec_;
   NumberRules rules_;
   Scaling scaling_;
-  /// Of each input column. Zero until a value has been seen.
+  /// The width of each input column, which is zero until a value has been seen.
   std::vector<int64_t> widths_;
-  /// Where early rows may be empty or short, a first survey finds the widths.
+  /// Whether a pass to find the widths is still due. One is needed if the first rows may be empty
+  /// or shorter than later ones.
   bool measuring_;
   bool fitting_;
   bool settled_ = false, padding_noted_ = false;

@@ -1,5 +1,8 @@
-// Two external sorts rank the cells: one by value, and one back into place. Equal values are ranked
-// in row order. With `uniquify`, a sort by hash first finds the distinct rows.
+// The rank_gauss transform, which replaces each value by the inverse error function of its rank in
+// its column, scaled to lie between -1 and 1. Two external sorts find the ranks: the first orders
+// the cells by value, and the second puts their ranks back in the cells' order. Equal values are
+// ranked in row order. With `uniquify`, a sort by hash first finds the distinct rows, and only
+// those are ranked, so equal rows get equal results.
 #include "construct/read/rank_gauss.h"
 
 #include <bit>
@@ -12,7 +15,8 @@
 namespace squall {
 namespace {
 
-/// Newton's method on log erfc, which is concave, so that it converges from any start.
+/// Inverts the error function by Newton's method on log(erfc(x)). That function is concave, so the
+/// method converges from any start.
 double inverse_erf(double y) {
   const double target = std::log1p(-std::abs(y));
   double x = std::sqrt(-target) * 0.9;
@@ -26,7 +30,7 @@ double inverse_erf(double y) {
   return std::copysign(x, y);
 }
 
-/// Numbers of this kind are in the order of the doubles. NaN comes last.
+/// Maps a double to an integer key that sorts in the same order, with NaN last.
 uint64_t ordered_bits(double x) {
   const auto bits = std::bit_cast<uint64_t>(x + 0.0);
   if (std::isnan(x)) return UINT64_MAX;
@@ -81,7 +85,8 @@ Spool rank_distinct(Workspace& workspace, const FeatureSpec& spec, const Spool& 
     const auto bytes = std::as_bytes(std::span(record));
     by_hash.add(hash_bytes(bytes.first(row_bytes)), bytes);
   }
-  // For each row, in the order of the distinct ones: its number, and whether it is a new one.
+  // `distinct` gets each distinct row once. `uses` gets an entry for every row, in the same order:
+  // the row's number, and whether it differs from the row before.
   SpoolWriter distinct(workspace), uses(workspace);
   std::vector<std::byte> last;
   by_hash.drain([&](uint64_t /*hash*/, std::span<const std::byte> bytes) {

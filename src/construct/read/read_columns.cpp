@@ -1,3 +1,6 @@
+// Reads the features, labels and masks of a table. Each stored column has a builder, which may ask
+// to survey the table before it converts it. All the builders that want a survey share one pass,
+// and all share the last pass, so the number of passes does not grow with the number of columns.
 #include "construct/read/read_columns.h"
 
 #include <cmath>
@@ -29,14 +32,14 @@ Builders make_builders(Workspace& workspace, const TableSpec& table, const ReadO
   }
   for (const LabelSpec& spec : table.labels) {
     const auto same_column = [&](const LabelSpec& other) { return other.column == spec.column; };
-    // Several sets of splits may share their labels.
+    // Several sets of splits may name the same label column, which is stored only once.
     if (spec.column.empty() || &*std::ranges::find_if(table.labels, same_column) != &spec) continue;
     builders.push_back(label_column(workspace, spec));
   }
   return builders;
 }
 
-/// Returns how many times the table was read.
+/// Reads the table until no builder needs another survey, and returns the number of passes.
 int survey(Workspace& workspace, const TableSpec& table, const Builders& builders) {
   for (int pass = 0;; ++pass) {
     std::vector<ColumnBuilder*> waiting;
@@ -76,7 +79,8 @@ void add_split(const TableSpec& table, SplitData split, ItemTable& items) {
 double reading_work(const TableSpec& table) {
   double bytes = 0;
   for (const TableFile& file : table.files) bytes += double(std::filesystem::file_size(file.path));
-  // A survey reads few columns, which saves little only in text.
+  // A survey reads few columns, but a text file must be parsed whole to get them. So only a text
+  // table counts twice.
   return is_text(table) && !(table.features.empty() && table.labels.empty()) ? 2 * bytes : bytes;
 }
 

@@ -1,3 +1,8 @@
+// Reads the tables that a description names into a whole graph. All node types are read first, each
+// into a map from raw ids to original ids, so that the ends of edges can be translated as they
+// stream past. A type's first table defines its items and their order, and any further table must
+// line up with it row by row. A node type without a table gets the ids that its edges mention, in
+// sorted order.
 #include "construct/read/read_graph.h"
 
 #include <algorithm>
@@ -13,7 +18,7 @@ namespace {
 
 using Tables = std::vector<const TableSpec*>;
 
-/// The tables of each type, led by one that has id columns.
+/// Groups the tables by type. The first table in each group is one that has id columns.
 std::map<std::string, Tables> group_by_type(const std::vector<TableSpec>& specs) {
   std::map<std::string, Tables> groups;
   for (const TableSpec& spec : specs) groups[spec.name()].push_back(&spec);
@@ -206,7 +211,7 @@ class GraphReader {
   std::vector<IdMap> ids_;
 };
 
-/// The table's rows, and the bytes of its stored columns.
+/// Estimates a table's number of rows and the bytes of its stored features, from its first batch.
 std::pair<double, double> estimate_table(const TableSpec& table) {
   const std::vector<std::string> columns = table.columns();
   const TableBatch batch = columns.empty() ? TableBatch() : first_batch(table.files, columns);
@@ -226,7 +231,8 @@ std::pair<double, double> estimate_table(const TableSpec& table) {
     }
     row_bytes += std::min(width, feature.truncate_dim.value_or(width)) * size_of(feature.dtype);
   }
-  // Later rows of text are often longer than the first.
+  // Later rows of text are often longer than the first ones, which makes the estimate too high. It
+  // is scaled down so that a graph that would fit on the disk is not refused.
   constexpr double kCaution = 0.8;
   return {kCaution * rows, kCaution * rows * double(row_bytes)};
 }

@@ -5,7 +5,8 @@
 namespace squall {
 namespace {
 
-/// A key may hold one object in place of a list of one.
+/// Returns item `index` of the list under `key`. A description may give a single object in place of
+/// a list of one.
 Json& entry(Json& parent, const char* key, size_t index) {
   Json& value = parent.at(key);
   return value.is_array() ? value.at(index) : value;

@@ -1,3 +1,7 @@
+// The max_min_norm and standard transforms. One pass finds each column's least value, greatest
+// value and sum, skipping values that are not finite. Any of these that the description gives is
+// used instead. max_min_norm maps the range to [0, 1] and clamps what lies outside. standard
+// divides by the column's sum, and does not use a mean or a deviation.
 #include "construct/read/scaling.h"
 
 #include <algorithm>

@@ -1,3 +1,8 @@
+// The external sort that sorter.h describes. Each bucket covers one range of keys and has a block
+// in memory, which is appended to the bucket's spool whenever it fills. Draining sorts the next few
+// buckets on other threads, but passes them to the caller in order and on the caller's thread.
+// Records with equal keys keep their order at every step, so the result depends neither on the
+// memory limit nor on the threads.
 #include "construct/spill/sorter.h"
 
 #include <bit>
@@ -23,7 +28,8 @@ uint64_t key_at(const std::byte* record, RecordShape shape) {
   return wide | narrow;
 }
 
-/// `Bytes` is the size of a record, or 0 if the compiler is not to know it.
+/// Sorts one bucket in memory, stably. `Bytes` is the size of a record, so that the compiler can
+/// inline the copies, or 0 to take the size from `shape` at run time.
 template <int64_t Bytes>
 void sort_records(std::span<const std::byte> from, RecordShape shape, std::byte* to) {
   const int64_t size = Bytes > 0 ? Bytes : shape.record_bytes;
@@ -73,7 +79,8 @@ Sorter::Sorter(Workspace& workspace, RecordShape shape, KeyRange keys, int64_t e
       kFewestBuckets, std::min({expected_bytes / kBestBucketBytes, affordable, kMostBuckets}));
   while (std::cmp_greater_equal((keys.greatest - keys.least) >> shift_, most)) ++shift_;
   const auto count = static_cast<int64_t>((keys.greatest - keys.least) >> shift_) + 1;
-  // The odd record keeps the blocks from all starting in one set of the cache.
+  // A block holds an odd number of records. If its size were a large power of two, the blocks of
+  // all the buckets would start in the same set of the cache and evict one another.
   block_bytes_ =
       (std::min(kMostBlockBytes, workspace.buffer_bytes() / count) / shape.record_bytes | 1) *
       shape.record_bytes;
@@ -95,7 +102,8 @@ void Sorter::spill(Bucket& bucket) {
 void Sorter::drain(const Visit& visit) {
   for (Bucket& bucket : buckets_) spill(bucket);
   blocks_ = Mapping();
-  // Sorting takes two copies of the records, and up to 16 bytes for each.
+  // Sorting a bucket takes two copies of its records and up to 16 more bytes for each, and `ahead +
+  // 1` buckets may be in memory at once.
   const int ahead = std::min(loop_threads(), kMostThreads);
   const int64_t most_records = std::min<int64_t>(
       INT32_MAX, workspace_.buffer_bytes() / (ahead + 1) / (2 * shape_.record_bytes + 16));

@@ -1,3 +1,8 @@
+// A spool is a stream of bytes on disk that only grows at its end. It is stored as a list of
+// extents in scratch files, so many spools can append to one file, and small ones need no
+// descriptor of their own. Each extent records where it ends in the stream, so a binary search
+// finds any position. A piece that directly follows the previous one in its file extends that
+// extent.
 #include "construct/spill/spool.h"
 
 namespace squall {

@@ -13,7 +13,8 @@ namespace {
 
 constexpr int64_t kProgressSteps = 1000;
 
-/// Each partition and each large stream has a file open, and the usual allowance is 1024.
+/// Raises the limit on open files as far as is allowed. Each partition and each large spool keeps a
+/// file open, which can exceed the usual limit of 1024.
 void allow_many_files() {
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;

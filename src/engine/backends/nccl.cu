@@ -1,4 +1,5 @@
-// The communicator does not block, so that every wait is ours and has a deadline.
+// Sums arrays across the GPUs of a job with NCCL. The communicator is non-blocking and is polled
+// here, so that a rank that has died causes an error at a deadline instead of a hang inside NCCL.
 #include <nccl.h>
 
 #include <chrono>
@@ -10,7 +11,8 @@
 namespace squall::backend {
 namespace {
 
-/// All ranks have just met when a sum starts, so this is for the transfer alone.
+/// A sum starts just after all the ranks have met, so this deadline has to cover only the transfer,
+/// and not a wait for a slow rank.
 constexpr int kSecondsForSum = 300;
 
 [[noreturn]] void give_up(const std::string& reason) {
@@ -25,7 +27,8 @@ bool is_done(ncclResult_t result) {
 
 bool is_stream_idle() {
   const cudaError_t status = cudaStreamQuery(nullptr);
-  // Not being ready would otherwise be taken for the next kernel's error.
+  // CUDA may record "not ready" as its last error. It is cleared here, or the check after the next
+  // kernel launch would report it.
   if (status == cudaErrorNotReady) {
     cudaGetLastError();
   } else {
@@ -55,7 +58,7 @@ class NcclRing final : public Ring {
   }
 
  private:
-  /// Until NCCL has queued its work, and the device has done it.
+  /// Waits until NCCL has queued its work and the device has done it. Throws at the deadline.
   void wait(int seconds) const {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
     for (;; std::this_thread::yield()) {

@@ -1,3 +1,6 @@
+// Chooses a job's device. Each rank tries to open a GPU, and the ranks gather the results, so that
+// all of them decide alike: either every rank uses a GPU or none does. Ranks that share a GPU
+// divide its free memory evenly. NCCL is used only if every rank has a GPU to itself.
 #include "engine/device/device.h"
 
 #include <ATen/Context.h>
@@ -12,13 +15,15 @@
 namespace squall {
 namespace {
 
+/// What one rank tells the others about the GPU that it tried to open.
 struct Seat {
   uint64_t identity;
   int64_t free_bytes;
   bool is_open, launcher_saw_gpu;
 };
 
-/// Collective. Says why some rank has no device, where that needs saying.
+/// Collective. Passes on the reason why the first rank without a device has none. That is an error
+/// if CUDA was asked for, and a note in the log if some rank had a GPU or was given one.
 void do_without(Group& group, const DeviceRequest& request, std::span<const Seat> seats,
                 const std::string& own_reason) {
   const auto first = std::ranges::find(seats, false, &Seat::is_open) - seats.begin();
@@ -35,7 +40,8 @@ void prepare_torch(const Device& device) {
   const c10::Device place = torch_device(&device);
   at::globalContext().lazyInitDevice(place.type());
   c10::impl::VirtualGuardImpl(place.type()).setDevice(place);
-  // Otherwise sums over repeated indices use atomics, whose order changes from run to run.
+  // Without deterministic algorithms, ATen sums over repeated indices with atomics, whose order,
+  // and so whose rounding, changes from run to run.
   at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
   at::globalContext().setDeterministicFillUninitializedMemory(false);
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
@@ -63,7 +69,8 @@ std::unique_ptr<Device> choose_device(Group& group, const DeviceRequest& request
   const bool wants_ring = request.collectives == Collectives::kNccl ||
                           (request.collectives == Collectives::kAuto && group.size() > 1);
   if (wants_ring && distinct.size() == seats.size()) {
-    // The launcher names the interface, unless the job is this one process.
+    // In a job of several ranks, the launcher tells NCCL which network interface to use. A job of
+    // one process needs only loopback.
     if (group.size() == 1) setenv("NCCL_SOCKET_IFNAME", "=lo", /*replace=*/0);
     const std::string id = group.broadcast("ring", group.rank() == 0 ? backend::new_ring_id() : "");
     device->ring =

@@ -1,5 +1,7 @@
-// All the means that read one table are one kernel. Its backward pass is the same kernel, on the
-// edges sorted by source.
+// Runs the device kernels on tensors. The segments of all the terms that read one table are joined
+// into one list, so that a single launch computes all their means. The backward pass is the same
+// kernel, run on the edges after a stable sort by source. It therefore needs no atomic additions,
+// and it adds in the same order in every run.
 #include "engine/device/ops.h"
 
 #include <ATen/ops/arange.h>
@@ -14,7 +16,8 @@
 namespace squall::device_ops {
 namespace {
 
-/// Null for an undefined tensor. `Stored` is the type of its elements.
+/// Returns the address of a tensor's elements on the device, or null for an undefined tensor.
+/// `Stored` is the type of the elements, and `T` is the type as which the kernel reads them.
 template <typename T, typename Stored = T>
 T* address(const at::Tensor& tensor) {
   if (!tensor.defined()) return nullptr;
@@ -37,7 +40,7 @@ at::Tensor sum_runs(const at::Tensor& table, const at::Tensor& offsets, const at
   return out;
 }
 
-/// For each of the lists, a row for each segment.
+/// Returns a matrix for each list, whose rows are the means of that list's segments.
 Tensors segment_means(const at::Tensor& table, const std::vector<const Segments*>& lists) {
   Segments all;
   Buffer<float> inverses;
@@ -118,7 +121,8 @@ Tensors mean_project(std::span<const Table> tables, std::span<const Term> terms,
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!products[i].empty()) outputs[i] = add_rows(outputs[i], dests[i], at::cat(products[i]));
-    // The caller may change an output in place, so none may still be the bias.
+    // An output that received no term is still a view of the bias. It is copied, because the caller
+    // may change it in place.
     if (outputs[i].is_view()) outputs[i] = outputs[i].clone(at::MemoryFormat::Contiguous);
   }
   return outputs;

@@ -28,7 +28,8 @@ void start_kernels(int threads) {
   c10::SetCPUAllocator(&allocator, /*priority=*/1);
   keep_freed_pages();
   loop_threads() = threads;
-  // ATen's sums depend on how many threads share them. It is given little of the work.
+  // ATen is kept to one thread, because the rounding of its sums depends on how many threads share
+  // them. That costs little, since our own kernels do most of the work.
   at::set_num_threads(1);
 }
 

@@ -67,7 +67,8 @@ DeviceRows CopyStream::send(const RowView& staged, std::span<const int64_t> plac
   DeviceRows rows{stage(copies_.device(), staged)};
   if (!places.empty()) rows.places = send_to(copies_.device(), places);
   copies_.synchronize();
-  // Their memory must not go to the next copy while kernels have yet to read it.
+  // The tensors were allocated on the copy stream. The allocator must learn that the kernels'
+  // stream reads them too, or it could give their memory to the next copy too early.
   for (const at::Tensor& tensor : {rows.staged, rows.places}) {
     if (tensor.defined() && tensor.numel() > 0) tensor.record_stream(kernels_);
   }

@@ -1,4 +1,7 @@
-// The directory entry for original id i is stored with the node whose global id is i.
+// Converts ids by asking the host that stores the answer. A node's original and raw ids are stored
+// with the node itself. The other direction needs a directory, which is spread over the partitions:
+// the global id for original id i is stored with the node whose global id is i, called its keeper.
+// So any rank knows whom to ask, and no host needs the whole table.
 #include "engine/fetch/directory.h"
 
 #include "engine/fetch/id_index.h"

@@ -1,3 +1,7 @@
+// Shares memory among the ranks of a host without naming a file that a crash could leave behind.
+// Every rank makes an anonymous file, and then opens that of its host's first rank through /proc.
+// If that fails on any rank of the job, all ranks use private memory, so they agree on whether it
+// is shared.
 #include "engine/fetch/host_memory.h"
 
 #include <fcntl.h>
@@ -17,7 +21,8 @@ struct Address {
 
 Descriptor open_theirs(const Address& address) {
   const std::string path = fmt::format("/proc/{}/fd/{}", address.process, address.descriptor);
-  // In another PID namespace, the number is some other process's.
+  // If the first rank is in another PID namespace, its process id means some other process here.
+  // The device and the inode show whether the path leads to the right file.
   struct stat found{};
   if (stat(path.c_str(), &found) != 0 || found.st_dev != address.device ||
       found.st_ino != address.inode) {

@@ -1,3 +1,7 @@
+// Builds a route in one exchange. A rank groups its nodes and bags by the rank that holds them,
+// sends each holder its list, and remembers the place that each item had in the request. A holder
+// answers in the order in which it was asked, so the answers need carry no ids: the remembered
+// places put them back in order.
 #include "engine/fetch/route.h"
 
 #include <numeric>
@@ -34,7 +38,7 @@ void ask(const Graph& graph, int type, std::span<const GlobalId> nodes, const Ba
   }
 }
 
-/// A world of one has nothing to sort out.
+/// Makes the route of a job with one rank, which answers for all its nodes in the order given.
 Route route_alone(const NodeSet& nodes, Holder holder) {
   Route route{holder, {}, {{}}, {nodes}, {std::vector<Buffer<int64_t>>(nodes.size())}};
   for (const Buffer<GlobalId>& some : nodes) {
@@ -81,7 +85,7 @@ AskedNodes merge_asked(const Route& route) {
   AskedNodes merged{NodeSet(types), {route.asked.size(), std::vector<Buffer<LocalId>>(types)}};
   for (size_t type = 0; type < types; ++type) {
     if (route.asked.size() == 1 && route.bag_offsets[0][type].empty()) {
-      // One rank's nodes are distinct already.
+      // A single rank without bags names each node once, so there is nothing to merge.
       merged.nodes[type] = route.asked[0][type];
       merged.slots[0][type] = route.places[0][type];
       continue;

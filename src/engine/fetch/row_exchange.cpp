@@ -1,3 +1,10 @@
+// Moves rows along a route, and their gradients back. The route tells both sides how many rows are
+// due and in what order, so only the floats are sent. A sender copies rows into the outgoing chunks
+// as those are needed, and a receiver gets a view that points into the received bytes. A rank's own
+// rows are never sent.
+//
+// A bag travels as one row, the sum of its members, and that row's gradient goes to each member.
+// The gradients of a node are added in the order of the ranks, whichever arrives first.
 #include "engine/fetch/row_exchange.h"
 
 #include "engine/kernels/row_sums.h"
@@ -6,9 +13,9 @@
 namespace squall {
 namespace {
 
-/// What the rows of a view point into.
+/// Owns the memory that the rows of a returned view point into.
 struct Backing {
-  /// By rank: its rows, type after type.
+  /// For each rank, the rows that it sent, one node type after another.
   std::vector<Buffer<std::byte>> received;
   std::vector<size_t> taken = std::vector<size_t>(received.size());
   std::vector<std::shared_ptr<const void>> local;
@@ -62,7 +69,7 @@ RowView rows_at(const Matrix& matrix, std::span<const LocalId> places) {
   return view;
 }
 
-/// How many nodes a rank asks for by themselves. Its bags follow.
+/// Returns how many nodes a rank asks for singly. The members of its bags follow them in `asked`.
 size_t singles_asked(const Route& route, int rank, int type) {
   const Buffer<int64_t>& offsets = route.bag_offsets[rank][type];
   return offsets.empty() ? route.asked[rank][type].size() : offsets.front();
@@ -73,7 +80,8 @@ size_t rows_asked(const Route& route, int rank, int type) {
          std::max<size_t>(1, route.bag_offsets[rank][type].size()) - 1;
 }
 
-/// Some of the rows that a rank asks for, counting its bags as one each.
+/// Reads `count` of the rows that a rank asks for, starting at `first`. Each bag counts as one row,
+/// which is the sum of its members' rows.
 RowView read_summed(const Route& route, const RowReader& read, int rank, int type, size_t first,
                     size_t count) {
   const size_t singles = singles_asked(route, rank, type), end = first + count;
@@ -83,7 +91,8 @@ RowView read_summed(const Route& route, const RowReader& read, int rank, int typ
   const auto offsets =
       std::span(route.bag_offsets[rank][type]).subspan(first_bag, end - singles - first_bag + 1);
   const Matrix sums = Matrix::allocate(std::ssize(offsets) - 1, view.width);
-  // The reader may convert the rows, so it is asked for a few at a time.
+  // The reader may have to make a converted copy of the rows, so it is asked for a limited number
+  // of bags at a time, which keeps that copy small.
   constexpr int64_t kBagsAtOnce = 1 << 10;
   for (int64_t bag = 0; bag < sums.rows; bag += kBagsAtOnce) {
     const auto some = offsets.subspan(bag, std::min(kBagsAtOnce, sums.rows - bag) + 1);
@@ -95,8 +104,8 @@ RowView read_summed(const Route& route, const RowReader& read, int rank, int typ
   return view;
 }
 
-/// Calls `visit(slot, row)` for each asked node that a rank asked about, with the number of the
-/// row that it was sent in.
+/// Calls `visit(slot, row)` for each node that a rank asked about. `slot` is the node's index in
+/// `merged`, and `row` numbers the row that was sent for it, which a bag's members share.
 void for_each_slot(const Route& route, const AskedNodes& merged, int rank, int type,
                    const auto& visit) {
   const Buffer<LocalId>& slots = merged.slots[rank][type];
@@ -142,7 +151,7 @@ std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader
   for (size_t type = 0; type < local.size(); ++type) {
     RowView& own = local[type];
     if (own.size() == route.counts[type]) {
-      // Nothing came for this type, and this rank's own places are in order.
+      // This rank holds all the rows of this type itself, and they are already in the order asked.
       views.push_back(std::move(own));
       continue;
     }

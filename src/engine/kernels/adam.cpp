@@ -1,3 +1,7 @@
+// Applies Adam to dense parameters and to chosen rows of a table. Each row of a table counts its
+// own steps, and is corrected for bias by that count, so the corrections come from a precomputed
+// list instead of two powers for each row. Rows that are not chosen stay as they are, moments
+// included.
 #include "engine/kernels/adam.h"
 
 #include <cmath>
@@ -13,7 +17,8 @@ struct Correction {
   float first, second;
 };
 
-/// One over each bias correction. By the table's end, both are 1 to a float's precision.
+/// Returns the reciprocals of Adam's two bias corrections. By the end of the table both are 1 to a
+/// float's precision, so later steps use the last entry.
 Correction correction_at(int64_t step) {
   constexpr int64_t kSteps = 20000;
   static const std::vector<Correction> table = [] {

@@ -1,7 +1,10 @@
-// Attention without projecting the sources. Both a score and a head's weighted sum are linear in
-// the sources' rows, so each head scores and sums the rows as they are stored, and only the sum is
-// projected. A segment's rows are read once for all of that. The backward pass keeps a number for
-// each edge and head, and reads the rows again.
+// Computes attention without projecting the sources. A head's dot product with a source and its
+// weighted sum are both linear in the source's row. So each head scores and sums the rows as they
+// are stored, and only the sum is projected: once for a destination instead of once for each
+// source. A segment's rows come from memory once for all of that.
+//
+// The forward pass keeps one number for each edge and head, and the backward pass reads the rows
+// again. Every sum is taken in an order that does not depend on the number of threads.
 #include "engine/kernels/attend_project.h"
 
 #include <algorithm>
@@ -26,7 +29,8 @@ struct SavedTerm {
   SharedSegments segments;
   /// In `keys_by_column`, each row is a column of `keys`.
   Matrix keys, keys_by_column, queries, values, bias;
-  /// For each edge and head: the softmax, with the sign of the score.
+  /// The attention weight of each edge and head. A weight is never negative, so its sign bit is
+  /// used to record the sign of the score, from which the backward pass gets the LeakyReLU's slope.
   Matrix weights;
 
   int64_t in() const { return values.rows; }
@@ -34,13 +38,15 @@ struct SavedTerm {
   int64_t depth() const { return out() / heads; }
 };
 
-/// Each thread's sums, over the runs that it is given.
+/// One part of the gradients of a term's weights. Each run of segments adds to the part that its
+/// position selects, whichever thread runs it, and the parts are added up at the end.
 struct Gradients {
   Matrix keys, values, bias;
 };
 
-/// A few segments. A "narrow" matrix has a row for each, as wide as the output. A "wide" one has,
-/// for each, a row as wide as the table for every head.
+/// Works on up to `kTileRows` segments at a time, with two shapes of matrix. A "narrow" matrix has
+/// one row for each segment, as wide as the output. In a "wide" one, a segment's row holds one
+/// vector for each head, and each of those is as wide as the table.
 class Tile {
  public:
   Tile(const SavedTerm& term, int64_t last) : term_(term), last_(last) {}
@@ -62,7 +68,8 @@ class Tile {
       simd::add_scaled(targets[i], term_.bias.data, 1, output.width);
   }
 
-  /// If there are `shares`, each edge's row of them becomes what its source receives.
+  /// Runs the backward pass for the tile that starts at segment `begin`. If `shares` has data, each
+  /// edge's row of it is set to the gradient that the edge passes to its source.
   void backward(int64_t begin, const Matrix& gradient, const Matrix& values_by_column,
                 const Gradients& sums, const Matrix& query_gradient, const Matrix& shares) {
     enter(begin);
@@ -71,7 +78,8 @@ class Tile {
     for (int64_t i = 0, edge = 0; i < count_; ++i) {
       const simd::RowPointers rows = rows_of(i);
       const int64_t edges = std::ssize(rows);
-      // For each edge and head: the weight; then, in a second half, the score's gradient.
+      // The first half of `factors_` gets the weight of each edge and head. The second half gets
+      // the weight's gradient, which `differentiate` turns into the score's.
       factors_.resize(2 * edges * heads_);
       float* second = &factors_[edges * heads_];
       simd::dot_rows(rows, pulls.row(i), heads_, in_, second);
@@ -113,7 +121,8 @@ class Tile {
     return std::span(rows_).subspan(first, end - first);
   }
 
-  /// For each head, the vector that a row is dotted with.
+  /// Returns segment i's probes: for each head, the vector that a source's row is dotted with to
+  /// score it.
   const float* probes_of(int64_t i) const {
     return additive_ ? term_.keys_by_column.data : probes_.row(i);
   }
@@ -140,15 +149,17 @@ class Tile {
     for (float* at = scores; at != end; at += heads_) {
       const float power = std::exp(*at - most);
       sum += power;
-      // A score of zero counts as negative, as it does for ATen.
+      // The weight takes the sign of the score. A score of zero counts as negative, because ATen's
+      // LeakyReLU uses the negative slope there.
       *at = -std::copysign(power, 0 - *at);
     }
     for (float* at = scores; at != end; at += heads_) *at /= sum;
   }
 
-  /// Turns the weights' gradients, in the second half of `factors_`, into the scores'. Where all of
-  /// a segment's scores have one sign, its query's gradient is exactly zero, and not rounding noise
-  /// for Adam to magnify.
+  /// Turns the gradients of the weights, in the second half of `factors_`, into those of the
+  /// scores. If all of a segment's scores have one sign, the query shifts them equally and has no
+  /// effect. Its gradient is summed from differences of slopes so that it is then exactly zero, and
+  /// not rounding noise that Adam would magnify.
   void differentiate(int64_t i, int64_t head, int64_t edges, const Matrix& query_gradient) {
     const float* kept = term_.weights.row(segments_.offsets[begin_ + i]);
     const int64_t size = edges * heads_;
@@ -198,7 +209,8 @@ class Tile {
     }
   }
 
-  /// The other way, with the weight transposed.
+  /// Sets each head of a wide matrix to that head's columns of a narrow one, times the transposed
+  /// weight `by_column`.
   void widen(const Matrix& from, const Matrix& by_column, const Matrix& to) {
     const Buffer<float*> rows = to.row_pointers();
     for (int64_t head = 0; head < heads_; ++head) {
@@ -237,7 +249,8 @@ class Tile {
   const int64_t heads_ = term_.heads, in_ = term_.in(), depth_ = term_.depth();
   const int64_t last_;
   int64_t begin_ = 0, count_ = 0;
-  /// Of this tile's edges and the next one's, and how many have been prefetched.
+  /// The source rows of this tile's edges and of the next tile's. The first `asked_` of them have
+  /// been prefetched.
   Buffer<const float*> rows_;
   int64_t asked_ = 0;
   simd::Upcoming upcoming_;
@@ -246,7 +259,8 @@ class Tile {
   Buffer<const float*> vectors_;
 };
 
-/// Adds each of the `shares` to its source's row. Each row is one thread's, so the order is fixed.
+/// Adds each of the `shares` to its source's row. Only one thread writes a given row, and it takes
+/// the edges in order, so the sums do not depend on the number of threads.
 void scatter(const Matrix& shares, std::span<const LocalId> sources, const Matrix& to) {
   const int64_t threads = loop_threads();
   parallel_for(threads, 1, [&](int64_t thread, int64_t /*end*/) {
@@ -262,8 +276,9 @@ void scatter(const Matrix& shares, std::span<const LocalId> sources, const Matri
   });
 }
 
-/// The gradients of the term's four tensors. Adds to the table's, if that has rows. Segments go in
-/// waves, which bound the edges' shares.
+/// Returns the gradients of the term's keys, queries, values and bias, and adds to `table_gradient`
+/// if that has rows. Each edge needs a row for its share of the table's gradient, so the segments
+/// are taken in waves to limit that memory.
 Tensors backward_term(const SavedTerm& term, const Matrix& gradient, const Matrix& table_gradient) {
   const Segments& segments = *term.segments;
   const Matrix values_by_column = transpose(term.values);

@@ -1,3 +1,5 @@
+// Makes dropout masks. A row's mask is drawn from the key and the node's original id alone, so it
+// does not depend on the node's place in the batch, on the partitioning or on the thread.
 #include "engine/kernels/dropout.h"
 
 #include "base/parallel.h"

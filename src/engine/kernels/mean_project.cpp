@@ -1,9 +1,13 @@
-// Rows are averaged straight from where they are stored, a tile of segments at a time, and each
-// tile is multiplied while it is still in cache and the next one's rows are on their way. A run of
-// destinations gets its bias, all its terms and its ReLU before it leaves the cache. Work is done
-// only for segments that have edges. The backward pass keeps the means, unless they are just the
-// rows. For a table's gradient it sorts the edges by source, so that each row is written once, by
-// one thread.
+// Computes a layer whose outputs are sums of terms, each a mean of source rows times a weight. The
+// aim is to touch memory as little as possible. Rows are averaged straight from where they are
+// stored, a tile of segments at a time, and a tile is multiplied while it is still in the cache and
+// the next tile's rows are being prefetched. A run of destinations gets its bias, all its terms and
+// its ReLU before it leaves the cache. A term costs nothing for a destination without edges.
+//
+// The means are kept for the backward pass, unless every segment has one source and they are just
+// the rows. A weight's gradient is summed in a fixed number of parts. For a table's gradient the
+// edges are sorted by source, so that one thread writes each row. No result therefore depends on
+// the number of threads.
 #include "engine/kernels/mean_project.h"
 
 #include <algorithm>
@@ -23,10 +27,10 @@ struct SavedTerm {
   std::shared_ptr<const RowView> rows;
   SharedSegments segments;
   Matrix weight;
-  /// Where they are kept.
+  /// The mean of each segment, or a matrix without rows if the backward pass does not keep them.
   Matrix means;
 
-  /// The first segment whose destination is at least `row`.
+  /// Returns the first segment whose destination is at least `row`.
   int64_t segment_at(int64_t row) const {
     return std::ranges::lower_bound(segments->rows, row) - segments->rows.begin();
   }
@@ -34,7 +38,7 @@ struct SavedTerm {
 
 struct Output {
   Matrix values;
-  /// Those that have segments.
+  /// The indices of the terms that add to this output and have at least one segment.
   std::vector<size_t> terms;
   int64_t run_rows = 0;
 };
@@ -47,7 +51,8 @@ struct Layer {
   Finish finish;
 };
 
-/// Short enough to stay in the cache, and long enough that a term's weight is worth reading.
+/// Chooses how many destinations make a run. A run should be short enough to stay in the cache, yet
+/// give each term enough segments to repay reading its weight, so sparse terms get longer runs.
 int64_t choose_run_rows(const Layer& layer, const Output& output) {
   int64_t segments = 1;
   for (const size_t term : output.terms) segments += layer.terms[term].segments->size();
@@ -58,7 +63,8 @@ int64_t choose_run_rows(const Layer& layer, const Output& output) {
 /// Gives the means of a run of segments, tile after tile.
 class MeanTiles {
  public:
-  /// Without `reuse`, it fills in those that the term keeps.
+  /// With `reuse`, the means are read from those that the term kept. Otherwise they are computed,
+  /// and stored in the term if it has room for them.
   MeanTiles(const SavedTerm& term, int64_t first, int64_t last, bool reuse)
       : term_(term), last_(last), reuse_(reuse) {
     look_up(first);
@@ -77,7 +83,7 @@ class MeanTiles {
     return means;
   }
 
-  /// What the next tile reads.
+  /// The rows that the next tile reads, which the multiplication of this tile prefetches.
   simd::Upcoming upcoming;
 
  private:
@@ -99,7 +105,7 @@ class MeanTiles {
   Buffer<float> scratch_ = Buffer<float>(term_.means.rows == 0 ? kTileRows * term_.rows->width : 0);
 };
 
-/// For the destinations [first_row, end_row).
+/// Adds the term to the rows [first_row, end_row) of `output`.
 void forward_term(const SavedTerm& term, int64_t first_row, int64_t end_row, const Matrix& output) {
   const int64_t first = term.segment_at(first_row), last = term.segment_at(end_row);
   MeanTiles tiles(term, first, last, false);
@@ -130,14 +136,15 @@ void forward(const Layer& layer, const Output& output, std::span<const float> bi
 }
 
 struct TermGradients {
-  /// Of the weight. Those that were never added to have no rows.
+  /// The parts of the weight's gradient. A part that nothing was added to has no rows.
   std::array<Matrix, kGradientParts> parts;
-  /// If the table wants a gradient: the weight's transpose, and what each source of each segment
-  /// receives.
+  /// The weight's transpose and, for each segment, the "share" of the gradient that each of its
+  /// sources receives. Both are empty unless the table wants a gradient.
   Matrix transposed, shares;
 };
 
-/// `gradient` is that of the destinations from `first_row` on.
+/// Adds to `part` of the weight's gradient and fills in the shares, for the run of destinations
+/// that starts at `first_row`. `gradient` has the rows of that run alone.
 void backward_term(const SavedTerm& term, int64_t first_row, const Matrix& gradient,
                    const TermGradients& results, Matrix& part) {
   const Segments& segments = *term.segments;
@@ -208,8 +215,9 @@ void backward_output(const Layer& layer, const Output& output, const Matrix& gra
   });
 }
 
-/// Sums, for each of a table's rows, the shares of the segments that read it.
-/// Undefined if none do, or if the table takes its gradient loose.
+/// Returns a table's gradient: for each row, the sum of the shares of the segments that read it.
+/// The result is undefined if there are no shares, or if the gradient was appended to the table's
+/// `loose_gradients` instead.
 at::Tensor collect_shares(const Layer& layer, int table, std::span<const TermGradients> results) {
   std::vector<size_t> readers;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -233,7 +241,7 @@ at::Tensor collect_shares(const Layer& layer, int table, std::span<const TermGra
   return {};
 }
 
-/// Undefined if all are without rows.
+/// Adds up the parts in order. The result is undefined if no part has rows.
 at::Tensor sum_parts(std::span<const Matrix> parts) {
   Matrix sum;
   for (const Matrix& part : parts) {
@@ -246,7 +254,7 @@ at::Tensor sum_parts(std::span<const Matrix> parts) {
   return sum.rows == 0 ? at::Tensor() : as_tensor(sum);
 }
 
-/// The gradients of the tables, then of the weights, then of the bias.
+/// Returns the gradients of the tables, then those of the weights, and then that of the bias.
 Tensors backward(const Layer& layer, const Tensors& output_gradients) {
   const std::vector<Matrix> gradients = as_matrices(output_gradients);
   const Matrix bias_parts = Matrix::zeros(kGradientParts, layer.outputs.front().values.width);

@@ -1,3 +1,7 @@
+// Scores each anchor against its candidates, by a dot product or a negated distance. Candidates are
+// read from the table where they lie, so no tensor with a row for each pair is ever made. In the
+// backward pass, each of the two gradients is summed by one thread in the order of the pairs, so
+// the result does not depend on the number of threads.
 #include "engine/kernels/pair_scores.h"
 
 #include <ATen/ops/zeros.h>
@@ -10,8 +14,9 @@
 namespace squall {
 namespace {
 
-/// Adds `factor` times the score's gradient in `a`. Each pairing is symmetric. A distance of zero
-/// has no gradient.
+/// Adds to `to` the gradient of the score with respect to `a`, times `factor`. Every pairing is
+/// symmetric, so swapping the arguments gives the gradient for `b`. A distance has no derivative at
+/// zero, and nothing is added there.
 void add_gradient(Pairing pairing, const float* a, const float* b, int64_t width, float score,
                   float factor, float* to) {
   if (pairing == Pairing::kDot) return simd::add_scaled(to, b, factor, width);
@@ -71,7 +76,8 @@ at::Tensor pair_scores(Pairing pairing, const at::Tensor& anchors, const at::Ten
     Tensors results = {at::zeros({left.rows, width}), at::zeros({right.rows, width})};
     const Matrix to_left = as_matrix(results[0]), to_right = as_matrix(results[1]);
     const Matrix factors = as_matrix(gradients[0]);
-    // One thread for each of the two gradients.
+    // A candidate may occur in many pairs, so threads that divided the pairs would write the same
+    // row. Instead, one thread takes the anchors' gradient and another the table's.
     parallel_for(2, 1, [&](int64_t side, int64_t /*end*/) {
       for (int64_t at = 0; at < pairs; ++at) {
         const int64_t i = at / count, j = candidates[at];

@@ -1,3 +1,9 @@
+// The reductions over each destination's edges, on the CPU. A result with a row for each segment or
+// edge is divided among the threads by segment. A result with a row for each source is divided by
+// ranges of sources, and each thread scans all the edges for its own. Either way one thread writes
+// a row, taking the edges in order, so no atomics are needed and the sums are repeatable.
+//
+// The gradient of a maximum is divided evenly among the sources that tie for it.
 #include "engine/kernels/segment_ops.h"
 
 #include <algorithm>
@@ -18,7 +24,8 @@ void for_segments(const Segments& segments, const auto& body) {
   });
 }
 
-/// Calls `body(segment, edge, source)` in order for each source, which one thread keeps to itself.
+/// Calls `body(segment, edge, source)` for every edge. All the edges of one source go to the same
+/// thread, in order, so `body` may write that source's row without a lock.
 void for_edges_by_source(const Segments& segments, int64_t sources, const auto& body) {
   const int64_t share = std::max<int64_t>(1024, divide_up(sources, loop_threads()));
   parallel_for(sources, share, [&](int64_t begin, int64_t end) {
@@ -129,7 +136,8 @@ at::Tensor dots(const at::Tensor& table, const at::Tensor& queries, int64_t head
       });
 }
 
-/// The gradient of the table, given the share that each tie receives.
+/// Returns the table's gradient for a maximum. In each column, every source that equals its
+/// segment's maximum receives the segment's entry of `shares`.
 Matrix spread_over_ties(const Matrix& rows, const Matrix& most, const Matrix& shares,
                         const Segments& segments) {
   const Matrix to = Matrix::allocate(rows.rows, rows.width);

@@ -1,3 +1,7 @@
+// The inner loops, written once with Highway, which includes this file again for each instruction
+// set. A row is processed in whole vectors and then one partial vector, so it needs no padding.
+// Sums stay in registers until they are complete. The rows that these loops read are scattered in
+// memory, so the loops prefetch the rows that come next while they work on the present ones.
 #include "engine/kernels/simd.h"
 
 #include <hwy/cache_control.h>
@@ -6,7 +10,9 @@
 
 #include "base/parallel.h"
 
-// The other x86 targets add nothing for fp32, and vectors of unknown size cannot form arrays.
+// These targets are left out. The x86 ones among them add nothing for 32-bit floats. The size of an
+// SVE or RVV vector is unknown at compile time, so the arrays of vectors below cannot be declared
+// for them.
 #define HWY_DISABLED_TARGETS                                                                       \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | \
    HWY_RVV)
@@ -43,7 +49,8 @@ HWY_INLINE void for_each_vector(int64_t width, const Body& body) {
   if (at < width) body(at, Partial{static_cast<size_t>(width - at)});
 }
 
-/// Calls `body(at, vectors, access)` for each block of a row, where `vectors` is a constant.
+/// Calls `body(at, vectors, access)` for each block of 8, 2 or 1 vectors in a row. `vectors` gives
+/// that number as a type, so that the body's loops can be unrolled.
 template <typename Body>
 HWY_INLINE void for_each_block(int64_t width, const Body& body) {
   int64_t at = 0;
@@ -53,7 +60,8 @@ HWY_INLINE void for_each_block(int64_t width, const Body& body) {
                                   HWY_ATTR { body(at + rest, hwy::SizeTag<1>(), access); });
 }
 
-/// One block of the sum of `count` rows, each times `weight(i)`, held in registers.
+/// Computes one block of columns of the sum of `count` rows, where row i is multiplied by
+/// `weight(i)`. The block stays in registers until the last row has been added.
 template <size_t kVectors, typename Access, typename Weight>
 HWY_INLINE void sum_block(hwy::SizeTag<kVectors> /*size*/, Access access, const float* const* rows,
                           int64_t count, int64_t at, const Weight& weight, float* out) {
@@ -168,8 +176,8 @@ void keep_where_positive(const float* signs, const float* values, int64_t size, 
 
 constexpr int64_t kDepthForRow = 8, kLineFloats = 16;
 
-/// One tile of the product, held in registers over the whole depth. It asks for up to `quota` of
-/// the upcoming rows, at an even pace.
+/// Computes one tile of the product, which stays in registers over the whole depth. Meanwhile it
+/// prefetches up to `quota` of the upcoming rows, spread evenly over the loop.
 template <int kRows, int kVectors, typename Access>
 HWY_INLINE void multiply_tile(const Product& product, int64_t row, int64_t column, Access access,
                               int64_t quota) {
@@ -233,8 +241,9 @@ void multiply_add(const Product& product) {
                             ? 0
                             : std::min(divide_up(std::ssize(product.upcoming->rows), tiles),
                                        product.depth / kDepthForRow);
-  // A prefetch holds up all that follows until its page's address is known, which in a virtual
-  // machine takes longer than the read. Asked for together, the addresses are found side by side.
+  // A prefetch stalls the instructions after it until its page's address has been translated, which
+  // in a virtual machine takes longer than the read itself. Touching the start of every upcoming
+  // row here lets those translations overlap, before the tiles prefetch the rest.
   for (const float* next : quota > 0 ? product.upcoming->rows : RowPointers())
     __builtin_prefetch(next, 0, 2);
   int64_t column = 0;

@@ -1,3 +1,6 @@
+// Divides the nodes that a rank owns into chunks of about equal work. A node's cost is estimated
+// from the number of edges that would be sampled for it, so a chunk of hubs has fewer nodes. A
+// chunk takes at least one node if any is left, however much that node costs.
 #include "engine/sampling/chunks.h"
 
 #include "engine/sampling/neighbours.h"
@@ -5,7 +8,7 @@
 namespace squall {
 namespace {
 
-/// A chunk ends once its nodes and their edges add up to this.
+/// A chunk ends once its cost reaches this. A node costs 4, and each of its sampled edges costs 1.
 constexpr int64_t kChunkCost = 1 << 19;
 
 int64_t cost_of(const Graph& graph, const std::vector<int64_t>& fanouts, int type, GlobalId node) {

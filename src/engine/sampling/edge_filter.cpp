@@ -1,3 +1,10 @@
+// Works out which edges sampling must skip. Hidden edges get one flag each, set once before the
+// work starts. An edge is stored with its destination, so the reverse of a held-out edge lies on
+// the host of that edge's source. Held-out edges are therefore sent there, in rounds of limited
+// size, and matched by their ends against the adjacency lists of the twin relations.
+//
+// A batch's own targets are few and change at every step, so they are kept as sorted pairs of ends
+// and found by binary search.
 #include "engine/sampling/edge_filter.h"
 
 #include <algorithm>
@@ -91,7 +98,8 @@ void HiddenEdges::hide_split(const Graph& graph, Group& group, int relation, std
       by_host[graph.host_of(info.source_type, ends.source)].push_back(ends.reversed());
     }
 
-    // Every rank keeps flags for its whole host, and hears from its counterpart on each other host.
+    // Every rank keeps its own flags for all of its host's edges, so each needs all the pairs. It
+    // gets them from its counterparts: the ranks with the same local rank on every host.
     std::vector<Message> outgoing(group.size());
     for (int rank = 0; rank < group.size(); ++rank) {
       const bool counterpart = rank % layout.ranks_per_host == layout.local_rank();

@@ -1,3 +1,7 @@
+// Finds the members of a set of nodes or edges by their ordinals, which number the members across
+// the whole graph. Each partition lists its own members in rising order of ordinal, so a binary
+// search in each of the host's partitions finds a range without any communication. Edges are stored
+// by destination, so the set of all of a relation's edges must first sort an index of them.
 #include "engine/sampling/items.h"
 
 #include <algorithm>

@@ -1,6 +1,10 @@
-// A Fisher-Yates shuffle of the adjacency list that stops once it has enough visible edges. It
-// swaps positions in an identity array and puts them back, so the cost follows the fanout and not
-// the degree. Sources are read in a second pass, by when they have been prefetched.
+// Samples a destination's edges without replacement, by a Fisher-Yates shuffle of its adjacency
+// list that stops once it has found enough edges that are neither hidden nor excluded. The shuffle
+// works on an array of positions that is restored to the identity after each use, so its cost
+// follows the fanout and not the degree. Its key comes from the destination's original id, so the
+// choice does not depend on the batch or on the rank that makes it.
+//
+// The first pass only chooses edges and prefetches their sources. A second pass reads the sources.
 #include "engine/sampling/neighbours.h"
 
 #include <algorithm>
@@ -13,7 +17,8 @@ constexpr size_t kAhead = 16;
 
 class LazyShuffle {
  public:
-  /// Offers positions below `count` in a keyed order, for as long as `take` returns true.
+  /// Passes the positions below `count` to `take`, in a random order that `key` decides, until
+  /// `take` returns false.
   template <typename Take>
   void run(int64_t count, Key key, const Take& take) {
     while (std::ssize(order_) < count) order_.push_back(std::ssize(order_));

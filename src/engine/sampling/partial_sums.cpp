@@ -1,26 +1,34 @@
-// Each edge from another rank is served either by its source's row, which may serve other edges
-// too, or by a sum that the rank makes for the edge's segment. The fewest rows would be a least
-// vertex cover. This is greedy: a row's cost is spread over its edges, and a segment takes its rows
-// if its share of their cost is no more than the one row of a sum.
+// Reduces the number of input rows that other ranks must send. The first layer needs only the sum
+// of each segment's sources. So a remote source can be served in two ways: by its own row, which
+// then serves all its other edges too, or as part of a sum that its holder makes for the segment, a
+// "bag".
+//
+// Sending the fewest rows means finding a minimum vertex cover between sources and segments. This
+// file uses a greedy rule instead. A row's cost of 1 is spread evenly over its edges, and a segment
+// takes a holder's rows singly if its share of their cost is no more than 1, the cost of a sum. A
+// rewritten segment records its original degree, so its mean is unchanged apart from rounding.
 #include "engine/sampling/partial_sums.h"
 
 namespace squall {
 namespace {
 
-/// The input will be here as a row of its own.
+/// Stands in for the holder of an input that needs no bag, because it is local or cached, or will
+/// be fetched as a row of its own.
 constexpr int32_t kAtHand = -1;
 
 struct Input {
   int32_t holder, uses;
 };
 
-/// Calls `visit(sources)` for those of a segment's sources that are not at hand, by holder.
+/// Groups those of a segment's sources that are not at hand by their holder, and calls
+/// `visit(sources)` for each group.
 class ByHolder {
  public:
   explicit ByHolder(const Buffer<Input>& inputs) : inputs_(inputs) {}
 
   void operator()(std::span<const LocalId> sources, const auto& visit) {
-    // Whether a source is remote cannot be predicted, so it decides no branch.
+    // The processor cannot predict whether a source is remote, so this filter has no branch: it
+    // writes every source, and advances only past the remote ones.
     remote_.resize(sources.size());
     size_t count = 0;
     for (const LocalId source : sources) {
@@ -45,6 +53,7 @@ class ByHolder {
   Buffer<LocalId> remote_;
 };
 
+/// Applies the greedy rule, marking as at hand the inputs that are to be fetched singly.
 void choose_rows(std::span<Segments* const> relations, Buffer<Input>& inputs) {
   for (const Segments* edges : relations) {
     for (const LocalId source : edges->sources) ++inputs[source].uses;
@@ -62,6 +71,8 @@ void choose_rows(std::span<Segments* const> relations, Buffer<Input>& inputs) {
   }
 }
 
+/// Keeps in `nodes` only the inputs that are at hand, and replaces each segment's other sources by
+/// one bag for each holder. The bags are numbered after the nodes that are kept.
 void rewrite(std::span<Segments* const> relations, const Buffer<Input>& inputs,
              Buffer<GlobalId>& nodes, Bags& bags) {
   Buffer<GlobalId> kept;
@@ -107,7 +118,8 @@ void bag_remote_sources(const Graph& graph, std::span<const Holder> holders,
   for (int type = 0; type < schema.num_node_types(); ++type) {
     if (holders[type] == Holder::kSelf) continue;
     Buffer<GlobalId>& nodes = sample.inputs[type];
-    // The destinations keep their rows, and so their places.
+    // The destinations come first among the inputs and always stay at hand, so their local ids,
+    // which later layers use, do not change.
     Buffer<Input> inputs(nodes.size(), {kAtHand, 0});
     for (int64_t i = block.selves[type].size(); i < std::ssize(nodes); ++i) {
       const int rank = holder_of(graph, holders[type], type, nodes[i]);

@@ -1,3 +1,12 @@
+// Samples the neighbourhood of a batch, one layer at a time, from the last layer back to the first.
+// For each layer, a rank sends its destinations to the hosts that store their edges, and those
+// hosts sample and send back the sources. Each source that is new gets the next local id of its
+// type, and all the nodes known so far become the destinations of the layer before.
+//
+// Local ids are only ever appended, so the seeds come first and a node has one id in all layers.
+// The draws are keyed by the layer, the relation and the destination's original id, and the answers
+// are put in the order of the destinations before their sources are numbered. The blocks therefore
+// do not depend on which rank sampled which destination.
 #include "engine/sampling/sampler.h"
 
 #include <numeric>
@@ -25,12 +34,15 @@ void put_edge_features(const Graph& graph, int relation, const Destinations& des
   message.put(ids);
 }
 
-/// The original ids of each type, then the edges of each relation.
+/// Samples one layer for the destinations that a rank asked about. The message holds their original
+/// ids for each node type, and then the sampled edges of each relation.
 Message answer(const Graph& graph, const NodeSet& asked, int layer, const SampleQuery& query) {
   const Schema& schema = graph.schema();
   Message message;
   std::vector<Destinations> dests;
-  // By relation: the destinations that may have edges in it. Empty for a type that is not indexed.
+  // A type that many relations enter has an index of the relations in which each node has edges.
+  // For such a type, `listed` has each relation's destinations, so that the others are never
+  // visited. For any other type, every relation tries `all` the destinations.
   std::vector<Buffer<LocalId>> listed(schema.num_relations()), all(schema.num_node_types());
   for (int type = 0; type < schema.num_node_types(); ++type) {
     message.put(dests.emplace_back(graph, type, asked[type]).originals);
@@ -59,7 +71,8 @@ Message answer(const Graph& graph, const NodeSet& asked, int layer, const Sample
   return message;
 }
 
-/// The same as `assemble`, for a rank that answered itself alone and has no edge features.
+/// Does what `assemble` does, for a relation without edge features when this rank answered for all
+/// its own destinations. The one answer is then in order already, and needs no merging.
 void assemble_own(Message& answer, NodeIndex& index, Block& block) {
   const auto dests = answer.take<LocalId>();
   const auto counts = answer.take_narrow<int64_t>();
@@ -72,8 +85,8 @@ void assemble_own(Message& answer, NodeIndex& index, Block& block) {
   block.edge_ids.emplace_back();
 }
 
-/// Puts the next relation of the answers in destination order, and numbers its sources. Its edges
-/// have `width` features.
+/// Takes the next relation from every rank's answer, merges the edges into the order of their
+/// destinations, and gives their sources local ids. Each edge has `width` feature values.
 void assemble(const Route& route, int dest_type, int64_t width, std::vector<Message>& answers,
               NodeIndex& index, Block& block) {
   struct Run {

@@ -1,3 +1,7 @@
+// Writes an array file whose arrays can be filled in any order, or side by side. An array's size is
+// announced first, which fixes its place in the file. It then collects its bytes in a block of its
+// own, and hashes and writes each block as it fills. The index and the trailer are written last, so
+// an unfinished file is never taken for a whole one.
 #include "formats/arrays/array_writer.h"
 
 #include <algorithm>
@@ -27,7 +31,7 @@ void ArraySink::append_and_flush(std::span<const std::byte> bytes) {
 void ArraySink::flush() {
   if (!hasher_) return;
   hasher_->add(block_);
-  // A block of zeros is left as a hole.
+  // A block of zeros is not written. The hole that this leaves in the file reads as zeros.
   if (block_[0] != std::byte{0} || std::memcmp(block_.data(), block_.data() + 1, used_ - 1) != 0) {
     file_->write_at(next_, block_);
   }

@@ -1,3 +1,7 @@
+// Decodes text of unknown encoding into UTF-8, piece by piece. UTF-16 is recognised by its byte
+// order mark or by a zero in the first two bytes. In any other file, valid UTF-8 passes through,
+// and each byte that is not valid is read as Windows-1252. A character that is cut off at the end
+// of a piece waits for the next piece.
 #include "formats/files/encoding.h"
 
 #include <cerrno>
@@ -24,7 +28,8 @@ int character_length(std::string_view text) {
     if (i == text.size()) return -1;
     if ((static_cast<unsigned char>(text[i]) & 0xc0) != 0x80) return 0;
   }
-  // Too long a spelling, a surrogate, or a number past Unicode's last.
+  // These are the overlong encodings, the surrogates and the numbers past Unicode's last, none of
+  // which is valid UTF-8.
   const auto second = static_cast<unsigned char>(text[1]);
   const bool is_wrong = (lead == 0xe0 && second < 0xa0) || (lead == 0xed && second > 0x9f) ||
                         (lead == 0xf0 && second < 0x90) || (lead == 0xf4 && second > 0x8f);

@@ -80,7 +80,8 @@ ScratchFile::ScratchFile(fs::path folder)
     : folder_(std::move(folder)),
       descriptor_(open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
   if (descriptor_) return;
-  // NFS has no files that are nameless from the start.
+  // Some file systems, such as NFS, lack O_TMPFILE. There the file is made with a name, which is
+  // removed at once.
   std::string name = folder_ / "squall-XXXXXX";
   descriptor_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
   if (!descriptor_) fail_to("make");

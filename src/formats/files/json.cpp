@@ -10,8 +10,9 @@
 namespace squall {
 namespace {
 
-/// The library's own builder keeps the last of two equal keys, has no limit on depth, and takes
-/// quadratic time over an object that keeps its order.
+/// Builds a document from the parser's events. The library's own builder is not used because it
+/// silently keeps the last of two equal keys, has no limit on depth, and takes quadratic time for
+/// an object that keeps the order of its keys.
 class DocumentBuilder final : public nlohmann::json_sax<Json> {
  public:
   DocumentBuilder(Json& document, const std::string& source)

@@ -1,3 +1,7 @@
+// Downloads a file so that an interrupted download can go on. The bytes go to a ".part" file, and a
+// note beside it records the URL and the server's version of the file. A later request asks for the
+// rest only if that version still holds, and otherwise starts again. The file gets its real name
+// only when it is whole. The download gives up after several tries in a row that get no further.
 #include "formats/locations/download.h"
 
 #include <curl/curl.h>
@@ -24,7 +28,8 @@ int64_t size_or_zero(const fs::path& file) {
   return fs::exists(file) ? static_cast<int64_t>(fs::file_size(file)) : 0;
 }
 
-/// One request for what `partial` lacks. `note` remembers which version of which file that is.
+/// One HTTP request for the bytes that the file `partial` still lacks. The file `note` records the
+/// URL and the version from which the earlier bytes came.
 class Request {
  public:
   Request(const std::string& url, fs::path partial, fs::path note)
@@ -50,7 +55,7 @@ class Request {
     curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", have_).c_str());
   }
 
-  /// Whether the file is now whole.
+  /// Makes the request, and returns whether the file is now whole.
   bool run() {
     const CURLcode code = curl_easy_perform(curl_.get());
     if (error_) std::rethrow_exception(error_);

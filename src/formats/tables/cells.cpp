@@ -1,3 +1,8 @@
+// Reads a column of any Arrow type as ids, texts or numbers. Scalars, lists, nested lists and texts
+// with a separator are all first reduced to one form, called runs: a flat array of items, and the
+// offset at which each row's items start. A value that may have been damaged or could be read in
+// two ways, such as an id that a spreadsheet has rounded, is rejected with its file, row and
+// column.
 #include "formats/tables/cells.h"
 
 #include <arrow/array.h>
@@ -35,7 +40,7 @@ std::shared_ptr<arrow::Array> without_dictionary(const std::shared_ptr<arrow::Ar
   return check_read(arrow::compute::Cast(*array, values), file);
 }
 
-/// As in 1.23457E+18, which is all that a spreadsheet keeps of a long number.
+/// Whether the text looks like 1.23457E+18, which is all that a spreadsheet keeps of a long number.
 bool is_rounded_number(std::string_view text) {
   const size_t plus = text.size() - 3;
   return text.size() >= 5 && text[plus] == '+' &&
@@ -43,7 +48,7 @@ bool is_rounded_number(std::string_view text) {
          parse_real(replace_all(text, ",", ".")).has_value();
 }
 
-/// As in 1.234, which is over a thousand where the comma marks decimals.
+/// Whether the text looks like 1.234. Where the comma marks decimals, that may mean 1234.
 bool may_group_thousands(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   const size_t point = text.find('.');
@@ -161,7 +166,7 @@ Cells::Runs Cells::runs(const Separator& separator, bool may_have_brackets) cons
   if (holds_text() && separator) return split_texts(*separator, may_have_brackets);
   Runs runs{std::vector<int64_t>(size() + 1), array_};
   std::iota(runs.offsets.begin(), runs.offsets.end(), 0);
-  // Lists of lists are read row by row.
+  // Nested lists are flattened one level at a time, so that each row ends up with one run of items.
   while (arrow::is_list_like(runs.items->type_id())) {
     const auto lists = cast_to<arrow::LargeListArray>(
         *runs.items, arrow::large_list(runs.items->type()->field(0)));

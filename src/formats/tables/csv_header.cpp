@@ -1,3 +1,7 @@
+// Finds the header of a CSV file that may start with a title or use another separator than was
+// declared. Each of the first lines is split with each likely separator, and the first split that
+// has all the wanted columns wins. If none has, the split with most of them is returned, so that
+// the error can list the columns that the file does have.
 #include "formats/tables/csv_header.h"
 
 #include <algorithm>

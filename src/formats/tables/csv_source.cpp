@@ -1,5 +1,7 @@
-// Arrow's block parser splits the text. Its streaming reader is not used, since that reads far
-// ahead and takes an unclosed quote to run to the end of the file.
+// Reads CSV piece by piece. Arrow's block parser splits the whole rows of a piece, and the
+// unfinished last row is carried over to the next. Every cell is passed on as text. Arrow's
+// streaming reader is not used, because it reads far ahead and lets an unclosed quote run to the
+// end of the file.
 #include <arrow/array/builder_binary.h>
 #include <arrow/csv/parser.h>
 
@@ -43,7 +45,8 @@ class CsvRows {
   }
 
  private:
-  /// For a row with the wrong number of cells.
+  /// Decides what to do with a row that has the wrong number of cells. A blank row is skipped, and
+  /// any other is recorded as the problem to report.
   arrow::csv::InvalidRowResult judge(const arrow::csv::InvalidRow& row) {
     const std::string blanks = std::string(" \t\x1a") + header_.separator;
     if (row.text.find_first_not_of(blanks) == std::string_view::npos) {
@@ -62,7 +65,8 @@ class CsvRows {
     uint32_t used = 0;
     const arrow::Status status = parser.Parse(text, &used);
     if (!status.ok() && problem_at_ != nullptr) {
-      // The rows before it are counted, and have their own faults found first.
+      // The rows before the faulty one are parsed first. That gives its row number, and lets an
+      // earlier fault be reported before it.
       parse(text.substr(0, std::exchange(problem_at_, nullptr) - text.data()), take);
       reject("{}, row {}: {}", path_, rows_ + 1, problem_);
     }
@@ -85,7 +89,7 @@ class CsvRows {
     check_read(parser.VisitColumn(place, pass_on), path_);
   }
 
-  /// Spreadsheets save an empty row as separators alone.
+  /// Returns which rows have any content, since spreadsheets save an empty row as bare separators.
   std::vector<bool> filled_rows(const arrow::csv::BlockParser& parser) const {
     std::vector<bool> filled(parser.num_rows());
     int64_t blank = parser.num_rows();

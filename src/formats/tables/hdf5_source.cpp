@@ -1,4 +1,5 @@
-// Each dataset is a column. Its first dimension counts rows, and any others make a vector.
+// Reads an HDF5 file as a table in which each dataset is a column. A dataset's first dimension
+// counts the rows, and any other dimensions are flattened into one vector for each row.
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/buffer.h>
@@ -30,7 +31,8 @@ class Handle {
   hid_t id_;
 };
 
-/// The library may have been built for one thread. It also prints its errors unless told not to.
+/// Takes the lock that every use of HDF5 needs, because the library may have been built without
+/// thread safety. It also stops the library from printing its own errors.
 std::unique_lock<std::mutex> enter_library() {
   static std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -40,7 +42,8 @@ std::unique_lock<std::mutex> enter_library() {
 
 hid_t open_file(const std::string& path) {
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  // A compressed chunk that the cache cannot hold is unpacked again for each batch.
+  // The chunk cache is enlarged, because a compressed chunk that does not fit in it would be
+  // unpacked again for each batch.
   H5Pset_cache(access, 0, 10007, size_t{16} << 20, 1);
   H5Pset_file_locking(access, /*use_file_locking=*/true, /*ignore_when_disabled=*/true);
   const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
@@ -87,7 +90,8 @@ class Dataset {
     start[0] = first;
     size[0] = count;
     H5Sselect_hyperslab(space_, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr);
-    // With the same shape on both sides, the library copies whole runs.
+    // The memory is given the same shape as the selection, which lets the library copy whole runs
+    // of values at once.
     const Handle memory(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr));
     auto values = read_values(memory, count * static_cast<int64_t>(width_));
     if (shape_.size() == 1 || width_ == 1) return values;

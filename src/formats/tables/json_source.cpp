@@ -1,4 +1,7 @@
-// JSON Lines, and also what people mistake for it: records that span lines, or one list of them.
+// Reads JSON Lines, and also two forms that people mistake for it: records that span several lines,
+// and one list of records. The parser's events go straight into the wanted columns and no document
+// is built, so the file is never in memory as a whole. A key that a record lacks gives an empty
+// cell.
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/buffer.h>
@@ -166,7 +169,8 @@ class RecordReader final : public nlohmann::json_sax<Json> {
 
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
                    const Json::exception& error) override {
-    // The library counts lines from the start of the record.
+    // The library counts lines from the start of the record, which would mislead, so its position
+    // is cut from the message.
     const std::string message = json_message(error);
     reject("{}, row {}: this is not valid JSON: {}", path_, rows_ + 1,
            trim(message.substr(message.find(':') + 1)));
@@ -201,7 +205,7 @@ class RecordReader final : public nlohmann::json_sax<Json> {
   std::vector<JsonColumn> columns_;
   JsonText text_;
   const std::function<bool()>* go_on_ = nullptr;
-  /// Where values go, if they are wanted.
+  /// The column of the key being read, or null if that key is not wanted.
   JsonColumn* column_ = nullptr;
   /// A record's own keys are at depth 1.
   int depth_ = 0;
@@ -212,7 +216,8 @@ class RecordReader final : public nlohmann::json_sax<Json> {
 }  // namespace
 
 TableSource open_json(const TableFile& file, std::span<const std::string> columns) {
-  // A record may leave keys out, so the header is all keys up to where each column has been seen.
+  // The file has no header, and a record may leave keys out. So a first reading collects keys until
+  // every wanted column has been seen, and those keys serve as the header.
   RecordReader first(file.path, {});
   size_t known = 0;
   first.read([&] {

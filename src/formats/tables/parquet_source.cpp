@@ -13,7 +13,8 @@
 namespace squall {
 namespace {
 
-/// Few enough for the row group whose rows are widest.
+/// Returns a number of rows for a batch that keeps it small even in the row group whose rows are
+/// widest.
 int64_t batch_rows(const parquet::FileMetaData& file, const std::vector<int>& leaves) {
   int64_t rows = kBatchValues / 4;
   for (int index = 0; index < file.num_row_groups(); ++index) {
@@ -30,7 +31,8 @@ int64_t batch_rows(const parquet::FileMetaData& file, const std::vector<int>& le
   return std::max<int64_t>(rows, 1);
 }
 
-/// Parquet numbers the leaves of nested columns.
+/// Adds the indices of a field's leaves. Parquet selects columns by leaf, and a nested column may
+/// have several.
 void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
   if (field.is_leaf() && std::ranges::count(leaves, field.column_index) == 0) {
     leaves.push_back(field.column_index);

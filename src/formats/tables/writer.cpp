@@ -66,7 +66,7 @@ ArrowArray to_arrow(const TypedValues& values) {
       arrow::ArrayData::Make(types.at(static_cast<size_t>(array.dtype)), array.rows * array.width,
                              {array.width == 1 ? filled : nullptr,
                               arrow::Buffer::Wrap(array.data, array.bytes().size())}));
-  // Few programs read Parquet's half floats.
+  // Half floats are widened, because few programs can read them from Parquet.
   if (array.dtype == DType::kFloat16) {
     ARROW_ASSIGN_OR_RAISE(items, arrow::compute::Cast(*items, arrow::float32()));
   }

@@ -1,3 +1,6 @@
+// Parses DGL's binary files without DGL. Each structure in them starts with a magic number, which
+// is checked, as is every size against the length of the file. The parser records where each array
+// lies and skips over its numbers, which are streamed later when they are needed.
 #include "formats/tensors/dgl_file.h"
 
 #include <fstream>
@@ -14,7 +17,9 @@ constexpr uint64_t kArraysFile = 0xDD5A9FBE3FA2443F, kGraphsFile = 0xDD2E4FF046B
                    kPairs = 0xDD61FFD305DFF127, kCompressed = 0xDD6CD31205DFF127;
 constexpr int64_t kHeaderBytes = 4096, kLongestName = 4096, kMostDimensions = 64;
 
-/// Rows as pairs, or compressed; then the columns and the edge ids, which may be left empty.
+/// A sparse adjacency matrix as DGL saves it. `rows` has each edge's row in the form `kPairs`
+/// (COO), and the offset of each row's edges in the other two (CSR and CSC). If `ids` is empty, an
+/// edge's id is its position.
 struct Matrix {
   enum class Form : uint8_t { kPairs, kBySource, kByDest };
   Form form;
@@ -101,7 +106,7 @@ class Parser {
     matrix(Matrix::Form::kBySource);
   }
 
-  /// The first of the forms in which the relation is saved.
+  /// Reads a relation, which may be saved in up to three forms, and returns the first of them.
   Matrix relation() {
     expect(kRelation, "a relation");
     const auto saved = take<uint64_t>();

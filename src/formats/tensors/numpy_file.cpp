@@ -9,7 +9,8 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY", kExtension = ".npy";
 constexpr int64_t kLongestHeaderBytes = 1 << 16;
 
-/// The header is a Python dict. This is what follows `key`, from `open` up to `close`.
+/// Returns the text between the first `open` and `close` after `key`. The header is a Python dict
+/// literal, and this is all the parsing that it needs.
 std::string_view header_value(std::string_view header, std::string_view key, char open, char close,
                               std::string_view place) {
   const size_t at = header.find(key);

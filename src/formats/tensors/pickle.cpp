@@ -1,3 +1,8 @@
+// A pickle is a program for a stack machine, and this file implements those of its instructions
+// that saved tensors need. Where Python would import a name or make a call, this machine only
+// builds a value that records it, so nothing in the file is ever run. Every read is checked against
+// the end of the input, and the number of values is limited. Values may be shared and may contain
+// themselves, so code that walks them must limit its own depth.
 #include "formats/tensors/pickle.h"
 
 #include <cstring>

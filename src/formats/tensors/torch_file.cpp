@@ -1,3 +1,8 @@
+// Reads the files of torch.save without Python. Such a file is a ZIP archive with a pickle that
+// describes the objects, and an entry for each tensor's storage. The pickle is read as inert data,
+// and is rejected if it names anything but the known constructors of tensors, arrays and dicts.
+// Each array is named by its path of keys and indices. A tensor's shape and strides are checked to
+// stay within its storage, whose numbers are read only when the array is opened.
 #include "formats/tensors/torch_file.h"
 
 #include <algorithm>
@@ -46,7 +51,8 @@ bool is_data(std::string_view name) {
   return storage_type(name) || is_numpy_array(name) || std::ranges::count(kOthers, name) > 0;
 }
 
-/// Protocol 2 has no bytes, so each is saved as the character of that number.
+/// Pickle's protocol 2 has no type for bytes, so it saves each byte as the Unicode character with
+/// that number. This turns the UTF-8 of those characters back into the bytes.
 std::string from_latin1_text(std::string_view text) {
   std::string bytes;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -141,7 +147,8 @@ class TorchReader {
     return text;
   }
 
-  /// Sharing could make a small file stand for endless values, so visits are counted.
+  /// Collects the arrays under a value. Values can be shared, so a small file could stand for a
+  /// huge or endless tree. The number of visits is therefore limited.
   void visit(const Pickled& value, const std::string& name,
              int depth) {  // NOLINT(misc-no-recursion)
     if (depth > kDeepestNesting || --visits_left_ < 0 || name.size() > kLongestName) {
@@ -220,7 +227,7 @@ class TorchReader {
   }
 
   ZipFile zip_;
-  /// By name, less the top folder.
+  /// The index of each entry of the archive, by its name without the top folder.
   std::map<std::string, int> entries_;
   std::map<const Pickled*, std::shared_ptr<const std::string>> decoded_;
   std::vector<SavedArray> arrays_;

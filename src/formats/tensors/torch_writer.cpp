@@ -1,3 +1,6 @@
+// Writes one tensor in the format of torch.save: a ZIP archive with a pickle that describes the
+// tensor, and an entry with its numbers. The shape is known only at the end, so the numbers are
+// collected in a temporary file until then.
 #include "formats/tensors/torch_writer.h"
 
 #include <zip.h>
@@ -16,7 +19,8 @@ std::string integer(int64_t number) { return "\x8a\x08" + bytes_of(number, 8); }
 std::string text(const std::string& value) { return "X" + bytes_of(std::ssize(value), 4) + value; }
 std::string tuple(const std::string& items) { return "(" + items + "t"; }
 
-/// _rebuild_tensor_v2(storage, 0, shape, strides, False, OrderedDict()), in pickle's protocol 2.
+/// Returns a pickle, in protocol 2, of this call: _rebuild_tensor_v2(storage, 0, shape, strides,
+/// False, OrderedDict()).
 std::string describe_tensor(int64_t count, int64_t width) {
   const std::string storage =
       tuple(text("storage") + (width > 0 ? "ctorch\nFloatStorage\n" : "ctorch\nLongStorage\n") +

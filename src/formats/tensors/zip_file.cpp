@@ -21,7 +21,8 @@ class EntryStream {
     left_ -= std::ssize(bytes);
     if (left_ < 0 || take(bytes) != std::ssize(bytes))
       reject("{} is damaged: it ends early", place_);
-    // The library compares the checksum when it meets the end.
+    // The library verifies an entry's checksum only when a read meets its end, so one more byte is
+    // asked for after the last.
     std::byte more{};
     if (left_ == 0 && take({&more, 1}) != 0) reject("{} is damaged: it is too long", place_);
   }

@@ -1,4 +1,6 @@
-// TFRecord framing around Event messages, in the wire format of protocol buffers.
+// Writes TensorBoard's event files without the protocol buffer library. Each record is an Event
+// message, encoded here field by field, in TFRecord framing: the length and then the message, each
+// followed by its masked CRC-32C. The field numbers are those of TensorFlow's Event and Summary.
 #include "learn/metrics/event_file.h"
 
 #include <crc32c/crc32c.h>

@@ -1,3 +1,8 @@
+// Computes the metrics of classification and regression. Most need only sums, such as how often
+// each class was predicted, was the label, or was both. Each rank keeps these sums, and they are
+// added across the ranks at the end. Metrics that read a curve need every prediction, so
+// predictions are kept only if such a metric was asked for, and are gathered one class at a time.
+// An average over classes leaves out the classes for which the metric is undefined.
 #include "learn/metrics/label_tally.h"
 
 #include <cmath>

@@ -43,7 +43,8 @@ void MetricsFile::write(const std::string& line) {
 void MetricsFile::start(const Json& facts) {
   Json event = {{"event", "start"}};
   event.update(facts);
-  // A path need not be UTF-8.
+  // The facts may hold a path, which need not be UTF-8. Invalid bytes are replaced, since the
+  // library would otherwise throw.
   write(event.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 

@@ -1,3 +1,6 @@
+// Computes the metrics of link prediction from the rank of each true edge among its candidates.
+// `sums` has one entry for each metric, then the number of candidates, and last the number of true
+// edges. All of these are plain sums, so two tallies merge by addition.
 #include "learn/metrics/ranking.h"
 
 namespace squall {

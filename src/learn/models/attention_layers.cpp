@@ -1,5 +1,8 @@
-// GAT (Veličković et al., 2018) and its relational form, GATv2 (Brody et al., 2022), and HGT (Hu et
-// al., 2020), each as GraphStorm computes it.
+// The attention layers, each as GraphStorm computes it: GAT (Veličković et al., 2018) and its
+// relational form, GATv2 (Brody et al., 2022), and HGT (Hu et al., 2020). Each scores the edges of
+// a relation, takes a softmax over each destination's edges, and sums the sources' values with
+// those weights. This file builds the layers from segment operations, one relation at a time. Where
+// `attends_fused` allows it, GAT, RGAT and HGT take their messages from one fused kernel instead.
 #include <cmath>
 
 #include "engine/kernels/attend_project.h"
@@ -10,7 +13,8 @@
 namespace squall {
 namespace {
 
-/// `head_dots` of the rows times a weight, without making those.
+/// Returns `head_dots` of `rows` times `weight`. The vector is applied to the weight first, so the
+/// projected rows are never made.
 at::Tensor projected_dots(const at::Tensor& rows, const at::Tensor& weight,
                           const at::Tensor& vector) {
   return rows.mm(head_dots(weight, vector));
@@ -20,9 +24,10 @@ at::Tensor at_sources(const Flow& flow, const at::Tensor& rows) {
   return flow.edges.defined() ? rows : select_rows(rows, flow.segments->sources);
 }
 
-/// LeakyReLU(edge + destination) for each edge, less a constant for each segment, which a softmax
-/// ignores. Where all of a segment's sums have one sign, the destination has no effect. Written
-/// this way its gradient is then exactly zero, and not rounding noise for Adam to magnify.
+/// Returns LeakyReLU(edge + destination) for each edge, less a constant for each segment, which the
+/// softmax ignores. The constant is the destination's term times the slope of the segment's first
+/// edge. If all of a segment's sums have one sign, the destination has no effect, and this form
+/// makes its gradient exactly zero instead of rounding noise that Adam would magnify.
 at::Tensor leaky_sums(const Flow& flow, const at::Tensor& edges, const at::Tensor& dests) {
   const Segments& segments = *flow.segments;
   const at::Tensor index = segment_of_edges(segments, edges.device()),
@@ -59,13 +64,16 @@ at::Tensor gatv2_messages(const Pass& pass, const Flow& flow, const at::Tensor& 
   return attend(pass, flow, values, head_dots(sums, pass["attention"]));
 }
 
-/// With edge features, each channel has an attention of its own.
+/// Computes RGAT's messages for a relation with edge features, where each column of the values has
+/// attention weights of its own.
 at::Tensor channel_messages(const Pass& pass, const Flow& flow, const at::Tensor& dests) {
   const at::Tensor values = pass.linear("source", flow.combined(pass.spec().edge_op));
   return attend(pass, flow, values, leaky_sums(flow, values, pass.linear("dest", dests)));
 }
 
-/// The relation's matrices act on the destination's side, which has fewer rows.
+/// Computes HGT's messages for one relation. The relation's two matrices are applied to the queries
+/// and to the summed messages instead of to the keys and the values. That gives the same result,
+/// and the destinations have fewer rows.
 at::Tensor hgt_messages(const Pass& pass, const Flow& flow, const at::Tensor& queries) {
   const Schema& schema = pass.model.schema();
   const Pass source = pass.in(schema.node_types[flow.source_type].name + "/");

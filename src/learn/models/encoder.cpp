@@ -1,3 +1,11 @@
+// Runs the encoder over the blocks of a sample. Features and learnable rows first become input
+// states. Then each block runs one stage: a GNN layer or, before those, the construction of inputs
+// for node types that have none. A layer computes its messages, and then applies its norm, ReLU,
+// feed-forward layers, dropout and residual, as far as the model has them.
+//
+// A block's destinations are the first of its inputs, so a node's previous state is found at the
+// same row. Dropout is keyed by original ids and by its place in the model, so a node gets the same
+// mask on whichever rank it is computed.
 #include "learn/models/encoder.h"
 
 #include <ATen/core/grad_mode.h>
@@ -26,7 +34,9 @@ Rows gradient_of(const Table& table) {
   return table.rows ? Rows{table.gradient()} : as_rows(squall::gradient_of(table.handle));
 }
 
-/// xW for features x, eP for a learnable row e, and [xW, e]P for both.
+/// Returns a type's input state. It is xW for features x, eP for a learnable row e, and [xW, e]P
+/// for a type that has both, where W and P are parameters. If the features form several groups,
+/// each has its own layer with a ReLU, and the results are joined and projected.
 State project(const Pass& pass, int type, Factor features, Factor rows) {
   const ModelSpec& spec = pass.spec();
   const auto groups = feature_projections(pass.model.schema(), spec, type);
@@ -88,7 +98,8 @@ Tensors edge_states(const Pass& root, const Block& block) {
   return states;
 }
 
-/// The types that are not constructed keep their states.
+/// Builds states from their neighbours for the node types that have neither features nor learnable
+/// rows. The other types keep the states that they have.
 States construct_inputs(const Pass& root, const Block& block, const States& states) {
   const ModelSpec& spec = root.spec();
   const Pass pass = root.in(kConstructScope);
@@ -146,7 +157,8 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
     const auto type = static_cast<int>(outputs.size());
     const Pass own = pass.with(type);
     const std::string norm = root.model.schema().node_types[type].name + "/norm";
-    // With edge features, GraphStorm's GraphSAGE activates and normalises twice.
+    // With edge features, GraphStorm's GraphSAGE activates and normalises twice. The same is done
+    // here, so that the two compute the same function.
     if (spec.encoder == EncoderKind::kSage && spec.has_edge_features())
       output = own.norm(norm, tail.norm, output.relu());
     output = own.norm(norm, tail.norm, output);

@@ -1,3 +1,5 @@
+// Lists the encoder's parameters. Each call gives a parameter's name here, then its name in
+// GraphStorm (the "foreign" name), its shape, and the rule for its initial values.
 #include "base/text.h"
 #include "learn/models/parameter_scope.h"
 

@@ -1,3 +1,9 @@
+// Prepares one flow for each relation that has sampled edges. A flow gets only the source rows that
+// it reads, and its segments are renumbered to match: one row for each distinct source, or one for
+// each edge if the edges have states. In a graph with one relation and no edge states, the flow
+// uses the layer's input as it is. The flows that share a node type select their rows in one
+// operation, so that the backward pass makes one gradient of the type's size, and not one for each
+// relation.
 #include "learn/models/flows.h"
 
 #include <ATen/ops/cat.h>
@@ -9,7 +15,8 @@
 namespace squall {
 namespace {
 
-/// Rows of one type, for several flows.
+/// The rows that several flows want from one type's table, listed end to end so that one operation
+/// selects them all.
 struct Selection {
   std::vector<size_t> flows;
   std::vector<int64_t> sizes;

@@ -1,3 +1,7 @@
+// Expresses GAT, RGAT and HGT as terms of the `attend_project` kernel. All that these layers do to
+// a source before scoring or summing it is linear. So the input projection, the layer's weights and
+// the relation's matrices are multiplied together into one matrix for the keys and one for the
+// values, and the kernel applies those to the stored rows.
 #include "learn/models/fused_attention.h"
 
 #include <cmath>
@@ -9,8 +13,10 @@
 namespace squall {
 namespace {
 
-/// `make(relation, dests)` gives the four tensors of a term, as they apply to states, where `dests`
-/// is what `of_dests` gave for its destinations' type.
+/// Runs the kernel with a term for each relation that has edges. `make(relation, dests)` returns
+/// the term's keys, queries, values and bias as they would apply to states, and any input
+/// projection is folded in here. `dests` is what `of_dests` returned for the relation's destination
+/// type.
 Tensors fused_messages(const Pass& pass, const LayerInput& input, Scoring scoring,
                        const std::function<at::Tensor(int)>& of_dests,
                        const std::function<AttentionTerm(int, const at::Tensor&)>& make) {
@@ -24,7 +30,8 @@ Tensors fused_messages(const Pass& pass, const LayerInput& input, Scoring scorin
     const Relation& relation = schema.relations[r];
     if (!sources.contains(relation.source_type)) {
       const State& state = input.states[relation.source_type];
-      // Every head reads the whole of a row, so a wide one is projected first.
+      // The kernel's work for each head grows with the width of a row, so stored rows that are much
+      // wider than the states are projected first.
       const bool as_stored = state.factors().size() == 1 &&
                              state.factors()[0].table.rows->width <= 2 * pass.spec().hidden_size;
       const Factor factor = as_stored ? state.factors()[0] : Factor{Table::of(state.values())};
@@ -50,7 +57,8 @@ bool attends_fused(const Pass& pass, const LayerInput& input) {
     relations += int{edges.size() > 0};
     segments += edges.size();
   }
-  // Each relation costs a fold and a pass over the destinations, which a great many do not repay.
+  // Each relation costs the fused kernel a product of weights and a pass over all destinations.
+  // That does not pay if there are many relations and each reaches few of the destinations.
   return pass.spec().fused && !pass.spec().has_edge_features() &&
          (relations <= 16 || 8 * segments >= relations * input.block.num_dests());
 }

@@ -1,3 +1,7 @@
+// The decoders and losses for labels on nodes and edges. A decoder turns the embedding of a node,
+// or those of an edge's two ends, into outputs. The loss terms of a rank's examples are summed and
+// then divided by a divisor that the caller gives. `loss_share` says how much one example adds to
+// that divisor.
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/softplus.h>
@@ -54,7 +58,8 @@ at::Tensor weights_or_ones(const std::vector<float>& weights, const at::Tensor& 
                          : send_to<float>(outputs.device(), weights);
 }
 
-/// Each term of the loss.
+/// Returns the terms of the loss before they are summed: one for each example under cross entropy,
+/// and otherwise one for each output.
 at::Tensor loss_terms(const LossSpec& loss, const at::Tensor& outputs, const at::Tensor& labels) {
   if (loss.kind == Kind::kMse || loss.kind == Kind::kShrinkage) {
     const at::Tensor gaps = outputs.sub(labels);
@@ -73,7 +78,8 @@ at::Tensor loss_terms(const LossSpec& loss, const at::Tensor& outputs, const at:
         .add(zeros.mul(if_zero))
         .mul(weights);
   }
-  // The chance of the other class, to the power gamma, is exp(-gamma * that class's cross entropy).
+  // This is the focal loss, which weighs a term by the probability of the wrong class to the power
+  // gamma. That equals exp(-gamma * the wrong class's cross entropy), which is already at hand.
   const bool weighs = loss.alpha >= 0;
   return labels.mul(if_one)
       .mul(if_zero.mul(-loss.gamma).exp())

@@ -1,3 +1,8 @@
+// The decoders and losses for link prediction. Every decoder scores in two steps. It first applies
+// the relation to the known end of an edge, the anchor, which gives a query. It then compares the
+// query with each candidate for the other end, by a dot product or a distance. So the relation is
+// applied once for an edge, however many candidates there are. In the losses, column 0 of the
+// scores belongs to the true edge and the other columns to its negatives.
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/softplus.h>
@@ -14,7 +19,8 @@ namespace {
 
 using Kind = LossSpec::Kind;
 
-/// To find a source, the relation is applied backwards from the destination.
+/// Applies each anchor's relation to it. If the candidates replace the source, the anchor is the
+/// destination, so a translation or a rotation is applied backwards.
 at::Tensor queries_of(Model& model, const DecoderSpec& decoder, const at::Tensor& anchors,
                       std::span<const LocalId> relations, bool replace_source) {
   if (!decoder.has_relation_rows()) return anchors;

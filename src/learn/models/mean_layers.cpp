@@ -1,4 +1,7 @@
-// RGCN (Schlichtkrull et al., 2018) and GraphSAGE (Hamilton et al., 2017).
+// The layers of RGCN (Schlichtkrull et al., 2018) and GraphSAGE (Hamilton et al., 2017). In their
+// plain forms, both are a sum of terms, each the mean of some sources times a weight, and one call
+// of `mean_project` computes the whole layer. Edge states and max pooling do not fit that form, and
+// are computed with segment operations.
 #include <cmath>
 
 #include "engine/device/ops.h"
@@ -9,15 +12,17 @@
 namespace squall {
 namespace {
 
-/// The mean of some sources, times a weight. The self loop is one of these.
+/// One term of a layer: the mean of some sources, times a weight. The self loop is a term in which
+/// each destination is its own only source.
 struct Mean {
   int source_type, dest_type;
   const Segments* segments;
   at::Tensor weight;
 };
 
-/// A mean commutes with a projection, so the projection is folded into the layer's weight, and the
-/// states themselves are never made. That does not pay where the relation has few edges.
+/// Sums the terms without making the input states. A mean commutes with a projection, so a state's
+/// projection is folded into each term's weight, and the kernel averages the stored rows. Each fold
+/// is a matrix product, so if many terms read a type with few rows, its states are made after all.
 Tensors folded_means(const Pass& pass, const std::vector<Mean>& means, const LayerInput& input,
                      const at::Tensor& bias) {
   std::vector<Table> tables;
@@ -65,7 +70,7 @@ Mean relation_mean(const Pass& pass, const LayerInput& input, int index, at::Ten
           std::move(weight)};
 }
 
-/// The sum of each segment's rows, times its number of edges to this power.
+/// Returns the sum of each segment's rows, times the segment's number of edges raised to `power`.
 at::Tensor scaled_sum(const Pass& pass, const at::Tensor& rows, const SharedSegments& segments,
                       float power) {
   const Matrix weights = Matrix::allocate(segments->offsets.back(), 1);
@@ -139,7 +144,7 @@ Tensors sage_layer(const Pass& pass, const LayerInput& input) {
   };
   const Segments& edges = input.block.relations[0];
   if (pass.spec().fused && !pass.spec().has_edge_features()) {
-    // The ReLU commutes with the maximum, which has fewer rows.
+    // The ReLU commutes with the maximum, so it is applied afterwards, when there are fewer rows.
     const State pooled = pass.state(pass.relu(pass.ops().max(project(), borrow(edges))));
     auto spread = std::make_shared<Segments>(Segments::identity(edges.size()));
     spread->rows = edges.rows;

@@ -49,6 +49,8 @@ at::Tensor Pass::norm(const std::string& name, Norm kind, const at::Tensor& x) c
   at::Tensor normed = at::batch_norm(x, own["weight"], own["bias"], new_mean, new_variance, learns,
                                      kMomentum, kEpsilon, false);
   const at::NoGradGuard no_gradients;
+  // The running statistics are not changed here. Their change is added to their gradients, and is
+  // applied when the model is updated.
   mean.grad().add_(new_mean.sub(mean));
   variance.grad().add_(new_variance.sub(variance));
   return normed;

@@ -8,7 +8,8 @@
 namespace squall {
 namespace {
 
-/// An undefined `weight` leaves the factors' own projections.
+/// Returns the first `count` states times `weight`, plus `bias`, straight from the stored rows. If
+/// `weight` is undefined, only the factors' own projections are applied.
 at::Tensor project_first(std::span<const Factor> factors, int64_t count, const at::Tensor& weight,
                          const at::Tensor& bias) {
   const auto selves = std::make_shared<Segments>(Segments::identity(count));
