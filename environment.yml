@@ -36,7 +36,6 @@ dependencies:
   - pytorch=2.10.0=cpu_mkl_py313_h86e55c7_103
   - pyarrow=24.0.0=py313h78bf25f_0
   - numpy=2.5.4=py313hb5f73ae_0
-  - pyyaml=6.0.3=py313h3dea7bd_1
   - nanobind=2.12.0=pyhd8ed1ab_0
   - pip=26.2.1=pyh145f28c_0
   # Packages
@@ -46,6 +45,7 @@ dependencies:
   - gtest=1.17.0=h84d6215_1
   - gmock=1.17.0=ha770c72_1
   - rapidcheck=2023.4.13=hb700be7_4
+  - pyyaml=6.0.3=py313h3dea7bd_1
   - pytest=9.1.1=pyhc364b38_2
   - pytest-xdist=3.8.0=pyhd8ed1ab_0
   - pandas=3.0.6=np2py313h4900a6c_0

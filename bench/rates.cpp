@@ -5,10 +5,10 @@
 #include <functional>
 #include <numeric>
 
-#include "formats/files/mapping.h"
 #include "base/random.h"
 #include "base/stopwatch.h"
 #include "engine/kernels/simd.h"
+#include "formats/files/mapping.h"
 
 namespace squall {
 namespace {

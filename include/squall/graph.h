@@ -55,9 +55,9 @@ class [[gnu::visibility("default")]] Graph {
   /// Collective, as is all that follows. Any nodes' features or labels. A missing class is -1.
   Floats read(const std::string& type, const std::string& column, Nodes nodes) const;
 
-  /// Between global ids and the rows of the input tables.
-  Ids original_ids(const std::string& type, Nodes nodes) const;
-  Ids global_ids(const std::string& type, Nodes originals) const;
+  /// These two translate between global ids and the rows of the input tables.
+  OriginalIds original_ids(const std::string& type, Nodes nodes) const;
+  Ids global_ids(const std::string& type, Originals originals) const;
 
   std::variant<std::vector<int64_t>, std::vector<std::string>> raw_ids(const std::string& type,
                                                                        Nodes nodes) const;

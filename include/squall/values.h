@@ -4,6 +4,8 @@
 #include <memory>
 #include <span>
 
+#include "squall/ids.h"
+
 namespace squall::api {
 
 /// A row-major array, kept alive by `owner` if it has one.
@@ -18,8 +20,14 @@ struct Values {
   std::span<T> row(int64_t index) const { return all().subspan(index * width, width); }
 };
 
+/// Global ids, or places within a batch.
 using Ids = Values<int64_t>;
 using Floats = Values<float>;
+/// Global ids, by which every function names nodes unless it takes `Originals`.
 using Nodes = std::span<const int64_t>;
+
+/// Rows of the input tables, as a result and as an argument.
+using OriginalIds = Values<OriginalId>;
+using Originals = std::span<const OriginalId>;
 
 }  // namespace squall::api

@@ -10,7 +10,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import yaml
 
 from . import _core
 from .graph import PathName
@@ -33,24 +32,15 @@ class Result:
         return list(steps.values())
 
 
-def _metrics_file_in(config: Path) -> object:
-    try:
-        sections = yaml.safe_load(config.read_bytes())["gsf"].values()
-    except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError):
-        return None  # The program says what is wrong.
-    named = (keys.get("metrics_file") for keys in sections if isinstance(keys, dict))
-    return next(filter(None, named), None)
-
-
 def _job(command: str, part_config: PathName, options: dict[str, object]) -> Result:
     workspace = Path(str(options.get("workspace", "."))).absolute()
     # The first host writes the metrics, and may share no other folder with this one.
     parent = workspace if os.access(workspace, os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix=".squall-", dir=parent) as folder:
-        named = options.get("metrics_file") or _metrics_file_in(workspace / str(options["cf"]))
-        file = workspace / str(named or Path(folder) / "metrics.jsonl")
+        link = Path(folder) / "metrics.jsonl"
         given = {key: value for key, value in options.items() if key != "cf" or value is not None}
-        run(command, given | {"part_config": part_config, "metrics_file": file})
+        run(command, given | {"part_config": part_config, "metrics_link": link})
+        file = link.resolve()
         events = list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
     if not events and not options.get("dry_run"):
         warnings.warn(f"the result is empty: only the first host has {file}", stacklevel=3)
@@ -64,7 +54,10 @@ def train(part_config: PathName, cf: PathName | None = None, **options: object) 
 
 
 def infer(part_config: PathName, cf: PathName | None = None, **options: object) -> Result:
-    """Evaluates the checkpoint in `restore_model_path`, and writes its predictions."""
+    """Evaluates the checkpoint in `restore_model_path`, and writes its predictions.
+
+    The checkpoint describes its model, so this and `embed` need no `cf`.
+    """
     return _job("infer", part_config, {"cf": cf, **options})
 
 

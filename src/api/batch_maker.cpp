@@ -39,7 +39,21 @@ std::vector<int> plan_columns(const ItemType& type, const Words& names, std::str
   return columns;
 }
 
-/// A misspelt one would hide nothing. A graph need not have all of the usual three.
+Pipeline::Columns plan_inputs(const Schema& schema, const Sampling& sampling) {
+  Pipeline::Columns columns{FeatureColumns(schema.num_node_types()),
+                            FeatureColumns(schema.num_relations())};
+  for (const auto& [name, names] : sampling.features) {
+    const int type = schema.node_type(name, "features");
+    columns.nodes[type] = plan_columns(schema.node_types[type], names, "features");
+  }
+  for (const auto& [name, names] : sampling.edge_features) {
+    const int relation = schema.relation(name, "edge_features");
+    columns.edges[relation] = plan_columns(schema.relations[relation], names, "edge_features");
+  }
+  return columns;
+}
+
+/// A misspelt split would hide nothing. A graph need not have all of the usual three.
 void check_link_splits(const Schema& schema, const Words& splits) {
   if (splits.size() != 3)
     reject("link_splits must name three splits: for training, validation and test");
@@ -104,58 +118,45 @@ Links to_links(std::span<const squall::Links> all, int relation, int64_t num_neg
 
 }  // namespace
 
-BatchMaker::BatchMaker(const Graph& graph, const Sampling& sampling)
-    : shared(graph.state),
+BatchMaker::BatchMaker(const Graph& opened, const Sampling& sampling)
+    : shared(opened.state),
       key(sampling.seed),
-      fanouts(plan_fanouts(shared->graph.schema(), sampling)),
-      twins(plan_twins(shared->graph.schema(), sampling)),
-      features_(shared->graph.schema().num_node_types()),
-      edge_features_(shared->graph.schema().num_relations()),
+      fanouts(plan_fanouts(graph.schema(), sampling)),
+      twins(plan_twins(graph.schema(), sampling)),
+      pipeline_(graph, hidden, plan_inputs(graph.schema(), sampling), no_rows_),
       cache_bytes_(sampling.cache_bytes) {
-  const Schema& schema = shared->graph.schema();
-  for (const auto& [name, columns] : sampling.features) {
-    const int type = schema.node_type(name, "features");
-    features_[type] = plan_columns(schema.node_types[type], columns, "features");
-  }
-  for (const auto& [name, columns] : sampling.edge_features) {
-    const int relation = schema.relation(name, "edge_features");
-    edge_features_[relation] = plan_columns(schema.relations[relation], columns, "edge_features");
-  }
   if (cache_bytes_.value_or(0) < 0) reject("cache_bytes must not be negative");
-  prefault_graph(shared->graph, features_);
   if (sampling.link_splits.empty()) return;
-  check_link_splits(schema, sampling.link_splits);
-  hidden = HiddenEdges(shared->graph, shared->ranks->group(), twins, {&sampling.link_splits, 1});
+  check_link_splits(graph.schema(), sampling.link_splits);
+  hidden = HiddenEdges(graph, shared->ranks->group(), twins, {&sampling.link_splits, 1});
 }
 
-Sample BatchMaker::sample(Group& group, const SeedSource& source, const Targets& targets,
-                          int64_t index) const {
-  const Key draws = source.shuffles ? step_key(key, "neighbours", 0, index) : evaluation_key(key);
-  return sample_blocks(graph, group, targets.nodes,
-                       {fanouts, 0, static_cast<int>(fanouts.size()), draws, hidden,
-                        targets.excluded, edge_features_});
+BatchRecipe BatchMaker::recipe(const SeedSource& source, int64_t index) const {
+  return {fanouts, 0, static_cast<int>(fanouts.size()),
+          source.shuffles ? step_key(key, "neighbours", 0, index) : evaluation_key(key)};
 }
 
 Batch BatchMaker::make(Group& group, const SeedSource& source, int64_t index) {
-  if (!cache_) {
-    const int64_t bytes = cache_bytes_.value_or(
-        source.shuffles ? usual_cache_bytes(remote_feature_bytes(graph, features_), 1) : 0);
-    cache_ = cache_hot_features(graph, group, features_, bytes, source.steps, [&](int64_t trial) {
-      return std::vector<NodeSet>{sample(group, source, source.draw(group, trial), trial).inputs};
+  if (!std::exchange(has_filled_cache_, true)) {
+    const CacheLimit limit{source.shuffles ? cache_bytes_ : cache_bytes_.value_or(0)};
+    pipeline_.fill_cache(group, limit, source.steps, [&](int64_t trial) {
+      return std::vector<NodeSet>{
+          pipeline_.sample(group, recipe(source, trial), source.draw(group, trial)).sample.inputs};
     });
   }
   const Schema& schema = graph.schema();
-  const Targets targets = source.draw(group, index);
-  const Sample drawn = sample(group, source, targets, index);
-  const std::vector<RowView> rows = cache_->fetch(graph, group, features_, drawn.inputs, {});
-  Batch batch{targets.global_size, to_blocks(schema, drawn)};
+  const FeatureColumns& columns = pipeline_.columns().nodes;
+  const squall::Batch made =
+      pipeline_.make(group, recipe(source, index), source.draw(group, index));
+  const Targets& targets = made.targets;
+  Batch batch{targets.global_size, to_blocks(schema, made.sample)};
   for (int type = 0; type < schema.num_node_types(); ++type) {
     const NodeType& info = schema.node_types[type];
-    batch.inputs[info.name] = to_ids(drawn.inputs[type]);
+    batch.inputs[info.name] = to_ids(made.sample.inputs[type]);
     batch.num_seeds[info.name] = std::ssize(targets.nodes[type]);
-    if (features_[type].empty()) continue;
-    (batch.features[info.name] = to_floats(rows[type].gather())).width =
-        feature_width(info, features_[type]);
+    if (columns[type].empty()) continue;
+    (batch.features[info.name] = to_floats(made.features[type].host.gather())).width =
+        feature_width(info, columns[type]);
   }
   if (targets.examples.labels.width > 0) batch.labels = to_floats(targets.examples.labels);
   for (const int relation : source.relations) {

@@ -2,9 +2,7 @@
 
 #include "api/state.h"
 #include "config/options.h"
-#include "engine/sampling/sampler.h"
-#include "engine/fetch/feature_cache.h"
-#include "engine/sampling/targets.h"
+#include "engine/batches/pipeline.h"
 
 namespace squall::api {
 
@@ -19,11 +17,12 @@ struct SeedSource {
   int64_t num_negatives = 0;
 };
 
-/// Turns seeds into batches. Once it is made, only the loader's thread uses it.
+/// Runs the engine's pipeline for one loader, and turns its batches into the caller's arrays. Once
+/// it is made, only the loader's thread uses it.
 class BatchMaker {
  public:
   /// Collective, on the caller's group.
-  BatchMaker(const Graph& graph, const Sampling& sampling);
+  BatchMaker(const Graph& opened, const Sampling& sampling);
 
   /// Collective, on the loader's group.
   Batch make(Group& group, const SeedSource& source, int64_t index);
@@ -36,13 +35,13 @@ class BatchMaker {
   HiddenEdges hidden;
 
  private:
-  Sample sample(Group& group, const SeedSource& source, const Targets& targets,
-                int64_t index) const;
+  BatchRecipe recipe(const SeedSource& source, int64_t index) const;
 
-  FeatureColumns features_, edge_features_;
+  /// The caller's learnable rows are its own affair, so the pipeline gets none.
+  const OwnedRows no_rows_{graph, std::vector<int64_t>(graph.schema().num_node_types())};
+  Pipeline pipeline_;
   std::optional<int64_t> cache_bytes_;
-  /// Filled before the first batch.
-  std::optional<FeatureCache> cache_;
+  bool has_filled_cache_ = false;
 };
 
 }  // namespace squall::api

@@ -1,12 +1,11 @@
 // Checkpoints of a model of the user's own. docs/formats.md gives their files.
 #include "api/state.h"
-#include "formats/arrays/array_file.h"
-#include "formats/files/json.h"
 #include "base/text.h"
 #include "config/job_config.h"
-#include "learn/checkpoint/checkpoint_info.h"
 #include "engine/output/row_files.h"
 #include "engine/output/shared_files.h"
+#include "formats/arrays/array_file.h"
+#include "formats/files/json.h"
 
 namespace squall::api {
 namespace fs = std::filesystem;
@@ -19,9 +18,13 @@ constexpr const char *kInfoFile = "own_model.json", *kStateFile = "state.squall"
 Json describe(const Rows::State& rows) {
   const NodeType& type = rows.graph->graph.schema().node_types[rows.type];
   return {{"node_type", type.name},
-          {"width", rows.rows.values.widths()[rows.type]},
+          {"width", rows.values.widths()[rows.type]},
           {"count", type.count()},
           {"ids_hash", type.ids_hash}};
+}
+
+TypeRows rows_of(Rows::State& rows) {
+  return {rows.graph->graph, rows.type, rows.values, &rows.optimiser};
 }
 
 void check_target(const fs::path& folder) {
@@ -77,7 +80,7 @@ void save_checkpoint(const Graph& graph, const fs::path& folder,
                {"rows", Json::object()}};
   ArrayWriter file(own);
   for (const auto& [name, table] : rows) {
-    save_rows(file, name, table.state->graph->graph, table.state->type, table.state->rows);
+    save_rows(file, name, rows_of(*table.state));
     info["rows"][name] = describe(*table.state);
   }
   file.finish();
@@ -102,8 +105,7 @@ std::string load_checkpoint(const Graph& graph, const fs::path& folder,
   const ArrayFile file(readable.path() / kStateFile);
   file.verify("state");
   for (const auto& [name, table] : rows) {
-    load_rows({readable.path(), row_files, name}, table.state->graph->graph, table.state->type,
-              table.state->rows, true);
+    load_rows({readable.path(), row_files, name}, rows_of(*table.state));
   }
   const auto bytes = file.get("state", DType::kInt8, -1).as<char>();
   return {bytes.begin(), bytes.end()};

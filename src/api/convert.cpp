@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "engine/fetch/id_index.h"
-#include "learn/plan/planning.h"
 
 namespace squall::api {
 
@@ -11,12 +10,14 @@ Ids allocate_ids(int64_t rows, int64_t width) {
   return {values->data(), rows, width, std::move(values)};
 }
 
+void check_node(const NodeType& type, int64_t node) {
+  if (node >= 0 && node < type.count()) return;
+  reject("there is no {} node {}: the ids run from 0 to {}", quote(type.name), node,
+         type.count() - 1);
+}
+
 void check_nodes(const NodeType& type, Nodes nodes) {
-  for (const int64_t node : nodes) {
-    if (node >= 0 && node < type.count()) continue;
-    reject("there is no {} node {}: the ids run from 0 to {}", quote(type.name), node,
-           type.count() - 1);
-  }
+  for (const int64_t node : nodes) check_node(type, node);
 }
 
 Distinct::Distinct(const squall::Graph& graph, int type, Nodes given) : nodes(graph.no_nodes()) {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "graph/graph.h"
 #include "engine/kernels/rows.h"
+#include "graph/graph.h"
 #include "squall/values.h"
 
 namespace squall::api {
@@ -22,7 +22,8 @@ inline Floats to_floats(const Matrix& matrix) {
   return {matrix.data, matrix.rows, matrix.width, matrix.owner};
 }
 
-/// Rejects an id that no node of the type has.
+/// These reject an id that no node of the type has.
+void check_node(const NodeType& type, int64_t node);
 void check_nodes(const NodeType& type, Nodes nodes);
 
 /// The caller's nodes of one type, without repeats.

@@ -1,9 +1,9 @@
 #include "api/convert.h"
 #include "api/state.h"
 #include "base/text.h"
-#include "engine/sampling/items.h"
 #include "engine/fetch/directory.h"
 #include "engine/fetch/features.h"
+#include "engine/sampling/items.h"
 
 namespace squall::api {
 namespace {
@@ -13,10 +13,8 @@ Type describe(const ItemType& type) {
   for (const ColumnInfo& column : type.columns) {
     if (column.role > ColumnRole::kRegressionLabel) continue;
     const bool one_class = column.role == ColumnRole::kClassLabel && column.width == 1;
-    result.columns[column.name] = {
-        column.width, column.role == ColumnRole::kFeature,
-        one_class ? std::max(column.greatest_class + 1, std::ssize(column.class_names)) : 0,
-        column.class_names};
+    result.columns[column.name] = {column.width, column.role == ColumnRole::kFeature,
+                                   one_class ? column.num_classes() : 0, column.class_names};
   }
   for (const SplitInfo& split : type.splits) result.splits[split.name] = split.count;
   return result;
@@ -33,8 +31,10 @@ squall::Graph open(const Ranks::State& ranks, const std::filesystem::path& part_
   squall::Graph graph = squall::Graph::verified(read_manifest(part_config), ranks.layout);
   const std::string& own = graph.manifest().identity;
   const std::string first = ranks.group().broadcast("graph", own);
-  if (ranks.group().any("other graph", own != first))
-    reject("{} is not the same graph on every host. Copy it again.", part_config.string());
+  ranks.check_together([&] {
+    if (own != first)
+      reject("{} is not the same graph on every host. Copy it again.", part_config.string());
+  });
   return graph;
 }
 
@@ -79,21 +79,21 @@ Floats Graph::read(const std::string& type, const std::string& column, Nodes nod
   return values;
 }
 
-Ids Graph::original_ids(const std::string& type, Nodes nodes) const {
+OriginalIds Graph::original_ids(const std::string& type, Nodes nodes) const {
   const int index = state->type(type);
   const Distinct distinct(state->graph, index, nodes);
   const auto found = find_original_ids(state->graph, state->ranks->group(), distinct.nodes);
-  Ids ids = allocate_ids(std::ssize(nodes));
-  std::ranges::transform(distinct.places, ids.data,
-                         [&](LocalId place) { return value(found[index][place]); });
-  return ids;
+  const auto ids = std::make_shared<Buffer<OriginalId>>();
+  for (const LocalId place : distinct.places) ids->push_back(found[index][place]);
+  return {ids->data(), std::ssize(*ids), 1, ids};
 }
 
-Ids Graph::global_ids(const std::string& type, Nodes originals) const {
+Ids Graph::global_ids(const std::string& type, Originals originals) const {
   const int index = state->type(type);
-  check_nodes(state->graph.schema().node_types[index], originals);
+  for (const OriginalId id : originals)
+    check_node(state->graph.schema().node_types[index], value(id));
   std::vector<Buffer<OriginalId>> asked(state->graph.schema().num_node_types());
-  for (const int64_t id : originals) asked[index].push_back(OriginalId{id});
+  asked[index].assign(originals.begin(), originals.end());
   return to_ids(find_global_ids(state->graph, state->ranks->group(), asked)[index]);
 }
 
@@ -101,13 +101,13 @@ std::variant<std::vector<int64_t>, std::vector<std::string>> Graph::raw_ids(cons
                                                                             Nodes nodes) const {
   const int index = state->type(type);
   const Distinct distinct(state->graph, index, nodes);
-  const RawIds ids = find_raw_ids(state->graph, state->ranks->group(), distinct.nodes)[index];
-  std::vector<int64_t> integers;
+  const RawIds ids =
+      find_raw_ids(state->graph, state->ranks->group(), distinct.nodes)[index].select(
+          distinct.places);
+  if (!ids.is_text) return std::vector(ids.integers.begin(), ids.integers.end());
   std::vector<std::string> texts;
-  for (const LocalId place : distinct.places)
-    ids.is_text ? texts.push_back(ids.spell(place)) : integers.push_back(ids.integers[place]);
-  if (ids.is_text) return texts;
-  return integers;
+  for (int64_t i = 0; i < ids.size(); ++i) texts.push_back(ids.spell(i));
+  return texts;
 }
 
 }  // namespace squall::api

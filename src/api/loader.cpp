@@ -1,23 +1,12 @@
 // An epoch's thread makes a batch, waits until its caller asks for that or leaves, and then has the
 // ranks vote. It hands the batch over only if none has left, so all end at the same step. While the
 // caller works on one batch, the thread makes the next.
-#include <thread>
-
 #include "api/seeds.h"
 #include "base/log.h"
 #include "base/parallel.h"
 #include "config/task_config.h"
 
 namespace squall::api {
-
-struct Epoch::State {
-  std::shared_ptr<Ranks::State> ranks;
-  bool asked = false, left = false, ended = false;
-  std::optional<Batch> ready;
-  std::exception_ptr error;
-
-  bool answered() const { return ready || ended; }
-};
 
 struct Loader::State {
   State(const Graph& graph, const Sampling& sampling) : maker(graph, sampling) {}
@@ -30,46 +19,26 @@ struct Loader::State {
 
 namespace {
 
-void deliver(Loader::State& loader, Epoch::State& epoch, int64_t first, int64_t end) {
-  Ranks::State& ranks = *epoch.ranks;
+void deliver(Loader::State& loader, int64_t first, int64_t end,
+             const Prefetcher<Batch>::Outlet& outlet) {
+  loop_threads() = 1;
+  Group& group = *loader.group;
   for (int64_t index = first; index < end; ++index) {
-    Batch batch = loader.maker.make(*loader.group, loader.source, index);
-    std::unique_lock lock(ranks.mutex);
-    ranks.changed.wait(lock, [&] { return epoch.asked || epoch.left || ranks.finished; });
-    const bool leaving = epoch.left || ranks.finished;
-    lock.unlock();
+    Batch batch = loader.maker.make(group, loader.source, index);
+    const bool leaving = !outlet.wait_for_room();
     const std::vector<int> leavers =
-        loader.group->gather("next batch", std::vector<int>(int{leaving}, loader.group->rank()));
-    if (!leavers.empty() && std::ssize(leavers) < loader.group->size())
+        group.gather("next batch", std::vector<int>(int{leaving}, group.rank()));
+    if (!leavers.empty() && std::ssize(leavers) < group.size())
       log_info("note: rank {} has left its loop over a loader, so all ranks do", leavers.front());
     if (!leavers.empty()) return;
-    lock.lock();
-    epoch.ready = std::move(batch);
-    epoch.asked = false;
-    ranks.changed.notify_all();
+    outlet.put(std::move(batch));
   }
 }
 
-/// The loader's group is free only once the epoch `before` has ended.
-void run_epoch(std::shared_ptr<Loader::State> loader, Epoch::State& epoch,
-               const Epoch::State* before, int64_t first, int64_t end) {
-  Ranks::State& ranks = *epoch.ranks;
-  loop_threads() = 1;
-  std::unique_lock lock(ranks.mutex);
-  ranks.changed.wait(lock, [&] { return before == nullptr || before->ended; });
-  std::exception_ptr error = before != nullptr ? before->error : nullptr;
-  lock.unlock();
-  try {
-    if (!error) deliver(*loader, epoch, first, end);
-  } catch (...) {
-    error = std::current_exception();
-  }
-  loader.reset();
-  lock.lock();
-  epoch.error = error;
-  epoch.ended = true;
-  --ranks.running_epochs;
-  ranks.changed.notify_all();
+/// Throws what the epoch's thread threw, because its group is then of no more use.
+void await_end(Epoch::State& epoch) {
+  while (!epoch.batches.wait_for_end(3600)) continue;
+  epoch.batches.settle();
 }
 
 Sampling with_link_splits(Sampling sampling) {
@@ -79,28 +48,12 @@ Sampling with_link_splits(Sampling sampling) {
 
 }  // namespace
 
-bool Epoch::wait(double seconds) {
-  Ranks::State& ranks = *state_->ranks;
-  std::unique_lock lock(ranks.mutex);
-  if (state_->answered()) return true;
-  state_->asked = true;
-  ranks.changed.notify_all();
-  return ranks.changed.wait_for(lock, std::chrono::duration<double>(seconds),
-                                [&] { return state_->answered(); });
-}
+bool Epoch::wait(double seconds) { return state_->batches.wait(seconds); }
 
-std::optional<Batch> Epoch::next() {
-  while (!wait(3600)) continue;
-  const std::scoped_lock lock(state_->ranks->mutex);
-  if (!state_->ready && state_->error) std::rethrow_exception(state_->error);
-  return std::exchange(state_->ready, std::nullopt);
-}
+std::optional<Batch> Epoch::next() { return state_->batches.next(); }
 
 void Epoch::leave() {
-  if (!state_) return;
-  const std::scoped_lock lock(state_->ranks->mutex);
-  state_->left = true;
-  state_->ranks->changed.notify_all();
+  if (state_) state_->batches.leave();
 }
 
 Loader::Loader(const Graph& graph, const NodeSeeds& seeds, const Order& order,
@@ -127,16 +80,20 @@ Epoch Loader::epoch(int64_t number, int64_t first_step) {
   if (number < 0 || number > INT32_MAX) reject("the epoch is {}, and epochs count from 0", number);
   if (first_step < 0 || first_step > steps())
     reject("first_step is {}, and an epoch has {} steps", first_step, steps());
-  const auto epoch = std::make_shared<Epoch::State>(state_->maker.shared->ranks);
-  const auto before = std::exchange(state_->latest, epoch);
-  Epoch{before}.leave();
-  const std::scoped_lock lock(epoch->ranks->mutex);
-  // A rank that fails must be able to exit while this thread waits for the others.
-  std::thread([loader = state_, epoch, before, first = number * steps() + first_step,
-               end = (number + 1) * steps()]() mutable {
-    run_epoch(std::move(loader), *epoch, before.get(), first, end);
-  }).detach();
-  ++epoch->ranks->running_epochs;
+  const std::shared_ptr<Epoch::State> before = state_->latest;
+  if (before) before->batches.leave();
+  Ranks::State& ranks = *state_->maker.shared->ranks;
+  const std::scoped_lock lock(ranks.mutex);
+  std::erase_if(ranks.epochs, [](const auto& epoch) { return epoch->batches.wait_for_end(0); });
+  const auto epoch = std::make_shared<Epoch::State>(
+      [loader = state_, before, first = number * steps() + first_step,
+       end = (number + 1) * steps()](const auto& outlet) {
+        // The loader's group is free only once the epoch before has ended.
+        if (before) await_end(*before);
+        deliver(*loader, first, end, outlet);
+      });
+  ranks.epochs.push_back(state_->latest = epoch);
+  if (ranks.finished) epoch->batches.leave();
   return Epoch(epoch);
 }
 

@@ -1,7 +1,8 @@
 #include "api/state.h"
 #include "base/parallel.h"
-#include "config/cluster_config.h"
+#include "base/stopwatch.h"
 #include "cluster/launch/gathering.h"
+#include "config/cluster_config.h"
 
 namespace squall::api {
 
@@ -20,7 +21,7 @@ Ranks::State::State(int seconds) {
 
 Group& Ranks::State::group() const {
   loop_threads() = threads;
-  return world->training();
+  return world->group();
 }
 
 std::shared_ptr<Group> Ranks::State::spare_group() {
@@ -66,9 +67,11 @@ int64_t Ranks::greatest(int64_t value) const {
 void Ranks::finish(double seconds) {
   std::unique_lock lock(state->mutex);
   if (std::exchange(state->finished, true)) return;
-  state->changed.notify_all();
-  state->changed.wait_for(lock, std::chrono::duration<double>(seconds),
-                          [&] { return state->running_epochs == 0; });
+  const auto epochs = state->epochs;
+  lock.unlock();
+  for (const auto& epoch : epochs) epoch->batches.leave();
+  const Stopwatch stopwatch;
+  for (const auto& epoch : epochs) epoch->batches.wait_for_end(seconds - stopwatch.seconds());
 }
 
 }  // namespace squall::api

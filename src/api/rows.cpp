@@ -12,28 +12,27 @@ Rows make_rows(const Graph& graph, const std::string& type, int64_t width) {
   const int index = graph.state->type(type);
   std::vector<int64_t> widths(graph.state->graph.schema().num_node_types());
   widths[index] = width;
-  return {
-      std::make_shared<Rows::State>(graph.state, index, LearnableRows(graph.state->graph, widths))};
+  return {std::make_shared<Rows::State>(graph.state, index, OwnedRows(graph.state->graph, widths))};
 }
 
 }  // namespace
 
 Rows Rows::learnable(const Graph& graph, const std::string& type, int64_t width, int64_t seed) {
   Rows made = make_rows(graph, type, width);
-  made.state->rows.initialise(graph.state->graph, Key(seed).with("rows"));
+  initialise_rows(graph.state->graph, Key(seed).with("rows"), made.state->values);
   return made;
 }
 
 Rows Rows::scratch(const Graph& graph, const std::string& type, int64_t width,
                    const std::filesystem::path& folder) {
   Rows made = make_rows(graph, type, width);
-  OwnedRows& values = made.state->rows.values;
+  OwnedRows& values = made.state->values;
   values = OwnedRows(graph.state->graph, values.widths(), folder);
   return made;
 }
 
 Floats Rows::own() const {
-  Floats values = to_floats(state->rows.values.of(state->type));
+  Floats values = to_floats(state->values.of(state->type));
   values.owner = state;
   return values;
 }
@@ -41,7 +40,7 @@ Floats Rows::own() const {
 Floats Rows::read(Nodes nodes) const {
   const Distinct distinct(state->graph->graph, state->type, nodes);
   Floats values = distinct.spread(
-      state->rows.values.fetch(state->graph->ranks->group(), distinct.nodes)[state->type]);
+      state->values.fetch(state->graph->ranks->group(), distinct.nodes)[state->type]);
   values.width = own().width;
   return values;
 }
@@ -62,10 +61,10 @@ void Rows::update(Nodes nodes, const Values<const float>& gradients, double rate
   }
   std::vector<RowView> by_type(distinct.nodes.size());
   by_type[type] = RowView::of(sums);
-  const Route route = state->rows.values.route_to(group, distinct.nodes);
+  const Route route = state->values.route_to(group, distinct.nodes);
   const AskedNodes merged = merge_asked(route);
-  state->rows.update(type, merged.nodes[type], push_rows(group, route, merged, by_type)[type],
-                     rate);
+  state->optimiser.update(state->values, type, merged.nodes[type],
+                          push_rows(group, route, merged, by_type)[type], rate);
 }
 
 }  // namespace squall::api

@@ -5,8 +5,8 @@
 #include "api/convert.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "engine/sampling/chunks.h"
 #include "engine/fetch/directory.h"
+#include "engine/sampling/chunks.h"
 #include "engine/sampling/item_order.h"
 #include "engine/sampling/link_targets.h"
 
@@ -14,27 +14,27 @@ namespace squall::api {
 namespace {
 
 /// The ordinals that each step takes, of `count` items.
-class Dealer {
+class Steps {
  public:
-  Dealer(int64_t count, const Order& order, Key key) : shuffles_(order.shuffle) {
+  Steps(int64_t count, const Order& order, Key key) : shuffles_(order.shuffle) {
     constexpr int64_t kLargest = int64_t{1} << 40;
     const int64_t batch = order.global_batch_size;
     if (batch < 1 || batch > kLargest) reject("the batch size is {}, and must be positive", batch);
-    deck_ = {0, count, divide_up(count, batch), batch, false, order_key(key)};
+    order_ = {0, count, divide_up(count, batch), batch, false, order_key(key)};
   }
 
-  SeedSource source() const { return {deck_.steps, shuffles_}; }
+  SeedSource source() const { return {order_.steps, shuffles_}; }
 
   std::vector<int64_t> ordinals(int64_t index) const {
-    if (shuffles_) return deck_.ordinals(index);
-    const int64_t first = index % deck_.steps * deck_.batch;
-    std::vector<int64_t> ordinals(std::min(deck_.batch, deck_.count - first));
+    if (shuffles_) return order_.ordinals(index);
+    const int64_t first = index % order_.steps * order_.batch;
+    std::vector<int64_t> ordinals(std::min(order_.batch, order_.count - first));
     std::iota(ordinals.begin(), ordinals.end(), first);
     return ordinals;
   }
 
  private:
-  Deck deck_{.key = Key(0)};
+  ItemOrder order_{.key = Key(0)};
   bool shuffles_;
 };
 
@@ -107,10 +107,10 @@ SeedSource node_seeds(const BatchMaker& maker, const NodeSeeds& seeds, const Ord
                                     : ItemSet::all_nodes(graph, type);
   Buffer<GlobalId> listed;
   if (seeds.nodes) listed = join_nodes(*maker.shared, type, *seeds.nodes);
-  const Dealer dealer(seeds.nodes ? std::ssize(listed) : items.count(), order, maker.key);
-  SeedSource source = dealer.source();
+  const Steps steps(seeds.nodes ? std::ssize(listed) : items.count(), order, maker.key);
+  SeedSource source = steps.source();
   source.draw = [=, &graph, listed = std::move(listed)](Group& /*group*/, int64_t index) {
-    const std::vector<int64_t> ordinals = dealer.ordinals(index);
+    const std::vector<int64_t> ordinals = steps.ordinals(index);
     Targets targets{.nodes = graph.no_nodes(), .global_size = std::ssize(ordinals)};
     Buffer<GlobalId>& own = targets.nodes[type];
     if (listed.empty()) own = owned_nodes(graph, type, items.at(ordinals));
@@ -134,22 +134,25 @@ SeedSource link_seeds(const BatchMaker& maker, const LinkSeeds& seeds, const Ord
   if (seeds.num_negatives < 0 || seeds.num_negatives > kMostNegatives)
     reject("num_negatives is {}, and must be from 0 to {}", seeds.num_negatives, kMostNegatives);
   const auto split = static_cast<Split>(place);
-  const auto head = std::make_shared<Head>();
-  head->config.mask_fields = splits;
-  head->config.train_negative_sampler = plan_sampler(seeds.negative_sampler);
-  head->config.num_negative_edges = seeds.num_negatives;
-  head->config.exclude_training_targets = seeds.exclude_targets;
-  head->train_relations = plan_relations(schema, seeds, split);
-  head->link_columns.resize(schema.num_relations());
-  const LinkTargets links(maker.graph, *head, maker.hidden, maker.twins, split);
+  LinkRecipe recipe{.split = split,
+                    .split_name = seeds.split,
+                    .sampler = plan_sampler(seeds.negative_sampler),
+                    .num_negatives = seeds.num_negatives,
+                    .exclude_targets = seeds.exclude_targets};
+  recipe.relations = plan_relations(schema, seeds, split);
+  recipe.columns.resize(schema.num_relations());
+  const LinkTargets links(maker.graph, maker.hidden, maker.twins, recipe);
   const std::vector<int64_t> counts = links.counts();
-  const Dealer dealer(std::reduce(counts.begin(), counts.end()), order, maker.key);
-  SeedSource source = dealer.source();
-  source.relations = head->train_relations;
+  const Steps steps(std::reduce(counts.begin(), counts.end()), order, maker.key);
+  SeedSource source = steps.source();
+  source.relations = recipe.relations;
   source.num_negatives = seeds.num_negatives;
-  source.draw = [head, links, dealer, key = maker.key, source](Group& group, int64_t index) {
+  source.draw = [links, steps, key = maker.key, source](Group& group, int64_t index) {
     const int64_t step = source.shuffles ? index : index % source.steps;
-    return links.draw(group, dealer.ordinals(index), step_key(key, "negatives", 0, step));
+    Targets targets = links.draw(group, steps.ordinals(index), step_key(key, "negatives", 0, step));
+    // The caller's autograd cannot cross ranks, so each rank embeds its own links' nodes.
+    targets.holder = Holder::kSelf;
+    return targets;
   };
   return source;
 }

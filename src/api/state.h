@@ -1,16 +1,22 @@
 // What the public classes hide.
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <mutex>
 
+#include "base/prefetcher.h"
 #include "cluster/comm/group.h"
+#include "engine/fetch/learnable_rows.h"
 #include "graph/graph.h"
 #include "squall/squall.h"
-#include "engine/fetch/learnable_rows.h"
 
 namespace squall::api {
+
+struct Epoch::State {
+  explicit State(Prefetcher<Batch>::Producer produce) : batches(0, std::move(produce)) {}
+
+  Prefetcher<Batch> batches;
+};
 
 struct Ranks::State {
   explicit State(int seconds);
@@ -29,10 +35,11 @@ struct Ranks::State {
   std::unique_ptr<World> world;
   std::vector<std::shared_ptr<Group>> spares;
 
-  /// Guards what follows, and every epoch's state.
+  /// Guards what follows.
   std::mutex mutex;
-  std::condition_variable changed;
-  int running_epochs = 0;
+  /// Every epoch whose thread may still be running. They are kept here so that nobody has to wait
+  /// for such a thread: a rank that fails must be able to exit while it waits for the others.
+  std::vector<std::shared_ptr<Epoch::State>> epochs;
   bool finished = false;
 };
 
@@ -46,7 +53,8 @@ struct Graph::State {
 struct Rows::State {
   std::shared_ptr<const Graph::State> graph;
   int type;
-  LearnableRows rows;
+  OwnedRows values;
+  RowOptimiser optimiser{graph->graph, values.widths()};
 };
 
 }  // namespace squall::api

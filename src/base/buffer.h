@@ -12,7 +12,8 @@ namespace squall {
 void* allocate_bytes(size_t bytes);
 void free_bytes(void* memory);
 
-/// For a loop that frees and allocates alike in each round: keeps freed pages for a minute.
+/// Has the allocator keep freed pages for a minute. That suits a loop that frees and allocates
+/// about the same memory in each round.
 void keep_freed_pages();
 
 template <typename T>

@@ -10,7 +10,8 @@ namespace squall {
 /// XXH3 of the bytes. Pass an earlier result as `seed` to chain pieces.
 uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed = 0);
 
-/// Gives `hash_bytes` of all that it was given, however that was cut into pieces.
+/// Hashes bytes that arrive in pieces. The result is `hash_bytes` of all the pieces joined,
+/// wherever they were cut.
 class Hasher {
  public:
   Hasher();

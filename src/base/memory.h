@@ -5,8 +5,8 @@
 
 namespace squall {
 
-/// The machine's memory, or less where a cgroup, such as a container's or a Slurm job's, allows
-/// less. `root` is where to look for /proc and /sys.
+/// Returns the size of the machine's memory, or the limit of this process's cgroup if that is
+/// lower, as it may be in a container or a Slurm job. `root` is where to look for /proc and /sys.
 int64_t usable_memory_bytes(const std::filesystem::path& root = "/");
 
 }  // namespace squall

@@ -11,7 +11,8 @@ constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size 
 /// The cores that this process may run on.
 int available_cores();
 
-/// How many threads the calling thread's parallel loops use. At first, one for each core.
+/// The number of threads that the calling thread's parallel loops use. It starts as one for each
+/// core, and may be assigned to.
 int& loop_threads();
 
 /// Calls `body(begin, end)` for each run of `grain` indices in [0, count), on OpenMP's threads. The

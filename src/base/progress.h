@@ -12,7 +12,8 @@ class ProgressBar;
 
 namespace squall {
 
-/// A bar on a terminal. Elsewhere, such as in a batch log, a plain line every ten seconds.
+/// Reports the progress of long work. On a terminal it draws a bar. Elsewhere, such as in a batch
+/// log, it logs a plain line every ten seconds.
 class Progress {
  public:
   /// The work runs from `first` to `total`.

@@ -15,14 +15,16 @@ constexpr uint64_t mix(uint64_t x) {
   return x ^ (x >> 31);
 }
 
+/// Names one purpose of random numbers. Keys for narrower purposes are derived from it with `with`.
+/// A key never changes, so the same key and `draw` always give the same number.
 class Key {
  public:
   constexpr explicit Key(uint64_t seed) : state_(mix(seed + kGolden)) {}
 
-  /// An independent key for one epoch, layer, node or the like.
+  /// Derives an independent key for one epoch, layer, node or the like.
   constexpr Key with(uint64_t part) const { return Key(state_ ^ mix(part + kOffset)); }
 
-  /// An independent key for one purpose or name.
+  /// Derives an independent key for one purpose or name.
   constexpr Key with(std::string_view name) const {
     Key key = with(name.size());
     for (const char c : name) key = key.with(static_cast<unsigned char>(c));
@@ -50,8 +52,9 @@ class Key {
   uint64_t state_;
 };
 
-/// A keyed bijection of [0, size) that takes no memory: a Feistel network over the next power of
-/// four, applied until the result falls in range (Black and Rogaway, 2002).
+/// A keyed shuffle of [0, size) that stores no table. It is a Feistel network, which is a bijection
+/// whatever its round function, over the next power of four. The network is applied again until the
+/// result falls in range (Black and Rogaway, 2002).
 class Permutation {
  public:
   Permutation(Key key, int64_t size);

@@ -1,4 +1,6 @@
-// SIGINT, SIGHUP, SIGTERM and SIGUSR1. One that the caller ignores, as nohup does, stays ignored.
+// Handling of SIGINT, SIGHUP, SIGTERM and SIGUSR1. To "note" a signal is to record it for the
+// program to act on later. A signal that the process was started ignoring, as under nohup, stays
+// ignored.
 #pragma once
 
 #include <array>
@@ -6,23 +8,24 @@
 
 namespace squall {
 
-/// Each ends the process at once, with 128 plus its number.
+/// Has each of the four signals end the process at once, with a status of 128 plus its number.
 void exit_on_signals();
 
-/// Each is only noted.
+/// Has each of the four signals only be noted, for `take_signal` or `stop_if_signalled` to find.
 void note_signals();
 
-/// SIGTERM and SIGUSR1 are noted, so that work can be saved. The process still ends this many
-/// seconds after a SIGTERM.
+/// Has SIGTERM and SIGUSR1 only be noted, so that work can be saved. The process still ends
+/// `seconds` after a SIGTERM.
 void note_warning_signals(double seconds);
 
-/// The last signal that was noted since the call before, or zero.
+/// Returns the last signal that was noted since the previous call, or zero if there was none.
 int take_signal();
 
-/// Whether the signal leaves time to save.
+/// Whether the signal is one that leaves time to save work: SIGTERM or SIGUSR1.
 bool is_warning_signal(int number);
 
-/// While one lives, signals are only noted, so that `stop_if_signalled` can unwind and clean up.
+/// While an object of this class lives, signals are only noted, so that `stop_if_signalled` can
+/// unwind the stack and clean up.
 class DeferredSignals {
  public:
   DeferredSignals();
@@ -34,7 +37,8 @@ class DeferredSignals {
   std::array<struct sigaction, 4> earlier_{};
 };
 
-/// Throws Interrupted if a signal has been noted. Every thread that asks is told.
+/// Throws Interrupted if a signal has been noted. The note is not cleared, so every thread that
+/// calls this stops.
 void stop_if_signalled();
 
 }  // namespace squall

@@ -14,14 +14,15 @@ std::string lower_case(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
-/// The pieces between separators, each trimmed. There is always at least one.
+/// Returns the pieces between separators, each trimmed. There is always at least one piece.
 std::vector<std::string> split(std::string_view text, std::string_view separator);
 
-/// These take the whole text, less surrounding spaces, or give nothing.
+/// The two parsers return nothing unless the whole text, apart from surrounding spaces, is a
+/// number.
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
-/// A size such as 512M, 2G or 1.5GiB, in powers of 1024. A bare number counts bytes.
+/// Parses a size such as 512M, 2G or 1.5GiB, in powers of 1024. A bare number counts bytes.
 std::optional<int64_t> parse_bytes(std::string_view text);
 std::string format_bytes(int64_t bytes);
 
@@ -29,13 +30,14 @@ std::string format_bytes(int64_t bytes);
 std::optional<std::string> nearest_name(std::string_view name,
                                         std::span<const std::string> candidates);
 
-/// The end of a message about an unknown name: the nearest candidate, then all of them.
+/// Returns the end of a message about an unknown name. It suggests the nearest candidate, if one is
+/// close, and then lists the candidates.
 std::string offer_names(std::string_view name, std::span<const std::string> candidates);
 
-/// What a shell reads as just these words.
+/// Quotes and joins the words, so that a shell reads the line back as exactly these words.
 std::string shell_line(std::vector<std::string> words);
 
-/// A user's value in quotes, on one line and of bounded length.
+/// Quotes a user's value for a message, keeping it to one line of bounded length.
 std::string quote(std::string_view text);
 
 /// The `name` of each item.

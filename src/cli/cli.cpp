@@ -6,12 +6,13 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "config/completion.h"
-#include "config/flags.h"
-#include "config/reference.h"
+#include "cli/rank_order.h"
 #include "cluster/launch/agent.h"
 #include "cluster/launch/host_check.h"
 #include "cluster/launch/launcher.h"
+#include "config/completion.h"
+#include "config/flags.h"
+#include "config/reference.h"
 
 namespace squall {
 namespace {

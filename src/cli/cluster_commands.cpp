@@ -1,9 +1,9 @@
 // `launch` and `doctor`.
 #include "base/text.h"
 #include "cli/commands.h"
-#include "graph/manifest.h"
 #include "cluster/launch/doctor.h"
 #include "cluster/launch/launcher.h"
+#include "graph/manifest.h"
 
 namespace squall {
 namespace {

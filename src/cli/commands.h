@@ -47,8 +47,7 @@ Invocation launch_command(const Words& command);
 /// `task` is what the command's name promises, if anything.
 Invocation job_command(Command command, const std::string& task = {});
 
-/// How a launcher starts its ranks. It is not for users.
-inline constexpr std::string_view kRankCommand = "__rank";
+/// Takes the arguments that follow kRankCommand.
 void run_rank(std::span<const std::string> arguments);
 
 }  // namespace squall

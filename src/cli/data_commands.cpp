@@ -1,11 +1,11 @@
 // The commands that make tables and graphs.
 #include "base/text.h"
 #include "cli/commands.h"
-#include "construct/read/construct.h"
-#include "construct/read/export_tables.h"
+#include "construct/generate/generate.h"
 #include "construct/importers/dgl_import.h"
 #include "construct/importers/prepare.h"
-#include "construct/generate/generate.h"
+#include "construct/read/construct.h"
+#include "construct/read/export_tables.h"
 
 namespace squall {
 namespace {

@@ -2,10 +2,10 @@
 #include <bit>
 #include <map>
 
-#include "formats/files/files.h"
-#include "formats/files/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "graph/manifest.h"
 
 namespace squall {
@@ -124,8 +124,7 @@ std::string task_keys(const Target& target) {
   }
   if (target.task.ends_with("classification")) {
     const ColumnInfo& label = *target.label;
-    const int64_t classes =
-        std::max({int64_t{2}, label.greatest_class + 1, std::ssize(label.class_names)});
+    const int64_t classes = std::max<int64_t>(2, label.num_classes());
     text += key("num_classes", label.width > 1 ? label.width : classes);
     if (label.width > 1) text += key("multilabel", true);
   }

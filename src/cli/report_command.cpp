@@ -1,8 +1,8 @@
 #include <algorithm>
 #include "base/error.h"
-#include "formats/files/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "formats/files/files.h"
 #include "report/page.h"
 
 namespace squall {

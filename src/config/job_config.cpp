@@ -4,10 +4,10 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "formats/files/files.h"
 #include "base/text.h"
 #include "config/graphstorm_options.h"
 #include "config/syntax.h"
+#include "formats/files/files.h"
 
 namespace squall {
 namespace {
@@ -16,7 +16,8 @@ constexpr Range kCount{.least = 1, .most = 1e12};
 
 void declare_job(Options& options, JobConfig& config) {
   options.section("Job");
-  options.add("cf", config.cf, "The YAML config. Flags override its keys.");
+  options.add("cf", config.cf, "The YAML config. Flags override its keys.")
+      .by_default("for `infer` and `embed`, what the checkpoint was trained with");
   options.alias("yaml_config_file", "cf");
   options.add("part_config", config.part_config, "The graph's JSON file, from `squall construct`.");
   options
@@ -65,7 +66,8 @@ void declare_inputs(Options& options, JobConfig& config) {
               "and one left out gets learnable rows.");
   options.add("use_node_embeddings", config.use_node_embeddings,
               "Give types with features learnable rows too.");
-  options.choice("input_activate", config.input_activate, {"none", "relu"},
+  options.choice("input_activate", config.input_activate,
+                 {kActivationNames.begin(), kActivationNames.end()},
                  "relu also brings dropout to the inputs.");
   options.add("num_ffn_layers_in_input", config.num_ffn_layers_in_input, kLayerCount,
               "Dense layers after the input's projection.");
@@ -101,7 +103,8 @@ void declare_model(Options& options, JobConfig& config) {
   options.add("num_heads", config.num_heads, {.least = 1, .most = 1 << 10}, "Heads of attention.");
   options.add("use_self_loop", config.use_self_loop,
               "In rgcn and rgat, add each node's own state in each layer.");
-  options.choice("sage_aggregator", config.sage_aggregator, {"pool", "mean"},
+  options.choice("sage_aggregator", config.sage_aggregator,
+                 {kAggregatorNames.begin(), kAggregatorNames.end()},
                  "What sage makes of the neighbours.");
   options.add("use_residual", config.use_residual,
               "Add each layer's input to its output, where their widths agree.");
@@ -183,6 +186,11 @@ void declare_files(Options& options, JobConfig& config) {
       "task_tracker", config.task_tracker,
       "`tensorboard_task_tracker:FOLDER` writes TensorBoard's event files. The default only logs.");
   options.add("metrics_file", config.metrics_file, "Where losses and metrics go, as JSON Lines.");
+  options
+      .add("metrics_link", config.metrics_link,
+           "For a program that starts the job: a new path at which it finds the metrics. That is a "
+           "link to `metrics_file` or, without one, the file itself.")
+      .flag_only = true;
   options.choice("logging_level", config.logging_level, {"debug", "info", "warning", "error"},
                  "The least important messages to show.");
   options.add("logging_file", config.logging_file, "A file that gets the messages too.");
@@ -303,6 +311,21 @@ void declare_job_options(Options& options, JobConfig& config) {
   declare_graphstorm_options(options);
 }
 
+bool describes_model(std::string_view option) {
+  static const Words kNames = [] {
+    JobConfig unused;
+    Options options;
+    declare_inputs(options, unused);
+    declare_model(options, unused);
+    declare_task_options(options, unused);
+    Words names = names_of(options.all());
+    names.insert(names.end(),
+                 {"task", "multi_task_learning", "seed", "eval_fanout", "use_mini_batch_infer"});
+    return names;
+  }();
+  return std::ranges::count(kNames, option) > 0;
+}
+
 void check_job_config(const JobConfig& config) {
   require_option(config.dry_run || !config.part_config.empty(), "part_config", "to find the graph");
   if (config.command == Command::kTrain) {
@@ -317,8 +340,6 @@ void check_job_config(const JobConfig& config) {
     require_option(saves || !config.topk_model_to_save, "save_model_path",
                    "with topk_model_to_save");
     require_option(saves || !config.resume, "save_model_path", "with resume");
-  } else {
-    require_option(!config.restore_model_path.empty(), "restore_model_path", "for inference");
   }
   if (config.command == Command::kEmbed) {
     require_option(!config.save_embed_path.empty(), "save_embed_path", "for embed");

@@ -6,12 +6,14 @@
 
 #include "base/log.h"
 #include "config/cluster_config.h"
+#include "config/device_choices.h"
 #include "config/task_config.h"
 
 namespace squall {
 
 enum class Command : uint8_t { kTrain, kInfer, kEmbed };
-enum class Activation : uint8_t { kNone, kRelu };
+inline constexpr std::array<std::string_view, 3> kCommandNames = {"train", "infer", "embed"};
+
 enum class StopStrategy : uint8_t { kAverage, kConsecutive };
 enum class OutputFormat : uint8_t { kParquet, kCsv };
 enum class KernelChoice : uint8_t { kFused, kReference };
@@ -92,6 +94,7 @@ struct JobConfig : TaskConfig {
   bool do_nid_remap = true;
   bool preserve_input = false;
   Path metrics_file;
+  Path metrics_link;
   std::string task_tracker = "sagemaker_task_tracker";
   LogLevel logging_level = LogLevel::kInfo;
   Path logging_file;
@@ -100,6 +103,14 @@ struct JobConfig : TaskConfig {
   /// Of message passing.
   int64_t layers() const { return model_encoder_type < EncoderKind::kMlp ? num_layers : 0; }
   Path scratch_folder() const;
+  /// The targets of a step, over all the `ranks`. A task among several may have its own number.
+  int64_t global_batch(int ranks) const {
+    return global_batch_size.value_or(batch_size.value_or(0) * ranks);
+  }
+  /// Whether a warning signal makes the job save a checkpoint before it stops.
+  bool saves_on_signal() const {
+    return command == Command::kTrain && (!save_model_path.empty() || !save_embed_path.empty());
+  }
   LogLevel log_level() const { return verbose ? LogLevel::kDebug : logging_level; }
 };
 
@@ -107,6 +118,10 @@ struct JobConfig : TaskConfig {
 std::vector<TaskConfig> list_tasks(const JobConfig& config);
 
 void declare_job_options(Options& options, JobConfig& config);
+
+/// Whether an option says what a model is, what it is for or how it is evaluated. Only those are
+/// kept in a checkpoint, so a checkpoint can never name a path, a host or a command.
+bool describes_model(std::string_view option);
 
 /// Rejects what is wrong whatever the graph.
 void check_job_config(const JobConfig& config);

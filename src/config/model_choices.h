@@ -1,4 +1,5 @@
-// Choices that both the config and the layers that act on them name.
+// What the options on models choose between. Each list of names follows the order of its
+// enumeration. Configs and checkpoints hold the names, and never the positions.
 #pragma once
 
 #include <array>
@@ -16,22 +17,18 @@ enum class EdgeOp : uint8_t { kConcat, kAdd, kSub, kMul, kDiv };
 inline constexpr std::array<std::string_view, 5> kEdgeOpNames = {"concat", "add", "sub", "mul",
                                                                  "div"};
 
+enum class Activation : uint8_t { kNone, kRelu };
+inline constexpr std::array<std::string_view, 2> kActivationNames = {"none", "relu"};
+
 enum class Aggregator : uint8_t { kPool, kMean };
+inline constexpr std::array<std::string_view, 2> kAggregatorNames = {"pool", "mean"};
+
 enum class Norm : uint8_t { kNone, kBatch, kLayer };
 inline constexpr std::array<std::string_view, 3> kNormNames = {"none", "batch", "layer"};
 
-enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
-enum class Collectives : uint8_t { kAuto, kGloo, kNccl };
-/// Whether a device uses floats of 16 bits for something.
-enum class Precision : bool { kFull, kHalf };
-
-/// The parts of a model that can be restored one by one.
-enum class ModelPart : uint8_t { kNodeInput, kEdgeInput, kGnn, kDecoder, kRows };
-using ModelParts = std::array<bool, 5>;
-inline constexpr ModelParts kWholeModel = {true, true, true, true, true};
-
-constexpr bool has_part(const ModelParts& parts, ModelPart part) {
-  return parts[static_cast<size_t>(part)];
+template <typename Enum, size_t Count>
+constexpr std::string_view name_of(Enum choice, const std::array<std::string_view, Count>& names) {
+  return names.at(static_cast<size_t>(choice));
 }
 
 }  // namespace squall

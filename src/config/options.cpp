@@ -93,6 +93,15 @@ Option& Option::needing(std::string what) {
   return *this;
 }
 
+std::vector<Setting> effective_settings(std::span<const Setting> settings) {
+  std::vector<Setting> effective;
+  for (const Setting& setting : settings) {
+    std::erase_if(effective, [&](const Setting& earlier) { return earlier.name == setting.name; });
+    if (!setting.values.empty()) effective.push_back(setting);
+  }
+  return effective;
+}
+
 void require_option(bool given, std::string_view what, std::string_view why) {
   if (!given) reject("{} is required {}. Give it in the config or as a flag.", what, why);
 }
@@ -243,12 +252,9 @@ const Option& Options::resolve(std::string_view written, bool is_flag, const std
 }
 
 void Options::apply(std::span<const Setting> settings) {
-  std::map<std::string, const Setting*> last;
-  for (const Setting& setting : settings) last[setting.name] = &setting;
-  for (const Setting& setting : settings) {
+  for (const Setting& setting : effective_settings(settings)) {
     Option* option = find(setting.name);
     ensure(option != nullptr, "a setting names a declared option");
-    if (last[setting.name] != &setting || setting.values.empty()) continue;
     if (contains(option->later_values, lower_case(setting.values.front()))) {
       reject("{}: {}{} is not supported yet. Choose from {}.", setting.where,
              quote(setting.values.front()), option->needs,

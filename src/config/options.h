@@ -74,6 +74,9 @@ inline constexpr Range kSize{.least = 1, .most = 1 << 24};
 
 inline constexpr Range kLayerCount{.least = 0, .most = 64};
 
+/// The settings that take effect: the last of each name, unless that one is null.
+std::vector<Setting> effective_settings(std::span<const Setting> settings);
+
 /// Rejects a job that lacks `what`.
 void require_option(bool given, std::string_view what, std::string_view why);
 

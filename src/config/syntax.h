@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/model_parts.h"
 #include "config/task_config.h"
 
 namespace squall {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "config/model_choices.h"
+#include "config/negative_sampler.h"
 #include "config/options.h"
 
 namespace squall {
@@ -30,27 +31,6 @@ enum class EdgeDecoder : uint8_t { kDenseBi, kMlp, kMlpWithFeatures };
 enum class LinkDecoder : uint8_t { kDistMult, kDotProduct, kRotatE, kTransEL1, kTransEL2 };
 enum class LinkLoss : uint8_t { kCrossEntropy, kContrastive, kBpr };
 enum class Normalizer : uint8_t { kByLoss, kNone, kL2 };
-enum class NegativeSampler : uint8_t {
-  kUniform,
-  kJoint,
-  kInBatchJoint,
-  kLocalUniform,
-  kLocalJoint,
-  kAllTypesUniform,
-  kAllTypesJoint,
-  kFastUniform,
-  kFastJoint,
-  kFastLocalUniform,
-  kFastLocalJoint
-};
-
-/// Whether edges share their negatives.
-constexpr bool is_joint(NegativeSampler sampler) {
-  using enum NegativeSampler;
-  return sampler == kJoint || sampler == kInBatchJoint || sampler == kLocalJoint ||
-         sampler == kAllTypesJoint || sampler == kFastJoint || sampler == kFastLocalJoint;
-}
-
 enum class Candidates : uint8_t { kUniform, kJoint, kFiltered };
 
 /// What is learned from the encoder's embeddings. The declarations in task_config.cpp say what each

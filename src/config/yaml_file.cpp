@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/files/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "config/job_config.h"
+#include "formats/files/encoding.h"
 
 namespace squall {
 namespace {
@@ -150,10 +150,11 @@ std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::p
 
 std::vector<Setting> recorded_settings(const Options& options, std::span<const Setting> settings) {
   // A job that is given these must not take over the run's own records.
-  const Words left_out = {"cf", "resume", "metrics_file", "logging_file", "task_tracker"};
+  const Words left_out = {"cf",           "resume",       "metrics_file",
+                          "metrics_link", "logging_file", "task_tracker"};
   std::vector<Setting> recorded;
-  for (const Setting& setting : settings) {
-    if (setting.values.empty() || std::ranges::count(left_out, setting.name) > 0) continue;
+  for (const Setting& setting : effective_settings(settings)) {
+    if (std::ranges::count(left_out, setting.name) > 0) continue;
     const Option& option = options.all()[find_named(options.all(), setting.name).value_or(0)];
     if (option.section != "Cluster" && option.support == Option::Support::kWorks)
       recorded.push_back(setting);

@@ -18,12 +18,13 @@ using NodeSet = std::vector<Buffer<GlobalId>>;
 /// One rank's view of a partitioned graph. Safe to read from any thread.
 class Graph {
  public:
-  /// Opens the partitions of this rank's host, and no others. A graph that has not been `verified`
-  /// must be whole.
+  /// Opens the partitions of this rank's host, and no others. Their contents are trusted, so use
+  /// `verified` for files that may be damaged.
   Graph(Manifest manifest, Layout layout);
 
-  /// Reads the partitions through, and rejects one that is damaged. The host's ranks share out the
-  /// features, and pass over those if they would not stay in memory.
+  /// Opens the graph as the constructor does, then reads the partitions through and rejects one
+  /// that is damaged. The host's ranks divide the checking of features among them, and skip it if
+  /// the partitions would not stay in memory.
   static Graph verified(Manifest manifest, Layout layout);
 
   const Manifest& manifest() const { return manifest_; }
@@ -39,7 +40,7 @@ class Graph {
     return host;
   }
 
-  /// This host has the global ids [start, start + count).
+  /// This host stores the nodes whose global ids are [host_start, host_start + host_count).
   int64_t host_start(int type) const { return host_starts_[type][host_]; }
   int64_t host_count(int type) const { return host_starts_[type][host_ + 1] - host_start(type); }
 
@@ -47,6 +48,7 @@ class Graph {
     return static_cast<uint64_t>(value(node) - host_start(type)) <
            static_cast<uint64_t>(host_count(type));
   }
+  /// The rank that owns the node.
   int rank_of(int type, GlobalId node) const {
     const int host = host_of(type, node);
     if (layout_.ranks_per_host == 1) return host;
@@ -54,7 +56,8 @@ class Graph {
     return host * layout_.ranks_per_host + static_cast<int>(place % layout_.ranks_per_host);
   }
 
-  /// The nodes that this rank owns are numbered from zero, by global id.
+  /// The nodes that this rank owns are numbered from zero, in the order of their global ids.
+  /// `owned_node` and `owned_index` convert between that number and the global id.
   int64_t owned_count(int type) const;
   GlobalId owned_node(int type, int64_t index) const {
     return GlobalId{host_start(type) + layout_.local_rank() + index * layout_.ranks_per_host};
@@ -79,7 +82,7 @@ class Graph {
     return {index, value(node) - partitions_[index].nodes[type].first};
   }
 
-  /// These take nodes of this host.
+  /// The next three functions accept only nodes that this host stores.
   OriginalId original_id(int type, GlobalId node) const;
   const std::byte* column_row(int type, int column, GlobalId node) const {
     const Place place = locate(type, node);
@@ -88,8 +91,9 @@ class Graph {
   }
   RawIds raw_ids(int type, std::span<const GlobalId> nodes) const;
 
-  /// Where many relations enter a type, most have no edges at most nodes. There, those that do are
-  /// listed for each node of this host.
+  /// Whether `relations_into` may be called for the type. When many relations enter a type, most of
+  /// them have no edges at a given node, so the graph lists, for each node of this host, the
+  /// relations that do.
   bool indexes_relations(int type) const { return !entering_[type].offsets.empty(); }
   std::span<const int32_t> relations_into(int type, GlobalId node) const {
     const auto& [offsets, relations] = entering_[type];
@@ -110,7 +114,7 @@ class Graph {
   Layout layout_;
   int host_ = layout_.host();
   std::vector<Partition> partitions_;
-  /// By type: the first global id of each host, then the type's count.
+  /// For each node type, the first global id of each host, followed by the type's count.
   std::vector<std::vector<int64_t>> host_starts_;
   std::vector<Entering> entering_;
 };

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "formats/files/encoding.h"
 #include "formats/files/json.h"
-#include "base/text.h"
 
 namespace squall {
 namespace {

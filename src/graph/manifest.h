@@ -29,6 +29,11 @@ struct Manifest {
   /// A host has the partitions from its first up to the next host's.
   int first_part(int host, int hosts) const { return (host * num_parts + hosts - 1) / hosts; }
 
+  int64_t count_on_host(const ItemType& type, int host, int hosts) const {
+    return type.part_offsets[first_part(host + 1, hosts)] -
+           type.part_offsets[first_part(host, hosts)];
+  }
+
   std::filesystem::path data_folder() const;
   std::filesystem::path part_file(int part) const;
 };

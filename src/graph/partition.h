@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/arrays/array_file.h"
 #include "base/ids.h"
+#include "formats/arrays/array_file.h"
 #include "graph/manifest.h"
 
 namespace squall {
@@ -18,6 +18,7 @@ struct SplitPart {
   IdArray rows;
 };
 
+/// What a partition stores for one node type or relation. `original` has each item's original id.
 /// `columns` and `splits` are in the schema's order.
 struct ItemPart {
   IdArray original;
@@ -30,7 +31,8 @@ struct NodePart : ItemPart {
   int64_t first = 0;
   /// The global id of the node whose original id is `first + i`, wherever that node is.
   IdArray directory;
-  /// Raw ids when they are integers; otherwise where each starts in `raw_text`, and the end.
+  /// For integer ids, each node's raw id. For text ids, where each one starts in `raw_text`,
+  /// followed by where the last one ends.
   std::span<const int64_t> raw;
   std::span<const char> raw_text;
 };
@@ -39,7 +41,7 @@ struct NodePart : ItemPart {
 struct EdgePart : ItemPart {
   /// The edges into the destination type's row i are rows [offsets[i], offsets[i + 1]).
   std::span<const int64_t> offsets;
-  /// Global ids.
+  /// The global id of each edge's source.
   IdArray sources;
 
   /// The row of the node that `edge` enters.
@@ -56,7 +58,7 @@ struct Partition {
   std::vector<EdgePart> edges;
 };
 
-/// The start of the array names for one node type or relation.
+/// The prefix of the names of one node type's, or one relation's, arrays in a partition file.
 std::string node_prefix(int type);
 std::string edge_prefix(int relation);
 

@@ -27,6 +27,20 @@ int64_t ItemType::split_count(std::string_view split) const {
   return index ? splits[*index].count : 0;
 }
 
+int find_column(const ItemType& type, const std::string& name,
+                std::initializer_list<ColumnRole> roles, std::string_view what,
+                std::string_view option) {
+  std::vector<std::string> names;
+  for (int i = 0; i < std::ssize(type.columns); ++i) {
+    if (std::ranges::count(roles, type.columns[i].role) == 0) continue;
+    if (type.columns[i].name == name) return i;
+    names.push_back(type.columns[i].name);
+  }
+  const bool is_relation = type.name.find(',') != std::string::npos;
+  reject("{}: {} {} has no {} {}. {}", option, is_relation ? "relation" : "node type",
+         quote(type.name), what, quote(name), offer_names(name, names));
+}
+
 int Schema::node_type(std::string_view name, std::string_view asked_by) const {
   return index_of(node_types, name, "node type", asked_by);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -42,6 +43,9 @@ struct ColumnInfo {
   std::string transform;
   /// For class labels that were text: the name of each class.
   std::vector<std::string> class_names;
+
+  /// For a label of one class. Named classes count even if no item in a split has them.
+  int64_t num_classes() const { return std::max(greatest_class + 1, std::ssize(class_names)); }
 };
 
 struct SplitInfo {
@@ -66,6 +70,12 @@ struct ItemType {
   /// Zero if there is no such split.
   int64_t split_count(std::string_view split) const;
 };
+
+/// The index of the column with this name and one of the `roles`, which `what` describes. Any other
+/// name is rejected, as a fault of the `option` that gave it.
+int find_column(const ItemType& type, const std::string& name,
+                std::initializer_list<ColumnRole> roles, std::string_view what,
+                std::string_view option);
 
 struct NodeType : ItemType {
   bool text_ids = false;

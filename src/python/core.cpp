@@ -47,6 +47,18 @@ void bind_graph(nb::module_& module) {
     graph.write(folder, type, embeddings ? ResultKind::kEmbeddings : ResultKind::kPredictions,
                 {nodes, std::move(vectors), classes, std::move(names)});
   };
+  // A tensor holds plain numbers, whichever kind of id they are.
+  const auto original_ids = [](const Graph& graph, const Text& type, Nodes nodes) {
+    const OriginalIds originals = graph.original_ids(type, nodes);
+    const auto numbers = std::make_shared<std::vector<int64_t>>();
+    for (const OriginalId id : originals.all()) numbers->push_back(value(id));
+    return Ids{numbers->data(), originals.rows, 1, numbers};
+  };
+  const auto global_ids = [](const Graph& graph, const Text& type, Nodes numbers) {
+    std::vector<OriginalId> originals;
+    for (const int64_t number : numbers) originals.push_back(OriginalId{number});
+    return graph.global_ids(type, originals);
+  };
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<const Ranks&, const Path&>(), WithoutGil())
       .def("node_types", &Graph::node_types)
@@ -54,8 +66,8 @@ void bind_graph(nb::module_& module) {
       .def("node_type", &Graph::node_type)
       .def("nodes", &Graph::nodes, "type"_a, "split"_a.none(), WithoutGil())
       .def("read", &Graph::read, WithoutGil())
-      .def("original_ids", &Graph::original_ids, WithoutGil())
-      .def("global_ids", &Graph::global_ids, WithoutGil())
+      .def("original_ids", original_ids, WithoutGil())
+      .def("global_ids", global_ids, WithoutGil())
       .def("raw_ids", &Graph::raw_ids, WithoutGil())
       .def("write", write, WithoutGil());
 }

@@ -4,7 +4,7 @@
 
 namespace squall {
 
-/// What stands out in a run, each with its figure and what to try.
+/// Returns a remark on each thing that stands out in a run, with its figure and what to try.
 std::vector<std::string> advise(const RunRecord& run);
 
 }  // namespace squall

@@ -15,22 +15,24 @@ struct Line {
 
 enum class Floor : uint8_t { kLowestPoint, kZero };
 
-/// Over the steps. A long line is drawn as the means of runs of points. Nothing, without any.
+/// Draws lines against the step. A long line is drawn as the means of runs of points. The result is
+/// empty if there are no points.
 Html line_chart(const std::string& title, const std::vector<Line>& lines, Floor floor);
 
 struct Bar {
   std::string name;
-  /// Laid end to end.
+  /// The lengths of the bar's pieces, which are laid end to end.
   std::vector<double> pieces;
 };
 
-/// `pieces` names them, and their colours run from `first_colour`.
+/// Draws stacked bars. `pieces` names the pieces of each bar, whose colours run from
+/// `first_colour`.
 Html bar_chart(const std::string& title, const std::vector<Bar>& bars,
                const std::vector<std::string>& pieces, size_t first_colour = 0);
 
 Html swatch(size_t colour, bool dashed = false);
 
-/// With three or four digits, as in 0.8123, 41.8 or 1.94M.
+/// Formats a number with up to four significant digits, as in 0.8123, 41.8 or 1.94M.
 std::string short_number(double value);
 
 }  // namespace squall

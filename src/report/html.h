@@ -13,7 +13,7 @@ class Html {
   using Attributes = std::vector<std::pair<const char*, std::string>>;
 
   Html() = default;
-  /// Text, whatever it holds.
+  /// Makes markup from plain text, escaping any character that HTML would act on.
   Html(std::string_view text);
   Html(const std::string& text) : Html(std::string_view(text)) {}
   Html(const char* text) : Html(std::string_view(text)) {}

@@ -5,11 +5,11 @@
 
 #include <fstream>
 
-#include "formats/files/encoding.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "formats/files/encoding.h"
 #include "formats/files/files.h"
 #include "formats/files/json.h"
-#include "base/text.h"
 
 namespace squall {
 namespace {

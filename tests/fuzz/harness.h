@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "formats/tensors/saved_array.h"
 #include "formats/files/files.h"
+#include "formats/tensors/saved_array.h"
 
 namespace squall {
 

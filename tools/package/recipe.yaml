@@ -39,7 +39,6 @@ requirements:
     - numpy
     - pyarrow
     - pytorch
-    - pyyaml
     - typing_extensions
 
 about:

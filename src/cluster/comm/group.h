@@ -101,24 +101,24 @@ class Group {
   std::atomic<int64_t> bytes_sent_ = 0;
 };
 
-/// A rank's groups. Two threads that shared a group would interleave their messages.
+/// A rank's connection to the others. Two threads that shared a group would interleave their
+/// messages, so each further thread that communicates joins a group of its own.
 class World {
  public:
   /// Collective.
   explicit World(const Meeting& meeting = {}, size_t chunk_bytes = Group::kChunkBytes);
 
-  Group& training() const { return *training_; }
-  Group& prefetch() const { return *prefetch_; }
+  /// The group of the main thread.
+  Group& group() const { return *group_; }
 
-  /// Collective. A further group, with a `name` of its own.
+  /// Collective. Makes a further group, which needs a `name` of its own.
   std::unique_ptr<Group> join(const std::string& name) const;
 
  private:
   Meeting meeting_;
   size_t chunk_bytes_;
   std::unique_ptr<Rendezvous> rendezvous_;
-  std::unique_ptr<Group> training_ = join("training");
-  std::unique_ptr<Group> prefetch_ = join("prefetch");
+  std::unique_ptr<Group> group_ = join("main");
 };
 
 }  // namespace squall

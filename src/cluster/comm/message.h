@@ -43,7 +43,8 @@ class Message {
     return {reinterpret_cast<T*>(bytes_.data() + start), length / sizeof(T)};
   }
 
-  /// For 64-bit ids or counts, none negative. They go in 32 bits if they all fit.
+  /// Adds 64-bit ids or counts, none of them negative, in 32 bits each if they all fit. Read them
+  /// back with `take_narrow`.
   template <typename Values>
   void put_narrow(const Values& values) {
     uint64_t all = 0;

@@ -14,11 +14,11 @@ struct Meeting {
   int world_size = 1;
   std::string address;
   int port = 0;
-  /// For rank 0: a socket that already listens on the port. The rendezvous takes it over.
+  /// On rank 0, a socket that already listens on the port. The rendezvous takes it over.
   int listener = -1;
   /// Where this rank listens for the others.
   std::string own_address;
-  /// Keeps apart the keys of ranks that belong to different jobs.
+  /// A prefix for the keys in the store, which keeps different jobs apart.
   std::string token;
   /// How long the ranks have to connect to one another.
   int seconds = 60;
@@ -36,7 +36,8 @@ class Rendezvous {
   std::unique_ptr<State> state_;
 };
 
-/// Connections to every other rank, for one thread. Failures are PeerErrors, and final.
+/// Connections to every other rank, for use by one thread. A failure throws PeerError, after which
+/// the transport cannot be used.
 class Transport {
  public:
   /// Collective. Each transport of a job has its own `name`.

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "formats/files/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/files/encoding.h"
 
 namespace squall {
 namespace {

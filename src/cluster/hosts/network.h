@@ -20,7 +20,8 @@ struct Listener {
 /// Listens on the first of the `ports` that is free. For 0, the kernel picks one.
 Listener listen_on(const std::string& address, const std::vector<int>& ports = {0});
 
-/// Gives nothing, with errno set, if there is no answer in time.
+/// Opens a connection. If that fails or takes over `seconds`, the descriptor is empty and errno
+/// says why.
 Descriptor connect_to(const std::string& address, int port, double seconds);
 
 std::string local_address(const Descriptor& socket);
@@ -33,22 +34,24 @@ struct Interface {
   std::string address;
 };
 
-/// Those that are up.
+/// Lists the network interfaces that are up and have an IPv4 address.
 std::vector<Interface> interfaces();
 
-/// The interface with this `name`, or without one, the interface that has `address`.
+/// Finds the interface with this `name` or, if `name` is empty, the interface that has `address`.
 Interface find_interface(const std::string& name, const std::string& address);
 
-/// This machine's address as those `hosts` would reach it. Loopback only if they are all here.
+/// Returns the address at which the `hosts` can reach this machine. It is loopback if they are all
+/// this machine.
 std::string address_towards(const std::vector<std::string>& hosts);
 
-/// The address that this machine's name stands for, or else any, other than loopback.
+/// Returns the address of this machine that `own_name` resolves to, or else any other that it has.
+/// Loopback is the last resort.
 std::string outward_address(const std::string& own_name);
 
-/// Where to call a process that listens on `host` for all the others.
+/// Returns the address at which to call a process that listens on `host` for the job's other hosts.
 std::string address_of_listener(const std::string& host);
 
-/// The callers that are waiting. It does not wait for more.
+/// Accepts every connection that is waiting, without waiting for more.
 std::vector<Descriptor> accept_all(const Listener& listener);
 
 }  // namespace squall

@@ -13,11 +13,11 @@
 #include "base/signals.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "cluster/hosts/network.h"
 #include "cluster/launch/channel.h"
 #include "cluster/launch/child.h"
 #include "cluster/launch/devices.h"
 #include "cluster/launch/failure.h"
-#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

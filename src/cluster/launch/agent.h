@@ -12,23 +12,24 @@ namespace squall {
 
 inline constexpr const char* kAgentCommand = "__agent";
 
-/// The launcher says this in place of an exit status when the job starts again.
+/// The launcher gives agents this in place of an exit status when the job is to start again.
 inline constexpr int kAgainStatus = 75;
 
 struct AgentSetup {
   std::string launcher_host;
   std::vector<int> ports;
   std::string token;
-  /// How long to keep trying, if the launcher may not be listening yet.
+  /// How long to keep trying to connect, since the launcher may not be listening yet.
   int patience_seconds = 0;
   int index = 0;
 
-  /// The index comes last, so that a scheduler can add it.
+  /// The arguments that start an agent, but for its index. That comes last, so that a scheduler can
+  /// add it.
   std::vector<std::string> arguments_without_index() const;
   static AgentSetup parse(const std::vector<std::string>& arguments);
 };
 
-/// Returns the status that the launcher gave.
+/// Runs an agent until the launcher dismisses it, and returns the status that the launcher gave.
 int run_agent(const AgentSetup& setup);
 
 }  // namespace squall

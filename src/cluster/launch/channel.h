@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/stopwatch.h"
 #include "formats/files/files.h"
 #include "formats/files/json.h"
-#include "base/stopwatch.h"
 
 namespace squall {
 
@@ -16,7 +16,7 @@ class Channel {
  public:
   Channel(Descriptor socket, const std::string& token);
 
-  /// Negative once the connection has ended.
+  /// The socket's descriptor, which is negative once the connection has ended.
   int descriptor() const { return socket_.get(); }
   bool open() const { return static_cast<bool>(socket_); }
   const Descriptor& socket() const { return socket_; }
@@ -25,14 +25,14 @@ class Channel {
 
   void send(const Json& message);
 
-  /// The messages that have arrived. It does not wait.
+  /// Returns the messages that have arrived, without waiting for more.
   std::vector<Json> receive();
 
  private:
   void write(std::string_view bytes);
 
   Descriptor socket_;
-  /// The token, until the other side has sent it.
+  /// The token that the other side must send first. It is emptied once that has arrived.
   std::string expected_;
   std::string received_;
 };
@@ -40,9 +40,9 @@ class Channel {
 /// Paces a loop that watches descriptors, and keeps its time.
 class Ticker {
  public:
-  /// Returns when one of the descriptors can be read, a signal comes, or 50 ms have passed.
-  /// Negative ones are passed over. It gives the seconds since the tick before, less any for which
-  /// the process was suspended.
+  /// Waits until one of the descriptors can be read, a signal comes, or 50 ms have passed. Negative
+  /// descriptors are passed over. Returns the seconds since the previous tick, but at most half a
+  /// second, so that time spent suspended hardly counts.
   double tick(const std::vector<int>& descriptors);
 
  private:

@@ -18,7 +18,7 @@ inline constexpr int kListenerDescriptor = 4;
 
 struct ChildSetup {
   std::vector<std::string> command;
-  /// NAME=VALUE, over this process's environment.
+  /// NAME=VALUE pairs, which add to or override this process's environment.
   std::vector<std::string> variables;
   bool reports = false;
   int listener = -1;
@@ -26,8 +26,8 @@ struct ChildSetup {
   int orphan_signal = SIGKILL;
 };
 
-/// A process in a session of its own, with no input and its output in pipes. When it ends, or this
-/// is destroyed, its process group is killed.
+/// A child process in a session of its own, with no input and its output in pipes. Its process
+/// group is killed when it ends, or when this object is destroyed.
 class Child {
  public:
   explicit Child(const ChildSetup& setup);
@@ -41,15 +41,15 @@ class Child {
     std::string text;
   };
 
-  /// Takes in what has happened, without waiting.
+  /// Checks on the process and returns its new output, without waiting.
   std::vector<Output> update();
 
   void add_descriptors(std::vector<int>& descriptors) const;
 
-  /// To its whole process group.
+  /// Sends a signal to the child's whole process group.
   void signal(int number) const;
 
-  /// As waitpid gives it, once the process has ended.
+  /// The status that waitpid gave. It is unset until the process has ended.
   const std::optional<int>& status() const { return status_; }
   bool stopped() const { return stopped_; }
   const std::string& report() const { return pipes_[2].text; }
@@ -67,7 +67,8 @@ class Child {
   bool stopped_ = false;
 };
 
-/// What a command printed, and its exit status. Unset if it was ended at the deadline.
+/// What a command printed, and its exit code. The code is unset if the command was killed at the
+/// deadline.
 struct Captured {
   std::optional<int> exit_code;
   std::string output, errors;
@@ -75,7 +76,7 @@ struct Captured {
 
 Captured capture(const std::vector<std::string>& command, double seconds);
 
-/// As a shell would give it: 128 + N for signal N.
+/// Converts a status from waitpid to the exit code that a shell would give: 128 + N for signal N.
 int exit_code_of(int wait_status);
 
 std::string own_program();

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cluster/launch/child.h"
 #include "cluster/hosts/hostlist.h"
 #include "cluster/hosts/network.h"
+#include "cluster/launch/child.h"
 
 namespace squall {
 namespace {

@@ -1,8 +1,8 @@
 // The hosts of a job, and the commands that start a program on them.
 #pragma once
 
-#include "config/cluster_config.h"
 #include "cluster/hosts/scheduler.h"
+#include "config/cluster_config.h"
 
 namespace squall {
 
@@ -13,7 +13,7 @@ struct Cluster {
   Kind kind = Kind::kLocal;
   /// A name for each agent. Tasks have provisional ones, since their hosts are not known yet.
   Words hosts;
-  /// Unset for tasks, which then have one rank each.
+  /// It may be unset when a scheduler started the tasks, and each task then runs one rank.
   std::optional<int> ranks_per_host;
   TaskPlace task;
 
@@ -28,16 +28,18 @@ struct Cluster {
   std::string own_address() const;
 };
 
-/// Flags come first, then what a scheduler says, and otherwise this machine.
+/// Works out the job's hosts. Flags take precedence, then what a scheduler says, and otherwise the
+/// job runs on this machine.
 Cluster find_cluster(const ClusterConfig& config, const std::optional<TaskPlace>& task);
 
 /// A command that runs Squall with these `arguments` on this machine, inside any container.
 Words squall_command(const ClusterConfig& config, const Words& arguments);
 
-/// The same on one of the hosts.
+/// A command that runs Squall with these `arguments` on one of the cluster's hosts.
 Words command_on_host(const Cluster& cluster, int host, const Words& arguments);
 
-/// The same on every host of a Slurm allocation, with the host's index as one more argument.
+/// A command that runs Squall on every host of a Slurm allocation. Each gets its host's index after
+/// the `arguments`.
 Words command_on_allocation(const Cluster& cluster, const Words& arguments);
 
 }  // namespace squall

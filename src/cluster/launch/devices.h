@@ -20,11 +20,11 @@ struct RankGpus {
 };
 
 struct DevicePlan {
-  /// By rank: an index among its visible GPUs, if it has any.
+  /// For each rank, the index of its GPU among those that it sees. It is unset if it sees none.
   std::vector<std::optional<int>> devices;
-  /// NCCL needs a GPU of its own for every rank. Otherwise all use Gloo.
+  /// Whether the ranks use NCCL, which needs a separate GPU for every rank. Otherwise all use Gloo.
   bool nccl = false;
-  /// Why not, if there are GPUs at all.
+  /// Why NCCL cannot be used. It is empty if NCCL can be, or if no rank sees a GPU.
   std::string reason;
 };
 

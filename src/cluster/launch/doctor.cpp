@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cluster/hosts/network.h"
 #include "cluster/launch/child.h"
 #include "cluster/launch/host_check.h"
-#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

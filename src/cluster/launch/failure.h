@@ -10,14 +10,14 @@
 namespace squall {
 
 struct Failure {
-  /// Ordered from the likeliest to be a job's first cause.
+  /// The kinds are in order of how likely each is to be a job's first cause, likeliest first.
   enum class Kind : uint8_t { kInterrupted, kKilled, kInput, kRun, kPeer };
   Kind kind;
   std::string message;
   int exit_status = 1;
 };
 
-/// A job that had started has ended in this way.
+/// Thrown when a job that had started ends in a failure.
 class JobFailed : public RunError {
  public:
   explicit JobFailed(const Failure& failure)
@@ -32,7 +32,7 @@ Failure describe_failure(const std::exception_ptr& error);
 /// once. Unwinding would wait for threads that are waiting for other ranks.
 void report_uncaught_errors();
 
-/// What the end of the process `name` with this wait `status` means, given what it reported.
+/// Explains why the process `name` ended, from its wait `status` and the `report` that it wrote.
 Failure read_failure(const std::string& name, int status, const std::string& report);
 
 }  // namespace squall

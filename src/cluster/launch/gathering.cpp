@@ -10,10 +10,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cluster/hosts/network.h"
 #include "cluster/launch/channel.h"
 #include "cluster/launch/cluster.h"
 #include "cluster/launch/devices.h"
-#include "cluster/hosts/network.h"
 
 namespace squall {
 namespace {

@@ -2,15 +2,15 @@
 // tells task 0 where it runs, and hears the same of all the others.
 #pragma once
 
-#include "formats/files/files.h"
 #include "cluster/launch/placement.h"
+#include "formats/files/files.h"
 
 namespace squall {
 
 struct Gathering {
-  /// Its `port` is free for the program's own use.
+  /// This process's place in the job. The `port` in it is free for the program's own use.
   RankPlace place;
-  /// For Squall's rendezvous. On rank 0, `store` already listens there.
+  /// The port of Squall's own rendezvous. On rank 0, `store` already listens there.
   int store_port = 0;
   Descriptor store;
 };

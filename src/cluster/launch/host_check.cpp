@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "cluster/launch/devices.h"
 #include "cluster/hosts/network.h"
+#include "cluster/launch/devices.h"
 
 namespace squall {
 namespace fs = std::filesystem;

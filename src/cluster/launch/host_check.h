@@ -6,10 +6,10 @@
 
 namespace squall {
 
-/// What a host sends to the doctor to measure bandwidth.
+/// How many bytes a host sends to the doctor to measure bandwidth.
 inline constexpr size_t kProbeBytes = size_t{16} << 20;
 
-/// How a host stands on one check. A fault has a remedy.
+/// The result of one check on one host. `remedy` is empty unless the check found a fault.
 struct Finding {
   std::string check;
   std::string result;
@@ -19,11 +19,11 @@ struct Finding {
 struct HostQuestion {
   std::string folder;
   std::string interface;
-  /// The doctor's own listener.
+  /// The address and port on which the doctor listens.
   std::string address;
   int port = 0;
   std::vector<std::string> hosts;
-  /// The manifest, then this host's partitions.
+  /// The files that the host must have: the manifest, then its partitions.
   std::vector<std::string> files;
 
   std::vector<std::string> to_arguments() const;

@@ -8,7 +8,7 @@ namespace squall {
 /// Among the tasks of srun, mpirun or torchrun, task 0 calls this.
 void launch(const Cluster& cluster, const Program& program);
 
-/// The part of the other tasks. Returns the job's exit status.
+/// Runs the agent of a task other than task 0, through any restarts. Returns the job's exit status.
 int follow(const TaskPlace& task, const ClusterConfig& config);
 
 /// Has the other tasks exit with `status`, when task 0 is not going to launch anything.

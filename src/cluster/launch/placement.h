@@ -16,7 +16,7 @@ struct AgentInfo {
   std::string host;
   /// Hosts that share a machine share its cores and GPUs.
   std::string machine;
-  /// Those that it is bound to.
+  /// The cores that the agent is bound to.
   std::vector<int> cores;
   std::vector<std::string> gpus;
   std::string interface;
@@ -25,7 +25,8 @@ struct AgentInfo {
 
 struct RankPlace {
   int agent = 0;
-  /// Where hosts have unequal numbers of ranks, this divides them into equal smaller ones.
+  /// If hosts have unequal numbers of ranks, the layout treats them as a larger number of equal
+  /// hosts. `host`, `local_rank` and `local_size` describe the real host.
   Layout layout;
   int host = 0;
   int local_rank = 0;
@@ -39,16 +40,16 @@ struct RankPlace {
   /// Where rank 0 listens.
   std::string first_address;
   int port = 0;
-  /// The same in every attempt of one launch.
+  /// Identifies the launch, and stays the same when the job restarts.
   std::string token;
   int attempt = 0;
 };
 
-/// Numbers the ranks host by host. Without `ranks_per_host`, each agent has one.
+/// Numbers the ranks host by host. If `ranks_per_host` is unset, each agent runs one rank.
 std::vector<RankPlace> place_ranks(std::span<const AgentInfo> agents,
                                    std::optional<int> ranks_per_host);
 
-/// NAME=VALUE for torch.distributed and its backends.
+/// The environment variables, as NAME=VALUE, that torch.distributed and its backends need.
 std::vector<std::string> rank_variables(const RankPlace& place);
 
 }  // namespace squall

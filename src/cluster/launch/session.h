@@ -2,18 +2,18 @@
 
 #include <functional>
 
+#include "cluster/hosts/network.h"
 #include "cluster/launch/cluster.h"
 #include "cluster/launch/failure.h"
-#include "cluster/hosts/network.h"
 #include "cluster/launch/placement.h"
 
 namespace squall {
 
 /// What each rank runs.
 struct Program {
-  /// Squall itself, for which `command` gives only the arguments.
+  /// Whether the program is Squall itself, in which case `command` gives only the arguments.
   bool ours = true;
-  /// It should be given time when SIGTERM or SIGUSR1 comes.
+  /// Whether the program saves its work on SIGTERM or SIGUSR1, and so must be given time.
   bool saves_on_signal = false;
   std::function<Words(const RankPlace&)> command;
 };
@@ -23,9 +23,10 @@ struct Launch {
   const Cluster& cluster;
   const Program& program;
   Listener listener;
-  /// What agents must know.
+  /// The token that an agent must send before the launcher listens to it.
   std::string token;
-  /// Drawn anew for each launch, which the token of a scheduler's tasks may not be.
+  /// Identifies this launch. It is always drawn afresh, whereas a scheduler's tasks may have the
+  /// same `token` in several launches.
   std::string id;
 };
 

@@ -10,7 +10,8 @@
 namespace squall {
 
 /// The processes through which the launcher starts agents: ssh, srun, a wrapper, or the agents
-/// themselves. `joined` says, by agent, which have reported.
+/// themselves. In the methods, `joined` tells for each agent whether it has reported to the
+/// launcher.
 class Starters {
  public:
   Starters(const Cluster& cluster, const AgentSetup& setup);
@@ -18,10 +19,12 @@ class Starters {
   void add_descriptors(std::vector<int>& descriptors) const;
   bool running() const;
 
-  /// Logs what they print, unless `quiet`. A failure is one that has ended before its agent joined.
+  /// Logs what the starters print, unless `quiet`. Returns a failure if a starter has ended before
+  /// its agent joined.
   std::optional<Failure> update(const std::vector<bool>& joined, bool quiet);
 
-  /// Ends those that have an agent that the launcher cannot tell to leave.
+  /// Ends each starter with an agent that has not joined, since the launcher cannot tell that agent
+  /// to leave.
   void end_absent(const std::vector<bool>& joined);
 
  private:
@@ -29,7 +32,7 @@ class Starters {
     Starter(const Words& command, int first, int end)
         : process({.command = command, .orphan_signal = SIGTERM}), first(first), end(end) {}
     Child process;
-    /// It starts the agents [first, end).
+    /// This starter starts the agents [first, end).
     int first, end;
     std::string last_words;
   };

@@ -5,7 +5,7 @@
 
 namespace squall {
 
-/// The names are those of the flags.
+/// The edits that were asked for. Each member has the name of its command-line flag.
 struct GraphEdits {
   enum class Task : uint8_t { kClassification, kRegression };
 

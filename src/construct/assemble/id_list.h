@@ -12,7 +12,7 @@ class IdList {
  public:
   explicit IdList(Workspace& workspace) : numbers_(workspace), bytes_(workspace) {}
 
-  /// The ids 0 to `count` - 1.
+  /// Makes the list of the ids 0 to `count` - 1.
   static IdList counting(Workspace& workspace, int64_t count);
 
   int64_t size() const { return size_; }
@@ -28,17 +28,17 @@ class IdList {
     return is_text_ ? std::string(text(index)) : std::to_string(integer(index));
   }
 
-  /// Appends the id to `ids`, which takes on this list's kind.
+  /// Appends the id at `index` to `ids`, and marks `ids` as text or integers to match this list.
   void copy_to(RawIds& ids, int64_t index) const;
 
-  /// A list takes only one of the two kinds.
+  /// A list holds either integers or text, so only one of these overloads may be used on it.
   void push_back(int64_t id);
   void push_back(std::string_view id);
 
  private:
   int64_t size_ = 0, first_ = 0;
   bool is_text_ = false;
-  /// The integers, or where each text ends.
+  /// The integer ids or, for text ids, where each one ends in `bytes_`.
   BigArray<int64_t> numbers_;
   BigArray<char> bytes_;
 };

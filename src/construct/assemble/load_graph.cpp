@@ -6,11 +6,11 @@
 #include "construct/assemble/load_graph.h"
 
 #include "base/text.h"
-#include "graph/verify.h"
-#include "construct/spill/sorter.h"
 #include "construct/assemble/part_files.h"
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"
+#include "construct/spill/sorter.h"
+#include "graph/verify.h"
 
 namespace squall {
 namespace {
@@ -128,7 +128,7 @@ class GraphLoader {
   Spool ends(int index, int64_t count) const {
     const Relation& relation = schema_.relations[index];
     const BigArray<NodeNumber> originals(workspace_,
-                                        schema_.node_types[relation.source_type].count());
+                                         schema_.node_types[relation.source_type].count());
     for (const Partition& partition : partitions_) {
       const NodePart& part = partition.nodes[relation.source_type];
       for (int64_t row = 0; row < part.original.size(); ++row) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/manifest.h"
 #include "construct/assemble/whole_graph.h"
+#include "graph/manifest.h"
 
 namespace squall {
 

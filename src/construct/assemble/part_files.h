@@ -3,13 +3,13 @@
 
 #include <deque>
 
+#include "construct/assemble/whole_graph.h"
 #include "formats/arrays/array_writer.h"
 #include "graph/manifest.h"
-#include "construct/assemble/whole_graph.h"
 
 namespace squall {
 
-/// One array in every partition.
+/// The sinks of one array, one for each partition.
 using Sinks = std::vector<ArraySink*>;
 using Counts = std::vector<int64_t>;
 
@@ -38,12 +38,13 @@ class PartFiles {
     return begin(prefix + "column/" + column.name, column.dtype, counts_of(type), column.width);
   }
 
-  /// Writes the splits, and returns the training items in each partition. `places` has an `int64`
-  /// for each item, in input order: its place once items are in the order of the partitions.
+  /// Writes the splits, and returns the number of training items in each partition. `places` has an
+  /// `int64` for each item, in input order, which is the item's index once all items are in the
+  /// order of the partitions.
   Counts write_splits(const std::string& prefix, const ItemTable& items, const ItemType& type,
                       const Spool& places);
 
-  /// Returns the graph's identity.
+  /// Finishes every file, and returns the graph's identity, which is a hash of their contents.
   std::string finish();
 
  private:

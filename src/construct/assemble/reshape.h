@@ -7,7 +7,8 @@ namespace squall {
 /// Gives a graph of one node type and one relation the names _N and _N,_E,_N.
 void rename_if_homogeneous(WholeGraph& graph);
 
-/// gconstruct calls the reverse of `rel` `rel-rev`, and GraphStorm's built-in data sets `rev-rel`.
+/// How an added reverse of the relation `rel` is named. gconstruct calls it `rel-rev`, and
+/// GraphStorm's built-in data sets call it `rev-rel`.
 enum class ReverseStyle : uint8_t { kSuffix, kPrefix };
 std::string reverse_name(const std::string& relation, ReverseStyle style);
 
@@ -15,14 +16,15 @@ std::string reverse_name(const std::string& relation, ReverseStyle style);
 /// homogeneous graph keeps its one relation instead, and gets the reversed edges in that.
 void add_reverse_edges(WholeGraph& graph, ReverseStyle style = ReverseStyle::kSuffix);
 
-/// For a graph whose reverses were stored like any other edges: finds the relations, or the half of
-/// a homogeneous one, that only repeat others turned round.
+/// Marks the reverses in a graph that stores them like any other edges. A reverse is a relation
+/// that only repeats another one turned round, or the second half of a homogeneous graph's edges
+/// where that repeats the first half in this way.
 void recognise_reverses(Workspace& workspace, WholeGraph& graph);
 
 /// Keeps the edges, and their columns and splits, for which `kept` holds a true `bool`.
 void keep_edges(Workspace& workspace, const Spool& kept, EdgeTable& edges);
 
-/// Stores the column as labels of this role. `where` starts an error.
+/// Converts the column to labels of this role. `where` is the start of any error message.
 void make_labels(Workspace& workspace, ColumnData& column, ColumnRole role, std::string_view where);
 
 }  // namespace squall

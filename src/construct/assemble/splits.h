@@ -7,7 +7,7 @@
 
 namespace squall {
 
-/// For training, validation and test.
+/// The names of the training, validation and test splits, in that order.
 using SplitNames = std::array<std::string, 3>;
 using SplitShares = std::array<double, 3>;
 SplitNames usual_split_names();
@@ -29,12 +29,13 @@ class SplitWriter {
   SpoolWriter members_;
 };
 
-/// Three splits of `count` items. `split_of` is asked for each item in order, and gives 0, 1, 2 or,
-/// for none of them, anything else.
+/// Makes three splits of `count` items. `split_of` is called for each item in order, and returns 0,
+/// 1 or 2 for its split, or any other number for none.
 std::vector<SplitData> make_splits(Workspace& workspace, const SplitNames& names, int64_t count,
                                    const std::function<int(int64_t)>& split_of);
 
-/// Which of three random splits each of `count` items is in, or 3. Shares are rounded down.
+/// Tells which of three random splits each of `count` items is in: 0, 1, 2, or 3 for none. The size
+/// of each split is its share of `count`, rounded down.
 class RandomSplit {
  public:
   RandomSplit(const SplitShares& shares, int64_t count, Key key);
@@ -45,7 +46,7 @@ class RandomSplit {
   std::array<int64_t, 3> ends_{};
 };
 
-/// With `labels`, it takes only items that have one.
+/// Splits `count` items at random. If `labels` is not null, only items that have a label take part.
 std::vector<SplitData> random_splits(Workspace& workspace, const SplitNames& names,
                                      const SplitShares& shares, int64_t count,
                                      const ColumnData* labels, Key key);
@@ -55,12 +56,13 @@ Key split_key(int64_t seed, const ItemTable& items, const SplitNames& names);
 
 bool has_label(const ColumnInfo& labels, std::span<const std::byte> row);
 
-/// Notes the least and greatest class among the members of the splits. Returns the first of them
-/// that has no label, and its split.
+/// Records in `labels` the least and greatest class among the members of the splits. Returns the
+/// first member that has no label, if there is one, with the name of its split.
 std::optional<std::pair<int64_t, std::string>> survey_labels(ColumnData& labels,
                                                              std::span<const SplitData> splits);
 
-/// For labels that have no splits of their own. Negative classes count as missing.
+/// Surveys labels that have no splits of their own, over all the splits of `items`. Negative
+/// classes count as missing.
 void survey_labels(ColumnData& labels, const ItemTable& items);
 
 }  // namespace squall

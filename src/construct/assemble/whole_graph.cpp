@@ -1,7 +1,7 @@
 #include "construct/assemble/whole_graph.h"
 
-#include "formats/files/encoding.h"
 #include "base/text.h"
+#include "formats/files/encoding.h"
 
 namespace squall {
 

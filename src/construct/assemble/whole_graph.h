@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "graph/schema.h"
+#include "construct/assemble/id_list.h"
 #include "construct/partition/flat_graph.h"
 #include "construct/spill/spool.h"
-#include "construct/assemble/id_list.h"
+#include "graph/schema.h"
 
 namespace squall {
 
-/// Over all types. Edges have no such limit.
+/// The most nodes that a graph may have, over all types. Edges have no such limit.
 inline constexpr int64_t kMostNodes = kNoNode - 1;
 
 struct ColumnData {
@@ -38,7 +38,7 @@ struct ItemTable {
   std::vector<ColumnData> columns;
   std::vector<SplitData> splits;
 
-  /// Null if there is none.
+  /// These lookups return null if there is no column or split of that name.
   ColumnData* column(std::string_view column_name);
   const ColumnData* column(std::string_view column_name) const;
   const SplitData* split(std::string_view split_name) const;
@@ -59,7 +59,7 @@ struct EdgeTable : ItemTable {
 
   int source_type = 0;
   int dest_type = 0;
-  /// `Ends` for each edge. The columns and splits line up with it.
+  /// An `Ends` for each stored edge. The rows of the columns and splits are in the same order.
   std::shared_ptr<const Spool> ends;
   Direction direction = Direction::kForward;
   /// The name of the relation that holds these edges reversed.
@@ -70,7 +70,7 @@ struct EdgeTable : ItemTable {
   int64_t size() const { return direction == Direction::kBoth ? 2 * stored() : stored(); }
   int64_t input_count() const { return direction == Direction::kReversed ? 0 : stored(); }
 
-  /// All `size()` edges, in batches.
+  /// Visits all `size()` edges in batches, turning round those that are reversed copies.
   void for_edges(const VisitEnds& visit) const;
 };
 
@@ -81,12 +81,12 @@ struct WholeGraph {
 
   bool is_homogeneous() const { return nodes.size() == 1 && edges.size() == 1; }
 
-  /// With the nodes of all types numbered end to end: the first of each type, then their number.
-  /// Rejects more than `kMostNodes`.
+  /// Numbers the nodes of all types end to end, and returns the first number of each type, followed
+  /// by the total. Rejects a graph of more than `kMostNodes`.
   std::vector<int64_t> type_starts() const;
 };
 
-/// `where` starts an error.
+/// Rejects a name that a type may not have. `where` is the start of the error message.
 void require_type_name(std::string_view name, std::string_view where);
 
 /// The node types that "source,relation,destination" joins. Rejects any other name.

@@ -5,8 +5,8 @@
 // to line up with the edges.
 #include "construct/assemble/write_edges.h"
 
-#include "graph/partition.h"
 #include "construct/spill/sorter.h"
+#include "graph/partition.h"
 
 namespace squall {
 namespace {

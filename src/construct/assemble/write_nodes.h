@@ -11,7 +11,7 @@ class NodeWriter {
   NodeWriter(Workspace& workspace, NodeTable nodes, std::span<const PartIndex> parts, int index,
              PartFiles& files, Manifest& manifest);
 
-  /// By original id.
+  /// The global id of each node, indexed by original id.
   const BigArray<NodeNumber>& global_ids() const { return global_ids_; }
 
   /// Fills the arrays, on any thread, and returns the hash of the raw ids.

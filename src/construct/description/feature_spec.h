@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/arrays/array.h"
 #include "construct/description/json_fields.h"
+#include "formats/arrays/array.h"
 
 namespace squall {
 
@@ -22,10 +22,10 @@ enum class Transform : uint8_t {
   kHardNegatives
 };
 
-/// gconstruct's name for it.
+/// The name that gconstruct gives the transform.
 std::string name_of(Transform transform);
 
-/// One entry of `features`. The names are gconstruct's.
+/// One entry of a table's `features`. The members are named after gconstruct's keys.
 struct FeatureSpec {
   std::string name;
   std::vector<std::string> columns;
@@ -33,10 +33,11 @@ struct FeatureSpec {
   Transform transform = Transform::kNone;
   std::optional<std::string> separator;
   std::optional<int64_t> truncate_dim;
-  /// The width that it had in the tables that it was fitted to.
+  /// The width that the feature had in the tables that its transform was fitted to.
   std::optional<int64_t> feature_dim;
 
-  /// These three are empty, or hold one value for all columns, or one for each.
+  /// Each of these three lists is empty, or holds one value for all columns, or one for each
+  /// column.
   std::vector<double> min_val, max_val, sum;
   std::optional<double> min_bound, max_bound;
   double epsilon = 1e-6;
@@ -44,7 +45,7 @@ struct FeatureSpec {
   std::pair<double, double> range;
   int64_t bucket_cnt = 0;
   double slide_window_size = 0;
-  /// Empty means that the data decides.
+  /// The index of each category. If it is empty, the categories are found in the data.
   std::map<std::string, int64_t> mapping;
 };
 

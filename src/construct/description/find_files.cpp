@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/files/files.h"
 #include "base/text.h"
+#include "formats/files/files.h"
 
 namespace squall {
 namespace fs = std::filesystem;

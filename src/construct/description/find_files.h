@@ -7,9 +7,9 @@
 
 namespace squall {
 
-/// The files that `names` stand for, sorted, each once. Each is a file, a folder or a shell
-/// pattern, from the working folder or else from `base`. One that matches nothing is rejected under
-/// `role`.
+/// Returns the files that `names` stand for, sorted and without repeats. A name is a file, a folder
+/// or a shell pattern, and is tried from the working folder and then from `base`. A name that
+/// matches nothing is rejected, with `role` saying what it was for.
 std::vector<std::filesystem::path> find_files(std::span<const std::string> names,
                                               const std::filesystem::path& base,
                                               const std::string& role);

@@ -4,7 +4,7 @@
 
 namespace squall {
 
-/// The gconstruct description that says what one in GSProcessing's schema says.
+/// Translates a description of tables from GSProcessing's schema into gconstruct's.
 Json from_gsprocessing(const JsonFields& document);
 
 }  // namespace squall

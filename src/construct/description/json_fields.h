@@ -30,13 +30,13 @@ class JsonFields {
   int64_t integer(const std::string& key, int64_t least, int64_t most) const;
   JsonFields object(const std::string& key) const;
 
-  /// Every key, with its whole number.
+  /// Returns every key of the object with its value, which must be a whole number in this range.
   std::vector<std::pair<std::string, int64_t>> integers(int64_t least, int64_t most) const;
 
-  /// The index of the text among `choices`.
+  /// Returns the index in `choices` of the text under `key`.
   size_t choice(const std::string& key, const Names& choices) const;
 
-  /// These take a list, or one item alone. An absent key gives none.
+  /// The next three accept a list or a single item under `key`. An absent key gives an empty list.
   Names texts(const std::string& key) const;
   std::vector<double> numbers(const std::string& key) const;
   std::vector<JsonFields> objects(const std::string& key) const;

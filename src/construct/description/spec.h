@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "construct/description/feature_spec.h"
-#include "formats/tables/table_file.h"
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"
+#include "construct/description/feature_spec.h"
+#include "formats/tables/table_file.h"
 
 namespace squall {
 
@@ -21,35 +21,36 @@ struct CustomSplit {
 };
 
 struct LabelSpec {
-  /// Empty for link prediction, which has splits and no label.
+  /// The column of labels. It is empty for link prediction, which has splits but no label.
   std::string column;
   ColumnRole role = ColumnRole::kClassLabel;
   SplitShares shares = {0.8, 0.1, 0.1};
   std::optional<CustomSplit> custom;
   SplitNames split_names = usual_split_names();
   std::optional<std::string> separator;
-  /// The names of the classes. Empty means that the data decides.
+  /// The names of the classes. If there are none, the classes are found in the data.
   std::vector<std::string> classes;
   bool wants_counts = false;
 };
 
 /// One entry of `nodes` or `edges`.
 struct TableSpec {
-  /// Where it stands in the file, for errors.
+  /// Where the entry stands in the JSON file, for error messages.
   std::string where;
   /// The node type, or the source type, relation and destination type.
   std::vector<std::string> type;
-  /// One for nodes and two for edges. Empty if the rows line up with an earlier table's.
+  /// The columns of ids: one for nodes and two for edges. The list is empty if the rows line up
+  /// with those of another table of the same type.
   std::vector<std::string> id_columns;
   std::vector<TableFile> files;
   std::vector<FeatureSpec> features;
   std::vector<LabelSpec> labels;
-  /// Columns of 0 and 1, each a split of its own name.
+  /// Columns of 0 and 1. Each becomes a split with the column's name.
   std::vector<std::string> masks;
 
   std::string name() const;
 
-  /// All that are used, each once.
+  /// Lists every column that the entry uses, once each.
   std::vector<std::string> columns() const;
 };
 
@@ -62,7 +63,7 @@ struct GraphSpec {
   Json document;
 };
 
-/// Also checks that every file exists and has the columns named.
+/// Reads a description, and checks that every file in it exists and has the columns that it names.
 GraphSpec read_graph_spec(const std::filesystem::path& file);
 
 }  // namespace squall

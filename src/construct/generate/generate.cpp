@@ -8,11 +8,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "formats/files/files.h"
-#include "formats/files/json.h"
 #include "base/log.h"
 #include "base/parallel.h"
 #include "construct/generate/edges.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 #include "formats/tables/writer.h"
 
 namespace squall {

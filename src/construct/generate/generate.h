@@ -13,8 +13,9 @@ struct GenerateOptions {
   int64_t seed = 0;
 };
 
-/// Writes Parquet tables, their graph.json and training configs. Every node has a hidden class.
-/// Features are a weak class centre plus noise, so neighbours tell more than features alone.
+/// Writes a synthetic graph as Parquet tables, with their graph.json and training configs. Every
+/// node has a hidden class. A node's features are a weak signal of its class plus noise, so its
+/// neighbours tell more than its features alone.
 void generate_graph(const GenerateOptions& options);
 
 }  // namespace squall

@@ -21,7 +21,8 @@ struct Shape {
     std::string name;
     int dest_type;
     int64_t count;
-    /// The Pareto shapes of the two ends' weights. Unset means equal weights.
+    /// The shapes of the Pareto distributions from which sources and destinations get their
+    /// weights. Where one is unset, all nodes weigh the same.
     std::optional<double> source_tail, dest_tail;
     bool predicted = false;
   };

@@ -6,14 +6,14 @@
 
 #include <cmath>
 
-#include "formats/tensors/dgl_file.h"
-#include "formats/files/encoding.h"
 #include "base/text.h"
-#include "construct/description/json_fields.h"
-#include "construct/read/records.h"
-#include "construct/importers/number_rows.h"
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"
+#include "construct/description/json_fields.h"
+#include "construct/importers/number_rows.h"
+#include "construct/read/records.h"
+#include "formats/files/encoding.h"
+#include "formats/tensors/dgl_file.h"
 
 namespace squall {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "formats/tensors/saved_array.h"
-#include "formats/files/json.h"
-#include "construct/importers/dgl_order.h"
 #include "construct/assemble/whole_graph.h"
+#include "construct/importers/dgl_order.h"
+#include "formats/files/json.h"
+#include "formats/tensors/saved_array.h"
 
 namespace squall {
 
@@ -16,7 +16,9 @@ class DglColumns {
   /// `tables` is the description's list of nodes or of edges, or null.
   DglColumns(Workspace& workspace, const DglItems& items, Json tables);
 
-  /// `dest_order` is for a relation, whose hard negatives are partitioned ids.
+  /// Adds one type's columns and splits to `table`, in input order. `dest_order` is null for nodes.
+  /// For a relation it is the order of the destination type, which is needed because hard negatives
+  /// are stored as partitioned ids.
   void read(int type, const DglOrder& order, const DglOrder* dest_order, ItemTable& table) const;
 
  private:
@@ -28,7 +30,7 @@ class DglColumns {
   Workspace& workspace_;
   const DglItems& items_;
   Json tables_;
-  /// For each type, by name: the arrays of the partitions that have rows.
+  /// For each type and array name, the piece of the array from each partition that has rows of it.
   std::vector<std::map<std::string, Pieces>> arrays_;
 };
 

@@ -5,15 +5,15 @@
 // order, and written like any other graph.
 #include "construct/importers/dgl_import.h"
 
-#include "formats/tensors/dgl_file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "construct/description/find_files.h"
+#include "construct/importers/dgl_columns.h"
 #include "construct/read/id_map.h"
 #include "construct/read/records.h"
-#include "construct/importers/dgl_columns.h"
 #include "construct/spill/sorter.h"
 #include "formats/tables/reader.h"
+#include "formats/tensors/dgl_file.h"
 
 namespace squall {
 namespace fs = std::filesystem;

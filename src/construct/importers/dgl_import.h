@@ -6,7 +6,7 @@ namespace squall {
 
 struct ImportOptions {
   std::filesystem::path part_config;
-  /// Only the output and the resources count.
+  /// Only the options for the output and the resources are used.
   BuildOptions build;
 };
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "formats/files/files.h"
 #include "base/text.h"
 #include "construct/description/json_fields.h"
+#include "formats/files/files.h"
 #include "graph/manifest.h"
 
 namespace squall {

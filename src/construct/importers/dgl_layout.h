@@ -15,7 +15,7 @@ struct DglItems {
   struct Type {
     /// "paper" or "author,writes,paper".
     std::string name;
-    /// As `ItemType::part_offsets`.
+    /// Partition p has the partitioned ids [part_offsets[p], part_offsets[p + 1]).
     std::vector<int64_t> part_offsets = {0};
     std::optional<int> number;
     int64_t count() const { return part_offsets.back(); }
@@ -28,10 +28,10 @@ struct DglItems {
 
   /// Sorted by name.
   std::vector<Type> types;
-  /// In the order of their global ids. None is empty.
+  /// The runs, in the order of their global ids. None of them is empty.
   std::vector<Run> runs;
   int64_t count = 0;
-  /// For each partition.
+  /// The file of features and labels of each partition.
   std::vector<std::filesystem::path> data_files;
 };
 

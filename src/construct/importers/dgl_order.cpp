@@ -3,11 +3,11 @@
 // ids, which also checks that no id is repeated. If no ids were saved, DGL's order is kept.
 #include "construct/importers/dgl_order.h"
 
-#include "formats/tensors/dgl_file.h"
-#include "formats/tensors/torch_file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "construct/spill/sorter.h"
+#include "formats/tensors/dgl_file.h"
+#include "formats/tensors/torch_file.h"
 
 namespace squall {
 namespace fs = std::filesystem;

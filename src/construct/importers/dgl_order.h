@@ -10,14 +10,15 @@ class DglOrder {
  public:
   using AddRow = std::function<void(std::span<const std::byte>)>;
 
-  /// `originals` has an `int64` below `count` for each item, and comes from `source`.
+  /// `originals` has each item's original id as an `int64` below `count()`, in the order of the
+  /// partitioned ids. `source` names the file that they came from, for error messages.
   DglOrder(Workspace& workspace, Spool originals, std::string source);
 
   int64_t count() const { return originals_.size_bytes() / 8; }
   const Spool& originals() const { return originals_; }
 
-  /// Puts rows into input order. `fill` gives one for each item, by partitioned id. Rejects a
-  /// mapping that has an id twice.
+  /// Puts rows into input order. `fill` must give a row for each item, in the order of the
+  /// partitioned ids. Rejects a mapping that has an id twice.
   Spool restore(int64_t row_bytes, const std::function<void(const AddRow&)>& fill) const;
 
  private:
@@ -26,7 +27,8 @@ class DglOrder {
   std::string source_;
 };
 
-/// For each type. `kind` is "node" or "edge". Without a saved mapping, DGL's order is the original.
+/// Reads the order of each type. `kind` is "node" or "edge". If no mapping was saved, the
+/// partitioned ids are taken as the original ids.
 std::vector<DglOrder> read_dgl_orders(Workspace& workspace, const DglLayout& layout,
                                       const DglItems& items, const std::string& kind);
 

@@ -2,27 +2,29 @@
 
 #include <filesystem>
 
-#include "formats/tensors/saved_array.h"
 #include "construct/assemble/whole_graph.h"
+#include "formats/tensors/saved_array.h"
 
 namespace squall {
 
 /// A matrix of numbers in any of the forms that data sets come in.
 struct NumberRows {
-  /// Takes whole rows.
+  /// Receives a batch of whole rows.
   using Visit = std::function<void(std::span<const double> values, int64_t width)>;
 
   std::string place;
   std::function<void(const Visit&)> read;
 };
 
-/// Rejects a row that is too long to be meant.
+/// Returns the number of values in a row of the array. Rejects rows that are empty or implausibly
+/// long.
 int64_t row_width(const SavedArray& array);
 
-/// The workspace's progress counts the array's bytes.
+/// Reads the rows of an array. Its bytes count towards the workspace's progress.
 NumberRows rows_of(Workspace& workspace, const SavedArray& array);
 
-/// Lines of numbers between commas, with no header. The progress counts the file's bytes.
+/// Reads lines of numbers between commas, with no header. The file's bytes count towards the
+/// workspace's progress.
 NumberRows rows_of_csv(Workspace& workspace, const std::filesystem::path& file);
 
 }  // namespace squall

@@ -1,9 +1,9 @@
 #include "construct/importers/ogb_files.h"
 
-#include "formats/tensors/numpy_file.h"
-#include "formats/tensors/torch_file.h"
 #include "base/text.h"
 #include "formats/tables/reader.h"
+#include "formats/tensors/numpy_file.h"
+#include "formats/tensors/torch_file.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -18,9 +18,9 @@ struct OgbFiles {
   };
 
   std::map<std::string, Nodes> nodes;
-  /// By "source,relation,destination". A row is an edge.
+  /// The edges of each relation, a row for each, under the name "source,relation,destination".
   std::map<std::string, NumberRows> edges;
-  /// What reading all of it adds to the workspace's progress.
+  /// How much reading the whole data set adds to the workspace's progress.
   double work = 0;
 };
 

@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/importers/ogb_files.h"
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"
+#include "construct/importers/ogb_files.h"
 
 namespace squall {
 namespace {

@@ -6,7 +6,8 @@
 
 namespace squall {
 
-/// With GraphStorm's names: the columns are feat, year and labels. No reverse edges are added.
+/// Reads an unpacked OGB data set. The columns get GraphStorm's names: feat, year and labels. No
+/// reverse edges are added.
 WholeGraph read_ogb_graph(Workspace& workspace, const std::filesystem::path& folder);
 
 }  // namespace squall

@@ -4,13 +4,13 @@
 
 #include <map>
 
-#include "formats/locations/download.h"
-#include "formats/tensors/zip_file.h"
-#include "formats/files/files.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "formats/files/files.h"
+#include "formats/locations/download.h"
+#include "formats/tensors/zip_file.h"
 
 namespace squall {
 namespace fs = std::filesystem;

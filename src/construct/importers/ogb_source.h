@@ -9,17 +9,17 @@ namespace squall {
 /// One of the Open Graph Benchmark's data sets for node classification.
 struct OgbSet {
   std::string name;
-  /// Of its archive, less ".zip".
+  /// The name of the data set's archive, without ".zip".
   std::string archive;
   /// The relation that link prediction uses.
   std::string main_relation;
-  /// Each edge is listed in one direction only.
+  /// Whether the graph is undirected, with each edge listed in one direction only.
   bool undirected = false;
 };
 
 std::vector<std::string> ogb_names();
 
-/// Null for any other name. Letter case does not matter.
+/// Finds a data set by name, in any letter case. Returns null for an unknown name.
 const OgbSet* find_ogb_set(std::string_view name);
 
 struct OgbSource {

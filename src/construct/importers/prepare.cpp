@@ -1,9 +1,9 @@
 #include "construct/importers/prepare.h"
 
 #include "base/text.h"
-#include "construct/read/records.h"
-#include "construct/importers/ogb_graph.h"
 #include "construct/assemble/load_graph.h"
+#include "construct/importers/ogb_graph.h"
+#include "construct/read/records.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,10 +1,10 @@
 // The commands that stand in for GraphStorm's scripts for preparing and dividing a data set.
 #pragma once
 
+#include "construct/assemble/edits.h"
+#include "construct/importers/ogb_source.h"
 #include "construct/read/construct.h"
 #include "construct/read/export_tables.h"
-#include "construct/importers/ogb_source.h"
-#include "construct/assemble/edits.h"
 
 namespace squall {
 
@@ -18,7 +18,7 @@ struct DatasetOptions {
 void write_dataset(const DatasetOptions& options);
 
 struct PartitionOptions {
-  /// One of these two is given.
+  /// The graph is either a stored one, named by `part_config`, or a data set, named by `source`.
   std::filesystem::path part_config;
   OgbSource source;
   BuildOptions build;

@@ -161,7 +161,7 @@ class Clustering {
 };
 
 std::pair<BigArray<NodeNumber>, int64_t> find_clusters(Workspace& workspace, const Level& level,
-                                                      int num_parts, Key key) {
+                                                       int num_parts, Key key) {
   Clustering clustering(workspace, level, num_parts);
   for (int pass = 1; pass < kMostPasses; ++pass) {
     if (clustering.pass(key.with(pass), false) < level.nodes() / 50) break;

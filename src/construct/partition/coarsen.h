@@ -10,8 +10,9 @@ struct Coarsening {
   BigArray<NodeNumber> cluster_of;
 };
 
-/// Merges nodes into clusters that are small beside one of `num_parts` partitions. The coarse level
-/// gets a sample of the edges if there are over `wanted_arcs`, and over 16 for each cluster.
+/// Merges nodes into clusters, each small compared with one of `num_parts` partitions. If the arcs
+/// between clusters number more than `wanted_arcs`, and more than 16 for each cluster, the coarse
+/// level gets only a sample of them.
 Coarsening coarsen(Workspace& workspace, const Level& level, int num_parts, int64_t wanted_arcs,
                    Key key);
 

@@ -10,7 +10,11 @@
 
 namespace squall {
 
+/// A node's number during construction, counted from zero in 32 bits. The partitioner numbers the
+/// nodes of all types end to end, and numbers a coarse level's clusters afresh. Elsewhere in
+/// construction the number usually counts within one type, as an original or a global id.
 using NodeNumber = uint32_t;
+/// Stands for no node, as when a raw id is not found.
 inline constexpr NodeNumber kNoNode = UINT32_MAX;
 
 struct Ends {
@@ -20,7 +24,8 @@ struct Ends {
 };
 using VisitEnds = std::function<void(std::span<const Ends>)>;
 
-/// What a node brings to its partition: itself, its in-edges and its training items.
+/// A node's load is what it adds to its partition, in three kinds: one node, its in-edges and its
+/// training items.
 inline constexpr int kLoadKinds = 3;
 using Load = std::array<int64_t, kLoadKinds>;
 using LoadOf = std::function<Load(NodeNumber)>;
@@ -37,7 +42,7 @@ struct FlatGraph {
   std::function<void(const VisitEnds&)> for_edges;
 };
 
-/// Each node's partition.
+/// A partition's number. `Parts` holds one for each node.
 using PartIndex = uint16_t;
 using Parts = BigArray<PartIndex>;
 

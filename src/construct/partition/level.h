@@ -14,7 +14,7 @@ struct NodeBlock {
   /// The node at place i has the arcs from offsets[i] up to offsets[i + 1].
   Buffer<uint32_t> offsets = {0};
   Buffer<NodeNumber> neighbours;
-  /// Empty if all are 1.
+  /// The weight of each arc. The list is empty if every weight is 1.
   Buffer<uint32_t> weights;
 
   int64_t size() const { return std::ssize(loads); }
@@ -39,7 +39,8 @@ class Level {
   int64_t arcs() const { return arcs_; }
   const Load& total_load() const { return total_load_; }
 
-  /// One pass over the nodes, in order. It counts as `pass_work()` in the workspace's progress.
+  /// Makes one pass over the nodes, in order. The pass adds `pass_work()` to the workspace's
+  /// progress.
   void for_blocks(const std::function<void(const NodeBlock&)>& visit) const;
   double pass_work() const { return static_cast<double>(nodes_ + arcs_); }
 
@@ -60,7 +61,8 @@ class Level {
   Load total_load_{};
 };
 
-/// Takes arcs in the order of the nodes that they leave: all with weights, or none.
+/// Builds a level from arcs, which must come in the order of the nodes that they leave. Either all
+/// of them have weights or none does.
 class LevelBuilder {
  public:
   LevelBuilder(Workspace& workspace, int64_t nodes, LoadOf load_of)
@@ -68,7 +70,7 @@ class LevelBuilder {
 
   void add(NodeNumber from, NodeNumber to);
 
-  /// Arcs between the same nodes become one.
+  /// Adds an arc with a weight. Weighted arcs between the same two nodes are merged into one.
   void add(NodeNumber from, NodeNumber to, uint32_t weight);
 
   Level finish();
@@ -82,13 +84,14 @@ class LevelBuilder {
   int64_t nodes_;
   LoadOf load_of_;
   NodeBlock block_;
-  /// The arcs of the node that is open.
+  /// The weighted arcs of the node that is being added, until they go into the block.
   std::vector<std::pair<NodeNumber, uint32_t>> weighted_;
 };
 
-/// One buffered pass of local moves. A quarter of a block's nodes at a time `propose(block, place,
-/// scratch)` on all threads, seeing the same `state`, and then `apply(block, place, proposal)` in
-/// order. So the result does not depend on the threads, and neighbours seldom swap places.
+/// Makes one pass of local moves over the level. Each block's nodes are dealt at random into four
+/// rounds. In a round, `propose(block, place, scratch)` runs for every node on all threads, while
+/// `state` stays unchanged. Then `apply(block, place, proposal)` runs for each node in order. So
+/// the result does not depend on the threads, and two neighbours seldom swap places.
 template <typename Scratch, typename T, typename Propose, typename Apply>
 void move_nodes(const Level& level, const BigArray<T>& state, Key key, const Propose& propose,
                 const Apply& apply) {

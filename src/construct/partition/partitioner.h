@@ -15,7 +15,8 @@ std::vector<std::string> part_method_names();
 /// graph that does not fit.
 PartMethod choose_method(PartMethod asked, int64_t nodes, int64_t edges, int64_t free_bytes);
 
-/// Balances each kind of load. The result does not depend on the number of threads.
+/// Assigns each node to a partition, balancing each kind of load. The result does not depend on the
+/// number of threads.
 Parts divide(Workspace& workspace, FlatGraph graph, int num_parts, PartMethod method, Key key);
 
 }  // namespace squall

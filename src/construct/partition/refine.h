@@ -8,8 +8,8 @@ namespace squall {
 /// move helps. The moves that cut the fewest edges come first.
 void balance(const Level& level, int num_parts, Parts& parts);
 
-/// Moves nodes to the partition that they have most edges to, in up to `passes` passes. It never
-/// takes the loads further from their band.
+/// Moves nodes to the partition that they have most edges to, in up to `passes` passes. No move
+/// takes the loads, as a whole, further outside the 3% that `balance` aims for.
 void refine(const Level& level, int num_parts, int passes, Key key, Parts& parts);
 
 }  // namespace squall

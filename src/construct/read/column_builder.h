@@ -3,8 +3,8 @@
 #include <memory>
 #include <span>
 
-#include "construct/read/id_map.h"
 #include "construct/description/spec.h"
+#include "construct/read/id_map.h"
 
 namespace squall {
 
@@ -23,13 +23,13 @@ class ColumnBuilder {
 };
 
 struct NumberRules {
-  /// Rejects values that are missing or infinite.
+  /// Whether to reject values that are missing or infinite.
   bool validate = true;
-  /// The format pads short lists.
+  /// Whether the table's format pads short lists with zeros.
   bool padded = false;
 };
 
-/// The specs and the ids outlive the builders.
+/// Each builder refers to its spec, and to any `IdMap`, which must outlive it.
 std::unique_ptr<ColumnBuilder> number_column(Workspace& workspace, const FeatureSpec& spec,
                                              NumberRules rules);
 std::unique_ptr<ColumnBuilder> category_column(Workspace& workspace, const FeatureSpec& spec);

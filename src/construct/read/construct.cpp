@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "construct/assemble/write_graph.h"
 #include "construct/read/given_assignment.h"
 #include "construct/read/records.h"
-#include "construct/assemble/write_graph.h"
 
 namespace squall {
 namespace fs = std::filesystem;

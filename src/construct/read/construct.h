@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "construct/read/read_graph.h"
 #include "construct/assemble/assignment.h"
+#include "construct/read/read_graph.h"
 
 namespace squall {
 
@@ -12,7 +12,7 @@ namespace squall {
 struct BuildOptions {
   std::filesystem::path output_dir;
   std::string graph_name;
-  /// By default 1, or what the assignment uses.
+  /// The number of partitions. By default it is 1, or as many as a given assignment uses.
   std::optional<int64_t> num_parts;
   PartMethod part_method = PartMethod::kAuto;
   std::filesystem::path assignment;
@@ -27,7 +27,7 @@ void check_build(const BuildOptions& options);
 /// Divides and stores the graph as it is, and reports the balance and the cut.
 Manifest build_graph(Workspace& workspace, WholeGraph graph, const BuildOptions& options);
 
-/// As `build_graph`, with the nodes already divided.
+/// Stores and reports as `build_graph` does, for a graph whose nodes already have partitions.
 Manifest store_graph(Workspace& workspace, WholeGraph graph, const Assignment& assignment,
                      const BuildOptions& options);
 

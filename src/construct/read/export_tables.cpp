@@ -3,14 +3,14 @@
 #include <deque>
 #include <set>
 
-#include "formats/files/json.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "formats/tables/writer.h"
 #include "construct/assemble/load_graph.h"
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"
+#include "formats/files/json.h"
+#include "formats/tables/writer.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/tables/table_file.h"
 #include "construct/assemble/resources.h"
+#include "formats/tables/table_file.h"
 
 namespace squall {
 
@@ -10,9 +10,9 @@ inline constexpr const char* kDescriptionFile = "graph.json";
 /// Rejects a folder that cannot be written, or holds tables that Squall did not write.
 void check_table_folder(const std::filesystem::path& folder, std::string_view flag);
 
-/// Writes nodes/TYPE and edges/SOURCE_RELATION_DEST under raw ids, and a graph.json that builds the
-/// same graph from them. Edges that were added as reverses are left to that file. It also notes the
-/// name of the `dataset`, if there is one.
+/// Writes the tables nodes/TYPE and edges/SOURCE_RELATION_DEST, with raw ids, and a graph.json that
+/// builds the same graph from them. Reverses that construction added are left out if graph.json can
+/// ask for them to be added again. That file also records the `dataset`, if one is named.
 void export_tables(Workspace& workspace, const WholeGraph& graph, TableFormat format,
                    const std::filesystem::path& folder, const std::string& dataset = {});
 

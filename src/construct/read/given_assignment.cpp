@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "construct/read/id_map.h"
-#include "graph/manifest.h"
 #include "formats/tables/reader.h"
+#include "graph/manifest.h"
 
 namespace squall {
 namespace fs = std::filesystem;

@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <optional>
 
-#include "formats/tables/cells.h"
 #include "construct/assemble/whole_graph.h"
+#include "formats/tables/cells.h"
 
 namespace squall {
 
-/// The cells as ids. In a file without types, ids that are all plain integers count as integers:
-/// `7` is one, and `007` is not.
+/// Reads the cells as ids. In a file without types, ids that are all plain integers count as
+/// integers: `7` is plain, and `007` is not.
 RawIds read_ids(const Cells& cells);
 
 /// Numbers the raw ids of one node type in the order in which they are added. An integer and its
@@ -19,25 +19,25 @@ class IdMap {
   explicit IdMap(Workspace& workspace)
       : workspace_(&workspace), ids_(workspace), slots_(workspace) {}
 
-  /// The ids are distinct.
+  /// Indexes a list of ids, which must be distinct.
   IdMap(Workspace& workspace, IdList ids);
 
   int64_t size() const { return ids_.size(); }
   const IdList& ids() const { return ids_; }
   IdList take_ids() { return std::move(ids_); }
 
-  /// Adds those that are new, and returns the first row that was not.
+  /// Adds the ids that are new. Returns the index of the first id that was already known, if any.
   std::optional<int64_t> add(const RawIds& ids);
 
-  /// Each id's number, or kNoNode. Failing an exact match, `7.0` finds `7`, and text finds the same
-  /// text in another Unicode form.
+  /// Returns each id's number, or `kNoNode` for an unknown id. Failing an exact match, `7.0` finds
+  /// `7`, and text finds the same text in another Unicode form.
   Buffer<NodeNumber> find(const RawIds& ids) const;
 
-  /// The same ids as integers, if each is one but for a ".0". A data frame writes a column of
-  /// integers like that once it has held a missing value.
+  /// Returns a map of these ids as integers, if they are text that spells integers and some end in
+  /// ".0". A data frame writes a column of integers like that once it has held a missing value.
   std::optional<IdMap> without_points() const;
 
-  /// The same ids, numbered in rising order.
+  /// Returns a map of the same ids, renumbered in rising order.
   IdMap sorted() const;
 
  private:
@@ -52,7 +52,8 @@ class IdMap {
 
   Workspace* workspace_;
   IdList ids_;
-  /// One more than an id's number. Empty while the ids count up.
+  /// The hash table. A slot holds an id's number plus one, or zero if it is free. There are no
+  /// slots while the ids are integers that count up by one.
   BigArray<uint32_t> slots_;
 };
 

@@ -1,8 +1,8 @@
 // Splits whose members are listed in files, by raw id. Where they overlap, the earlier split wins.
 #pragma once
 
-#include "construct/read/id_map.h"
 #include "construct/description/spec.h"
+#include "construct/read/id_map.h"
 
 namespace squall {
 
@@ -15,7 +15,8 @@ struct EndMaps {
   const IdMap& dests;
 };
 
-/// A listed pair takes in every edge between those nodes. `skip_unknown` passes over other pairs.
+/// Every edge between a listed pair of nodes joins the split. A pair that matches no edge is
+/// rejected, unless `skip_unknown` is set.
 std::vector<SplitData> listed_edge_splits(Workspace& workspace, const SplitNames& names,
                                           const CustomSplit& custom, const EdgeTable& edges,
                                           EndMaps ids, bool skip_unknown);

@@ -5,8 +5,8 @@
 
 namespace squall {
 
-/// Replaces each of the rows of `width` doubles by its ranks, mapped to a bell curve and stored as
-/// the spec's type.
+/// Replaces each value by its rank within its column, mapped onto a bell curve. `rows` holds rows
+/// of `width` doubles, and the result has the spec's type.
 Spool rank_gauss(Workspace& workspace, const FeatureSpec& spec, const Spool& rows, int64_t width);
 
 }  // namespace squall

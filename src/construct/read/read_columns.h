@@ -1,9 +1,9 @@
 // What tables of nodes and of edges have in common.
 #pragma once
 
+#include "construct/description/spec.h"
 #include "construct/read/id_map.h"
 #include "construct/read/scan.h"
-#include "construct/description/spec.h"
 
 namespace squall {
 

@@ -5,8 +5,8 @@
 
 namespace squall {
 
-/// max_min_norm and standard, which map each column by numbers that are given or fitted. Any other
-/// transform leaves the values alone.
+/// Applies the transforms max_min_norm and standard, which scale each column by numbers that are
+/// given or fitted. For any other transform it leaves the values alone.
 class Scaling {
  public:
   explicit Scaling(const FeatureSpec& spec) : spec_(spec) {}
@@ -14,7 +14,7 @@ class Scaling {
   bool needs_fitting() const;
   void fit(const Numbers& numbers);
 
-  /// Fixes the map, and returns what describes it in gconstruct's JSON.
+  /// Ends the fitting, and returns the scaling's numbers as gconstruct's JSON spells them.
   Json settle(int64_t width);
   void apply(Numbers& numbers) const;
 

@@ -11,7 +11,7 @@
 
 namespace squall {
 
-/// One use of a table: it is given its own columns of each batch.
+/// One consumer of a table. For each batch, `take` receives the cells of the `columns` named here.
 struct Stage {
   std::vector<std::string> columns;
   std::function<void(std::span<const Cells>)> take;

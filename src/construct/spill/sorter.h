@@ -27,7 +27,8 @@ class Sorter {
   Sorter(Workspace& workspace, RecordShape shape, uint64_t greatest_key, int64_t expected_count)
       : Sorter(workspace, shape, {0, greatest_key}, expected_count) {}
 
-  /// The place for a record with this key, to be filled in, key and all, before the next call.
+  /// Returns the memory for a new record with this key. The caller must write the whole record
+  /// there, key included, before the next call.
   std::byte* place(uint64_t key) {
     Bucket& bucket = buckets_[(key - keys_.least) >> shift_];
     if (bucket.next == bucket.end) [[unlikely]] {
@@ -62,7 +63,7 @@ class Sorter {
   std::vector<Spool> spools_;
 };
 
-/// For records of a type whose first member is `key`.
+/// Sorts records of a fixed type, whose first member must be named `key`.
 template <typename Record>
 class RecordSorter {
  public:
@@ -84,7 +85,7 @@ class RecordSorter {
   Sorter sorter_;
 };
 
-/// For rows whose size is known only at run time.
+/// Sorts rows of bytes whose size is known only at run time.
 class RowSorter {
  public:
   RowSorter(Workspace& workspace, int64_t row_bytes, uint64_t greatest_key, int64_t expected_count)
@@ -97,7 +98,7 @@ class RowSorter {
     std::memcpy(place + kKeyBytes, row.data(), row_bytes_);
   }
 
-  /// Calls `visit(key, row)` for each. Rows are not aligned.
+  /// Calls `visit(key, row)` for each row, in the order of the keys. The rows are not aligned.
   template <typename Visit>
   void drain(const Visit& visit) {
     sorter_.drain([&](std::span<const std::byte> bytes) {

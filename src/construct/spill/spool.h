@@ -30,7 +30,7 @@ class Spool {
 
   int64_t size_bytes() const { return extents_.empty() ? 0 : extents_.back().end; }
 
-  /// Threads may read together.
+  /// Reads bytes from any position. Several threads may call it at once.
   void read_at(int64_t position, std::span<std::byte> bytes) const;
 
   /// Calls `visit` with all the bytes, in batches of whole rows.
@@ -49,7 +49,7 @@ class Spool {
   struct Extent {
     const PieceFile* file;
     int64_t offset;
-    /// The position in the spool that follows it.
+    /// The position in the spool just past this extent.
     int64_t end;
   };
 
@@ -91,7 +91,7 @@ class SpoolReader {
  public:
   explicit SpoolReader(const Spool& spool) : spool_(&spool) {}
 
-  /// Valid until the next call.
+  /// Returns the next `bytes` bytes, which stay valid until the next call.
   std::span<const std::byte> next(size_t bytes) {
     if (at_ + bytes > buffer_.size()) refill(bytes);
     at_ += bytes;

@@ -10,9 +10,9 @@
 #include <optional>
 #include <string>
 
+#include "base/progress.h"
 #include "formats/files/files.h"
 #include "formats/files/mapping.h"
-#include "base/progress.h"
 
 namespace squall {
 
@@ -30,23 +30,26 @@ class PieceFile {
   std::atomic<int64_t> end_ = 0;
 };
 
-/// Outlives all that is made from it. Threads may share it.
+/// The scratch folder, memory budget and progress report of work on a whole graph. It must outlive
+/// everything that is made from it. Threads may share it.
 class Workspace {
  public:
   Workspace(std::filesystem::path folder, int64_t memory_bytes);
 
   const std::filesystem::path& folder() const { return folder_; }
 
-  /// For many small streams, which would otherwise each need a descriptor.
+  /// The file that small spools share, so that they do not each need a descriptor.
   const std::shared_ptr<PieceFile>& shared_file() const { return shared_file_; }
 
-  /// What one sorter, or one set of output buffers, may hold. At most four are in use at once.
+  /// The memory that one sorter, or one set of output buffers, may hold. At most four of those are
+  /// in use at once.
   int64_t buffer_bytes() const { return memory_bytes_ / 8; }
 
-  /// What the arrays leave, for a step that runs no sorter.
+  /// The memory that the arrays have left free. A step that runs no sorter may use all of it.
   int64_t free_bytes() const { return memory_bytes_ - array_bytes_; }
 
-  /// Zeroed memory for an array.
+  /// Returns zeroed memory for an array. It is a mapped scratch file if the arrays would otherwise
+  /// hold over half of the budget.
   std::shared_ptr<const Mapping> allocate(int64_t bytes);
 
   /// Starts to report on a step of `total` units of work, in place of the step before.

@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/batches/input_store.h"
 #include "engine/device/ops.h"
 #include "engine/device/transfer.h"
-#include "engine/batches/input_store.h"
 
 namespace squall {
 namespace {
@@ -17,8 +17,9 @@ class DeviceInputs final : public InputStore {
       : InputStore(host), device_(torch_device(&device)), left_bytes_(residency.bytes) {
     const Schema& schema = graph_.schema();
     for (int type = 0; type < schema.num_node_types(); ++type) {
-      const Matrix table = rows_.values.of(type);
-      learnable_.push_back(reside({3, table.rows, table.width}, at::kFloat));
+      const Matrix table = rows_.of(type);
+      learnable_.push_back(
+          reside({residency.with_moments ? 3 : 1, table.rows, table.width}, at::kFloat));
     }
     for (int type = 0; type < schema.num_node_types(); ++type) {
       features_.push_back(
@@ -65,12 +66,12 @@ class DeviceInputs final : public InputStore {
     std::vector<Rows> all =
         as_rows(pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
           const auto nodes = std::span(route.asked[rank][type]).subspan(first, count);
-          if (rank == self || !learnable_[type].defined()) return rows_.values.read(type, nodes);
-          return on_host(pick(type, rows_.values.places_of(type, nodes), {}));
+          if (rank == self || !learnable_[type].defined()) return rows_.read(type, nodes);
+          return on_host(pick(type, rows_.places_of(type, nodes), {}));
         }));
     for (int type = 0; type < std::ssize(all); ++type) {
       if (!learnable_[type].defined()) continue;
-      const Buffer<int64_t> own = rows_.values.places_of(type, route.asked[self][type]);
+      const Buffer<int64_t> own = rows_.places_of(type, route.asked[self][type]);
       ensure(own.size() == route.places[self][type].size(), "a rank makes no bags for itself");
       Buffer<int64_t> places(route.counts[type]);
       RowView staged{{}, all[type].host.width};
@@ -85,24 +86,30 @@ class DeviceInputs final : public InputStore {
     return all;
   }
 
-  void update(int type, std::span<const GlobalId> nodes, Rows gradients, double rate) override {
+  void update(RowOptimiser& optimiser, int type, std::span<const GlobalId> nodes, Rows gradients,
+              double rate) override {
     const at::Tensor& state = learnable_[type];
-    if (!state.defined()) return InputStore::update(type, nodes, std::move(gradients), rate);
-    const Buffer<int64_t> places = rows_.values.places_of(type, nodes);
+    if (!state.defined())
+      return InputStore::update(optimiser, type, nodes, std::move(gradients), rate);
+    const Buffer<int64_t> places = rows_.places_of(type, nodes);
     Buffer<AdamStep> steps;
-    for (const int64_t place : places) steps.push_back(adam_step(++rows_.steps[type][place], rate));
+    for (const int64_t place : places)
+      steps.push_back(adam_step(++optimiser.steps[type][place], rate));
     device_ops::adam_rows({state[0], state[1], state[2]}, places, steps,
                           gather_on(device_, gradients));
   }
 
-  void upload() override {
-    for_resident_tables(
-        [](std::span<float> host, const at::Tensor& copy) { squall::upload(host, copy); });
+  void upload() override { upload_table(rows_, 0); }
+  void download() override { download_table(0, rows_); }
+
+  void upload_moments(const RowOptimiser& optimiser) override {
+    upload_table(optimiser.first, 1);
+    upload_table(optimiser.second, 2);
   }
 
-  void download() override {
-    for_resident_tables(
-        [](std::span<float> host, const at::Tensor& copy) { squall::download(copy, host); });
+  void download_moments(const RowOptimiser& optimiser) override {
+    download_table(1, optimiser.first);
+    download_table(2, optimiser.second);
   }
 
  private:
@@ -139,18 +146,25 @@ class DeviceInputs final : public InputStore {
                                          send_to(device_, places))};
   }
 
-  void for_resident_tables(const auto& visit) const {
+  /// `level` is the table's place in each type's stack.
+  void upload_table(const OwnedRows& table, int level) const {
     for (int type = 0; type < std::ssize(learnable_); ++type) {
-      if (!learnable_[type].defined()) continue;
-      for (int kind = 0; const OwnedRows* table : {&rows_.values, &rows_.first, &rows_.second})
-        visit(table->of(type).values(), learnable_[type][kind++]);
+      if (learnable_[type].defined())
+        squall::upload(table.of(type).values(), learnable_[type][level]);
+    }
+  }
+
+  void download_table(int level, const OwnedRows& table) const {
+    for (int type = 0; type < std::ssize(learnable_); ++type) {
+      if (learnable_[type].defined())
+        squall::download(learnable_[type][level], table.of(type).values());
     }
   }
 
   c10::Device device_;
   CopyStream copies_{device_};
   int64_t left_bytes_, wanted_bytes_ = 0;
-  /// By type. The learnable ones are a stack of the values and their two moments.
+  /// By type. The learnable ones are a stack of the values and, in training, their two moments.
   Tensors features_, learnable_;
 };
 

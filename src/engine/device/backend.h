@@ -9,19 +9,20 @@
 
 namespace squall::backend {
 
+/// The outcome of opening a device.
 struct Opened {
-  /// If this is set, nothing else is.
+  /// Why no device could be opened. If this is not empty, the other members are not set.
   std::string why_not;
-  /// The device, as libtorch spells it.
+  /// The type of device, as libtorch spells it.
   std::string type;
   int index = 0;
   std::string name;
-  /// The same in all processes that use this device.
+  /// Identifies the physical device: all processes that use it see the same value.
   uint64_t identity = 0;
   int64_t free_bytes = 0;
 };
 
-/// Opens device `wanted`, counting round if there are fewer.
+/// Opens the device numbered `wanted`, modulo the number of devices.
 Opened open(int wanted);
 
 /// Queues a kernel on the device's default stream, where libtorch queues its own.
@@ -31,11 +32,13 @@ void run(int device, const elements::Kernel& kernel);
 class Ring {
  public:
   virtual ~Ring() = default;
-  /// Collective. Returns once the sum is there, or fails.
+  /// Collective. Replaces `values`, which are on the device, by their sum over all ranks. It
+  /// returns once the sum is complete, or throws.
   virtual void sum(float* values, int64_t count) = 0;
 };
 
-/// What one rank makes and all pass to `join_ring`.
+/// Makes the id of a new ring. One rank calls this, and every rank passes the result to
+/// `join_ring`.
 std::string new_ring_id();
 
 struct RingPlace {
@@ -45,7 +48,7 @@ struct RingPlace {
   int seconds;
 };
 
-/// Collective.
+/// Collective among the ranks of the ring. Connects them to one another.
 std::unique_ptr<Ring> join_ring(const RingPlace& place);
 
 }  // namespace squall::backend

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "config/model_choices.h"
 #include "cluster/comm/group.h"
+#include "config/device_choices.h"
 #include "engine/device/backend.h"
 
 namespace squall {

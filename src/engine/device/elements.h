@@ -30,11 +30,11 @@ SQUALL_ELEMENT inline float from_half(uint16_t half) {
   return value * 0x1p112F;
 }
 
-/// Row i becomes row `places[i]` of the resident rows or, if that is negative, row `~places[i]` of
-/// the staged ones.
+/// Row i of `out` becomes row `places[i]` of the resident rows, which stay on the device. If that
+/// place is negative, it becomes row `~places[i]` of the staged rows, which were just copied there.
 struct GatherRows {
   int64_t rows, width;
-  /// One of these two is set.
+  /// The resident rows are floats or half floats, so only one of these two pointers is set.
   const float* resident;
   const uint16_t* resident_halves;
   const float* staged;
@@ -53,8 +53,8 @@ struct GatherRows {
   }
 };
 
-/// Row i becomes the sum of the table's rows `members[offsets[i]]` up to `members[offsets[i + 1]]`,
-/// times `scales[i]` if there are any.
+/// Row i of `out` becomes the sum of the table's rows that `members` lists from `offsets[i]` up to
+/// `offsets[i + 1]`. Unless `scales` is null, the sum is multiplied by `scales[i]`.
 struct SumRuns {
   int64_t rows, width;
   const float* table;
@@ -84,7 +84,7 @@ struct DropoutMask {
   }
 };
 
-/// Values and their two moments.
+/// The values that Adam updates, with their first and second moments.
 struct AdamState {
   float *values, *first, *second;
 
@@ -98,7 +98,8 @@ struct AdamState {
   }
 };
 
-/// Row i of the gradients updates row `places[i]`, which are distinct.
+/// Applies Adam to row `places[i]` of the state, using row i of the gradients. The places must be
+/// distinct.
 struct AdamRows {
   int64_t rows, width;
   AdamState state;
@@ -111,7 +112,7 @@ struct AdamRows {
   }
 };
 
-/// Updates the first `size` values.
+/// Applies Adam to the first `size` values of a flat array. `rows` and `width` only shape the grid.
 struct AdamDense {
   int64_t rows, width;
   AdamState state;

@@ -1,5 +1,5 @@
-// The device kernels, as operations on tensors. Each gives what its namesake among the CPU's
-// kernels gives, and the same bits in every run.
+// The device kernels, as operations on tensors. Each computes what the CPU kernel of the same name
+// does, and gives the same bits in every run.
 #pragma once
 
 #include "base/random.h"
@@ -8,11 +8,13 @@
 
 namespace squall::device_ops {
 
-/// `resident` holds floats or halves. See `elements::GatherRows`.
+/// Picks rows from `resident` and `staged` as `elements::GatherRows` describes. `resident` holds
+/// floats or half floats.
 at::Tensor gather_rows(const at::Tensor& resident, const at::Tensor& staged,
                        const at::Tensor& places);
 
-/// A float matrix product, perhaps worked out in bfloat16.
+/// Multiplies two float matrices. With `in_bfloat16` the product is worked out in that type, and
+/// then converted back to float.
 at::Tensor multiply(const at::Tensor& left, const at::Tensor& right, bool in_bfloat16);
 
 Tensors mean_project(std::span<const Table> tables, std::span<const Term> terms,
@@ -22,16 +24,16 @@ Tensors mean_project(std::span<const Table> tables, std::span<const Term> terms,
 at::Tensor dropout_mask(c10::Device device, Key key, std::span<const OriginalId> nodes,
                         int64_t width, double rate);
 
-/// Values and their two moments, in the same shape.
+/// The values that Adam updates, with their first and second moments. All three have one shape.
 struct AdamTensors {
   at::Tensor values, first, second;
 };
 
-/// Updates as many values as there are in `gradient`.
+/// Applies Adam to the start of the state: to as many values as `gradient` has.
 void adam_dense(const AdamTensors& state, const at::Tensor& gradient, AdamStep step,
                 double weight_decay);
 
-/// `steps` has one for each of the `rows`.
+/// Applies Adam to the listed `rows` of the state. `steps` and `gradients` have an entry for each.
 void adam_rows(const AdamTensors& state, std::span<const int64_t> rows,
                std::span<const AdamStep> steps, const at::Tensor& gradients);
 

@@ -7,17 +7,23 @@
 
 namespace squall {
 
-DeviceParameters::DeviceParameters(const Device& device, int64_t size, int64_t trained_size)
-    : device_(device),
-      trained_size_(trained_size),
-      all_(at::empty({4, size}, at::TensorOptions(torch_device(&device)).dtype(at::kFloat))) {}
+DeviceParameters::DeviceParameters(const Device& device, const HostBuffers& host,
+                                   int64_t trained_size)
+    : device_(device), trained_size_(trained_size) {
+  const auto options = at::TensorOptions(torch_device(&device)).dtype(at::kFloat);
+  values_ = at::empty({std::ssize(host[0])}, options);
+  gradients_ = at::empty({std::ssize(host[1])}, options);
+  upload(host);
+}
 
 void DeviceParameters::upload(const HostBuffers& from) const {
-  for (int64_t i = 0; i < std::ssize(from); ++i) squall::upload(from[i], all_[i]);
+  squall::upload(from[0], values_);
+  if (gradients_.numel() > 0) squall::upload(from[1], gradients_);
 }
 
 void DeviceParameters::download(const HostBuffers& to) const {
-  for (int64_t i = 0; i < std::ssize(to); ++i) squall::download(all_[i], to[i]);
+  squall::download(values_, to[0]);
+  if (gradients_.numel() > 0) squall::download(gradients_, to[1]);
 }
 
 at::Tensor DeviceParameters::leaf(int64_t start, at::IntArrayRef shape) const {
@@ -25,6 +31,7 @@ at::Tensor DeviceParameters::leaf(int64_t start, at::IntArrayRef shape) const {
   const auto share = [&](const at::Tensor& buffer) {
     return buffer.narrow(0, start, c10::multiply_integers(shape)).view(shape).variable_data();
   };
+  if (gradients_.numel() == 0) return share(values_);
   at::Tensor leaf = share(values_).requires_grad_();
   leaf.mutable_grad() = share(gradients_);
   return leaf;
@@ -58,11 +65,25 @@ double DeviceParameters::regularise(const Regularisation& rule) const {
   return penalty;
 }
 
-void DeviceParameters::update(AdamStep step, double weight_decay, int ranks) const {
-  device_ops::adam_dense({values_, all_[2], all_[3]}, gradients_.narrow(0, 0, trained_size_), step,
+DeviceMoments::DeviceMoments(const DeviceParameters& parameters)
+    : parameters_(parameters),
+      moments_(at::empty({2, parameters.values_.numel()}, parameters.values_.options())) {}
+
+void DeviceMoments::upload(const HostBuffers& from) const {
+  for (int64_t i = 0; i < std::ssize(from); ++i) squall::upload(from[i], moments_[i]);
+}
+
+void DeviceMoments::download(const HostBuffers& to) const {
+  for (int64_t i = 0; i < std::ssize(to); ++i) squall::download(moments_[i], to[i]);
+}
+
+void DeviceMoments::update(AdamStep step, double weight_decay, int ranks) const {
+  const at::Tensor &values = parameters_.values_, &gradients = parameters_.gradients_;
+  const int64_t trained = parameters_.trained_size_;
+  device_ops::adam_dense({values, moments_[0], moments_[1]}, gradients.narrow(0, 0, trained), step,
                          weight_decay);
-  values_.slice(0, trained_size_).add_(gradients_.slice(0, trained_size_), 1.0 / ranks);
-  gradients_.zero_();
+  values.slice(0, trained).add_(gradients.slice(0, trained), 1.0 / ranks);
+  gradients.zero_();
 }
 
 }  // namespace squall

@@ -12,10 +12,10 @@ namespace squall {
 /// A model's flat buffers on a device. `Model` says what each operation means.
 class DeviceParameters {
  public:
-  /// Values, gradients and Adam's two moments.
-  using HostBuffers = std::array<std::span<float>, 4>;
+  /// The values, and the gradients, which are empty if the model is not being trained.
+  using HostBuffers = std::array<std::span<float>, 2>;
 
-  DeviceParameters(const Device& device, int64_t size, int64_t trained_size);
+  DeviceParameters(const Device& device, const HostBuffers& host, int64_t trained_size);
 
   void upload(const HostBuffers& from) const;
   void download(const HostBuffers& to) const;
@@ -25,12 +25,30 @@ class DeviceParameters {
   /// Collective.
   void sum_gradients(Group& group) const;
   double regularise(const Regularisation& rule) const;
+
+ private:
+  friend class DeviceMoments;
+
+  const Device& device_;
+  int64_t trained_size_;
+  at::Tensor values_, gradients_;
+};
+
+/// Adam's two moments for those parameters. `DenseOptimiser` says what each operation means.
+class DeviceMoments {
+ public:
+  using HostBuffers = std::array<std::span<float>, 2>;
+
+  explicit DeviceMoments(const DeviceParameters& parameters);
+
+  void upload(const HostBuffers& from) const;
+  void download(const HostBuffers& to) const;
+
   void update(AdamStep step, double weight_decay, int ranks) const;
 
  private:
-  const Device& device_;
-  int64_t trained_size_;
-  at::Tensor all_, values_ = all_[0], gradients_ = all_[1];
+  const DeviceParameters& parameters_;
+  at::Tensor moments_;
 };
 
 }  // namespace squall

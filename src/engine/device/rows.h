@@ -8,7 +8,7 @@ namespace squall {
 
 struct DeviceRows;
 
-/// Rows of floats: on the device if that is set, and otherwise on the host.
+/// Rows of floats. They are on the device if `device` is set, and otherwise in `host`.
 struct Rows {
   RowView host;
   std::shared_ptr<const DeviceRows> device;
@@ -16,7 +16,7 @@ struct Rows {
 
 std::vector<Rows> as_rows(std::vector<RowView> views);
 
-/// Those on a device are copied.
+/// Returns the rows in host memory, copying them there if they are on a device.
 RowView on_host(Rows rows);
 std::vector<RowView> on_host(std::vector<Rows> rows);
 

@@ -8,10 +8,11 @@
 
 namespace squall {
 
-/// The CPU for null.
+/// Returns libtorch's name for the device. A null device means the CPU.
 c10::Device torch_device(const Device* device);
 
-/// The `staged` rows as they are or, if there are `places`, as `elements::GatherRows` picks them.
+/// Rows on a device. If `places` is undefined, they are the `staged` rows themselves. Otherwise
+/// `places` picks them from `resident` and `staged`, as `elements::GatherRows` describes.
 struct DeviceRows {
   at::Tensor staged, resident, places;
 };
@@ -20,13 +21,13 @@ inline Rows as_rows(at::Tensor values) {
   return {{}, std::make_shared<DeviceRows>(std::move(values))};
 }
 
-/// A copy of the rows, which may be on the CPU too.
+/// Copies the rows into one matrix on `device`, which may be the CPU.
 at::Tensor stage(c10::Device device, const RowView& rows);
 
-/// The rows as one matrix of floats.
+/// Returns the rows as one matrix of floats on `device`.
 at::Tensor gather_on(c10::Device device, const Rows& rows);
 
-/// These two wait for the copy, and need no memory of their own.
+/// `upload` and `download` wait for the copy to finish, and allocate no pinned memory for it.
 void upload(std::span<const float> from, const at::Tensor& to);
 void download(const at::Tensor& from, std::span<float> to);
 
@@ -35,7 +36,7 @@ class CopyStream {
  public:
   explicit CopyStream(c10::Device device);
 
-  /// Stages the rows and any places. They have arrived when it returns.
+  /// Copies the rows and any places to the device. They have arrived when this returns.
   DeviceRows send(const RowView& staged, std::span<const int64_t> places) const;
 
  private:

@@ -1,3 +1,9 @@
+// A cache of other hosts' features. In a graph with hubs, a small share of the nodes is in a large
+// share of the samples, so a few trial steps show which nodes are worth keeping.
+//
+// The cache is filled once and never changes, so it needs no locks and a run repeats bit for bit.
+// It holds exact copies. A bitmap with running counts says whether a node is held, and in which
+// row.
 #include "engine/fetch/feature_cache.h"
 
 #include "base/log.h"
@@ -146,29 +152,30 @@ std::vector<RowView> FeatureCache::fetch(const Graph& graph, Group& group,
   return views;
 }
 
-int64_t remote_feature_bytes(const Graph& graph, const FeatureColumns& columns) {
+int64_t remote_feature_bytes(const Manifest& manifest, const Layout& layout,
+                             const FeatureColumns& columns) {
   int64_t bytes = 0;
   for (int type = 0; type < std::ssize(columns); ++type) {
-    int64_t count = graph.schema().node_types[type].count();
-    for (const Partition& partition : graph.partitions())
-      count -= partition.nodes[type].original.size();
-    bytes += count * row_bytes(graph.schema(), columns, type);
+    const NodeType& info = manifest.schema.node_types[type];
+    bytes += (info.count() - manifest.count_on_host(info, layout.host(), layout.hosts)) *
+             row_bytes(manifest.schema, columns, type);
   }
   return bytes;
 }
 
-int64_t usual_cache_bytes(int64_t remote_bytes, int64_t hosts_here) {
+int64_t CacheLimit::cache_bytes(int64_t remote_bytes) const {
+  if (bytes) return std::min(remote_bytes, *bytes);
   return std::min(remote_bytes / 4, usable_memory_bytes() / hosts_here / 10);
 }
 
-FeatureCache cache_hot_features(
-    const Graph& graph, Group& group, const FeatureColumns& columns, int64_t most_bytes,
-    int64_t steps_in_epoch, const std::function<std::vector<NodeSet>(int64_t)>& inputs_of_step) {
+FeatureCache cache_hot_features(const Graph& graph, Group& group, const FeatureColumns& columns,
+                                const CacheLimit& limit, int64_t steps_in_epoch,
+                                const InputsOfStep& inputs_of_step) {
   constexpr int64_t kFarStep = int64_t{1} << 40, kMostSteps = 64, kVisitsForRow = 16;
   const Layout& layout = graph.layout();
-  const int64_t remote = remote_feature_bytes(graph, columns);
+  const int64_t remote = remote_feature_bytes(graph.manifest(), layout, columns);
   const std::vector<int64_t> sizes =
-      group.gather("cache sizes", std::vector{std::min(remote, most_bytes)});
+      group.gather("cache sizes", std::vector{limit.cache_bytes(remote)});
   if (std::ranges::max(sizes) == 0) return {};
   const int64_t bytes = sizes[layout.rank - layout.local_rank()];
 

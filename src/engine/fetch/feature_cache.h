@@ -1,8 +1,8 @@
 #pragma once
 
-#include "formats/files/mapping.h"
 #include "engine/fetch/features.h"
 #include "engine/fetch/id_index.h"
+#include "formats/files/mapping.h"
 
 namespace squall {
 
@@ -65,16 +65,28 @@ class FeatureCache {
   std::vector<Matrix> rows_;
 };
 
-/// Of the features that other hosts hold, as floats.
-int64_t remote_feature_bytes(const Graph& graph, const FeatureColumns& columns);
+/// The size, as floats, of the features that are not on the host of this `layout`'s rank.
+int64_t remote_feature_bytes(const Manifest& manifest, const Layout& layout,
+                             const FeatureColumns& columns);
 
-/// The default size of a host's cache, where this many hosts share the machine.
-int64_t usual_cache_bytes(int64_t remote_bytes, int64_t hosts_here);
+/// How large a host's cache may be.
+struct CacheLimit {
+  /// If this is unset, the cache takes a quarter of the remote features, within a tenth of the
+  /// host's memory.
+  std::optional<int64_t> bytes;
+  /// How many simulated hosts share the machine's memory.
+  int64_t hosts_here = 1;
 
-/// Collective. Samples some steps that training will not take, and caches up to `most_bytes` of the
-/// remote features that they read most. The result does not depend on where a run starts or stops.
+  int64_t cache_bytes(int64_t remote_bytes) const;
+};
+
+/// Gives the inputs of each sample that the step with this index takes.
+using InputsOfStep = std::function<std::vector<NodeSet>(int64_t)>;
+
+/// Collective. Samples some steps that training will not take, and caches the remote features that
+/// they read most. The result does not depend on where a run starts or stops.
 FeatureCache cache_hot_features(const Graph& graph, Group& group, const FeatureColumns& columns,
-                                int64_t most_bytes, int64_t steps_in_epoch,
-                                const std::function<std::vector<NodeSet>(int64_t)>& inputs_of_step);
+                                const CacheLimit& limit, int64_t steps_in_epoch,
+                                const InputsOfStep& inputs_of_step);
 
 }  // namespace squall

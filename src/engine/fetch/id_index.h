@@ -1,3 +1,8 @@
+// Gives the distinct ids of a batch dense local numbers. The table uses open addressing with linear
+// probing, and is at most two thirds full. A slot holds only a number, and the id that it stands
+// for is found in the list of ids. When the ids may come to a sixteenth of a known bound, the table
+// is rebuilt with a slot for every possible id, and nothing is hashed. An id's number never
+// changes, and does not depend on which form the table has.
 #pragma once
 
 #include <algorithm>
@@ -16,14 +21,14 @@ template <typename Id>
 class IdIndex {
  public:
   IdIndex() = default;
-  /// For ids below `bound`. Once they are a fair share of those, a plain table replaces the
-  /// hashing.
+  /// Makes an index for ids below `bound`. Once the ids are a fair share of that range, a table
+  /// indexed by id replaces the hashing.
   explicit IdIndex(int64_t bound) : bound_(bound) {}
 
   const Buffer<Id>& ids() const { return ids_; }
   Buffer<Id> release() && { return std::move(ids_); }
 
-  /// Returns each id's number.
+  /// Adds the ids that are new, and returns the number of every id given.
   Buffer<LocalId> add(std::span<const Id> ids) {
     reserve(ids_.size() + ids.size());
     if (is_direct_) return add_directly(ids);
@@ -49,7 +54,8 @@ class IdIndex {
   static constexpr LocalId kEmpty = -1;
   static constexpr size_t kAhead = 16;
 
-  /// Has no branch on whether an id is new, which could not be predicted.
+  /// Does the work of `add` once the table is indexed by id. It avoids a branch on whether an id is
+  /// new, which the processor could not predict.
   Buffer<LocalId> add_directly(std::span<const Id> ids) {
     Buffer<LocalId> numbers(ids.size());
     auto next = static_cast<LocalId>(ids_.size());
@@ -67,7 +73,7 @@ class IdIndex {
     return numbers;
   }
 
-  /// Fibonacci hashing.
+  /// The slot at which the search for an id starts, chosen by Fibonacci hashing.
   size_t home(Id id) const { return static_cast<uint64_t>(id) * 0x9e3779b97f4a7c15ULL >> shift_; }
 
   size_t slot_of(Id id) const {
@@ -94,6 +100,8 @@ class IdIndex {
   bool is_direct_ = false;
 };
 
+/// A table that gives the nodes of one type their local ids in a batch. `add` turns global ids into
+/// local ids, and `ids()` lists the global id of each local id.
 using NodeIndex = IdIndex<GlobalId>;
 
 }  // namespace squall

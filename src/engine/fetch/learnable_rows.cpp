@@ -5,18 +5,19 @@
 
 namespace squall {
 
-LearnableRows::LearnableRows(const Graph& graph, const std::vector<int64_t>& widths)
-    : values(graph, widths), first(graph, widths), second(graph, widths) {
+RowOptimiser::RowOptimiser(const Graph& graph, const std::vector<int64_t>& widths)
+    : first(graph, widths), second(graph, widths) {
   for (int type = 0; type < std::ssize(widths); ++type) {
     steps.emplace_back(widths[type] > 0 ? graph.owned_count(type) : 0, 0);
   }
 }
 
-void LearnableRows::initialise(const Graph& graph, Key key) const {
-  for (int type = 0; type < std::ssize(steps); ++type) {
+void initialise_rows(const Graph& graph, Key key, const OwnedRows& rows) {
+  for (int type = 0; type < std::ssize(rows.widths()); ++type) {
     const Key type_key = key.with(graph.schema().node_types[type].name);
-    const Matrix table = values.of(type);
-    parallel_for(std::ssize(steps[type]), 1 << 12, [&](int64_t begin, int64_t end) {
+    const Matrix table = rows.of(type);
+    if (table.width == 0) continue;
+    parallel_for(table.rows, 1 << 12, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const Key own = type_key.with(value(graph.original_id(type, graph.owned_node(type, i))));
         float* row = table.row(i);
@@ -27,10 +28,10 @@ void LearnableRows::initialise(const Graph& graph, Key key) const {
   }
 }
 
-void LearnableRows::update(int type, std::span<const GlobalId> nodes, const RowView& gradients,
-                           double rate) {
-  adam_rows({values.of(type).values(), first.of(type).values(), second.of(type).values()},
-            steps[type], values.places_of(type, nodes), gradients, rate);
+void RowOptimiser::update(const OwnedRows& rows, int type, std::span<const GlobalId> nodes,
+                          const RowView& gradients, double rate) {
+  adam_rows({rows.of(type).values(), first.of(type).values(), second.of(type).values()},
+            steps[type], rows.places_of(type, nodes), gradients, rate);
 }
 
 }  // namespace squall

@@ -1,3 +1,5 @@
+// Learnable rows are trained inputs, one for each node, which the node's owner holds. They change
+// in every step, so only the training thread may read them.
 #pragma once
 
 #include <vector>
@@ -7,19 +9,19 @@
 
 namespace squall {
 
-/// The trained input rows of the nodes that this rank owns, with Adam's state for each. They change
-/// in every step, so only the training thread may read them.
-struct LearnableRows {
-  LearnableRows(const Graph& graph, const std::vector<int64_t>& widths);
+/// Fills the rows with numbers that are uniform over [-1, 1), keyed by type and original id.
+void initialise_rows(const Graph& graph, Key key, const OwnedRows& rows);
 
-  /// Uniform over [-1, 1), keyed by type and original id.
-  void initialise(const Graph& graph, Key key) const;
+/// Adam's state for each of a rank's learnable rows. Only training needs it.
+struct RowOptimiser {
+  RowOptimiser(const Graph& graph, const std::vector<int64_t>& widths);
 
-  /// One step of Adam on each of the `nodes`.
-  void update(int type, std::span<const GlobalId> nodes, const RowView& gradients, double rate);
+  /// Takes one step of Adam on the row that each of the `nodes` has in `rows`.
+  void update(const OwnedRows& rows, int type, std::span<const GlobalId> nodes,
+              const RowView& gradients, double rate);
 
-  OwnedRows values, first, second;
-  /// By type and row: how many updates it has had.
+  OwnedRows first, second;
+  /// By type and row: how many updates the row has had.
   std::vector<Buffer<int32_t>> steps;
 };
 

@@ -3,31 +3,34 @@
 #include <filesystem>
 #include <vector>
 
-#include "formats/files/mapping.h"
 #include "engine/fetch/row_exchange.h"
+#include "formats/files/mapping.h"
 
 namespace squall {
 
 /// A row of floats, zero at first, for each node that this rank owns.
 class OwnedRows {
  public:
-  /// `widths` are by type; zero leaves a type out. With a `spill_folder`, the kernel may move the
-  /// rows there when memory runs short.
+  /// `widths` gives the width of each node type's rows; a type whose width is zero has none. With a
+  /// `spill_folder`, the kernel may move the rows there when memory runs short.
   OwnedRows(const Graph& graph, std::vector<int64_t> widths,
             const std::filesystem::path& spill_folder = {});
 
   const std::vector<int64_t>& widths() const { return widths_; }
 
-  /// Rows are in the order of `Graph::owned_node`.
+  /// All of one type's rows, in the order of `Graph::owned_node`.
   Matrix of(int type) const;
-  /// For nodes that this rank owns: their numbers among those, and their rows.
+  /// `places_of` gives each node's row number in `of(type)`, and `read` gives the rows themselves.
+  /// Both accept only nodes that this rank owns.
   Buffer<int64_t> places_of(int type, std::span<const GlobalId> nodes) const;
   RowView read(int type, std::span<const GlobalId> nodes) const;
 
-  /// Collective. A route to the owners of those `nodes` whose types have rows.
+  /// Collective. Makes a route to the owners of the `nodes` and `bags`, leaving out the types that
+  /// have no rows.
   Route route_to(Group& group, const NodeSet& nodes, std::span<const Bags> bags = {}) const;
 
-  /// Collective. Types without rows give nothing.
+  /// Collective. Returns, by node type, the rows that the route asks for. A type without rows gives
+  /// an empty view.
   std::vector<RowView> pull(Group& group, const Route& route) const;
   std::vector<RowView> fetch(Group& group, const NodeSet& nodes,
                              std::span<const Bags> bags = {}) const {

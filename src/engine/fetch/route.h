@@ -1,5 +1,5 @@
-// Who answers for which nodes. A route is worked out once, from ids alone, and can then carry rows
-// one way and their gradients the other, on any group.
+// A route records which rank answers for each node that a rank asks about. It is worked out once,
+// from ids alone, and can then carry rows one way and their gradients the other, on any group.
 #pragma once
 
 #include <vector>
@@ -9,17 +9,18 @@
 
 namespace squall {
 
+/// The rule that decides which rank answers for a node.
 enum class Holder : uint8_t {
-  /// The asking rank, for all its nodes. Nothing is sent.
+  /// The asking rank answers for all its own nodes, so nothing is sent.
   kSelf,
-  /// A rank of the node's host: enough for mapped data.
+  /// A rank on the node's host answers. That is enough for mapped data, which all of them can read.
   kHost,
-  /// The node's owning rank.
+  /// The rank that owns the node answers.
   kOwner,
 };
 
-/// Sets of one type's nodes, for each of which only the sum of the rows is wanted. A bag's nodes
-/// have one holder.
+/// A bag is a set of nodes of one type, for which only the sum of the rows is wanted. All the nodes
+/// of a bag must have the same holder, which adds up their rows and sends one.
 struct Bags {
   /// Bag i has the nodes [offsets[i], offsets[i + 1]).
   Buffer<int64_t> offsets = {0};
@@ -28,30 +29,38 @@ struct Bags {
   int64_t size() const { return std::ssize(offsets) - 1; }
 };
 
+/// One rank's side of a route: what it has asked of each rank, and what each has asked of it.
 struct Route {
   Holder holder = Holder::kSelf;
-  /// By type: how many nodes, and after them bags, this rank asked about.
+  /// For each node type, how many nodes and bags this rank asked about. An item's "place" is its
+  /// index in that request, where the nodes come first and the bags follow.
   std::vector<int64_t> counts;
-  /// By rank and type: the places, among those, of the ones that the rank answers for.
+  /// For each rank and node type, the places of the items that the rank answers for, in rising
+  /// order.
   std::vector<std::vector<Buffer<LocalId>>> places;
-  /// By rank: the nodes that it asks this one about.
+  /// For each rank, the nodes that it asks this rank about. Those that it wants singly come first,
+  /// and the members of its bags follow.
   std::vector<NodeSet> asked;
-  /// By rank and type, if it asks for bags: where each starts in `asked`, and the last one's end.
+  /// For each rank and node type, where each of that rank's bags starts in `asked`, followed by
+  /// where the last one ends. The list is empty if the rank asks for no bags.
   std::vector<std::vector<Buffer<int64_t>>> bag_offsets;
 };
 
-/// The distinct nodes that a rank is asked about.
+/// The nodes that all the ranks together ask this rank about, each listed once. Several ranks or
+/// bags may name the same node. Merging them lets this rank compute the node's row once, and add up
+/// the gradients that come back for it. `merge_asked` makes this from a route.
 struct AskedNodes {
   NodeSet nodes;
-  /// By rank and type: where in `nodes` each of `Route::asked` is.
+  /// `slots[rank][type][i]` is the index in `nodes[type]` of `Route::asked[rank][type][i]`.
   std::vector<std::vector<Buffer<LocalId>>> slots;
 };
 
-/// Collective. The nodes of a type must be distinct. Any `bags` are by type.
+/// Collective. Tells each holder which nodes and bags this rank wants from it. The nodes of a type
+/// must be distinct. `bags` is empty, or has an entry for each node type.
 Route make_route(const Graph& graph, Group& group, const NodeSet& nodes, Holder holder,
                  std::span<const Bags> bags = {});
 
-/// The rank that answers this one for a node.
+/// The rank that this rank must ask about a node.
 inline int holder_of(const Graph& graph, Holder holder, int type, GlobalId node) {
   const Layout& layout = graph.layout();
   if (holder == Holder::kSelf || layout.world_size() == 1) return layout.rank;
@@ -59,16 +68,19 @@ inline int holder_of(const Graph& graph, Holder holder, int type, GlobalId node)
   return graph.host_of(type, node) * layout.ranks_per_host + layout.local_rank();
 }
 
-/// The cheapest holder for mapped data.
+/// The cheapest holder for data in the mapped partitions: the rank itself if the job has one host,
+/// and otherwise a rank on the node's host.
 Holder mapped_holder(const Graph& graph);
 
 AskedNodes merge_asked(const Route& route);
 
-/// Collective. An exchange, skipped where the route sends nothing.
+/// Collective. Exchanges one message with each rank. If the route's holder is `kSelf`, nothing is
+/// sent and the messages come back as they are.
 std::vector<Message> send_along(Group& group, const Route& route, std::string_view operation,
                                 std::vector<Message> outgoing);
 
-/// Takes from each rank's answer one value for each node of a type, in the order of the asking.
+/// Takes the next array from each rank's answer, which has a value for each node of `type` that the
+/// rank answers for. Returns the values in the order in which this rank asked about the nodes.
 template <typename T>
 Buffer<T> take_in_place_order(const Route& route, int type, std::vector<Message>& answers) {
   Buffer<T> values(route.counts[type]);

@@ -171,7 +171,7 @@ std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader
 }
 
 std::vector<RowView> pull_asked(Group& group, const Route& route, const AskedNodes& merged,
-                                 const std::vector<Matrix>& rows) {
+                                const std::vector<Matrix>& rows) {
   return pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
     return rows_at(rows[type], std::span(merged.slots[rank][type]).subspan(first, count));
   });

@@ -3,25 +3,28 @@
 
 #include <functional>
 
-#include "engine/kernels/rows.h"
 #include "engine/fetch/route.h"
+#include "engine/kernels/rows.h"
 
 namespace squall {
 
-/// Gives `count` rows of `route.asked[rank][type]`, from `first` on, at one width for each type on
-/// every rank.
+/// Returns the rows of `count` nodes of `route.asked[rank][type]`, starting at index `first`. A
+/// type's rows must have the same width on every rank.
 using RowReader = std::function<RowView(int rank, int type, size_t first, size_t count)>;
 
-/// Collective. By type, the rows of the nodes and bags that the route was made for. Those that this
-/// rank answers for are not copied.
+/// Collective. Returns, by node type, a row for each node and bag that this rank asked about. Every
+/// rank supplies the rows that it holds through `read`. The rows that a rank supplies to itself are
+/// not copied.
 std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader& read);
 
-/// Collective. The same, from a row for each asked node.
+/// Collective. Works as `pull_rows` does, but takes this rank's rows from `rows`, which has a
+/// matrix for each node type with a row for each node of `merged`.
 std::vector<RowView> pull_asked(Group& group, const Route& route, const AskedNodes& merged,
-                                 const std::vector<Matrix>& rows);
+                                const std::vector<Matrix>& rows);
 
-/// Collective. Takes a gradient for each of the route's nodes and bags, and returns one for each
-/// asked node, summed in rank order.
+/// Collective. Sends gradients back along the route. `gradients` has a row for each node and bag
+/// that this rank asked about. The result has a row for each node of `merged`, which is the sum, in
+/// rank order, of the gradients that came for it.
 std::vector<RowView> push_rows(Group& group, const Route& route, const AskedNodes& merged,
                                const std::vector<RowView>& gradients);
 

@@ -10,9 +10,9 @@ inline constexpr double kAdamSecondDecay = 0.999;
 inline constexpr double kAdamEpsilon = 1e-8;
 
 struct AdamStep {
-  /// The learning rate over the first moment's bias correction.
+  /// The learning rate divided by the first moment's bias correction.
   float size;
-  /// One over the second moment's bias correction.
+  /// The reciprocal of the second moment's bias correction.
   float second_scale;
 };
 

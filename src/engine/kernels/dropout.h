@@ -7,7 +7,8 @@
 
 namespace squall {
 
-/// Factors of 0 or 1 / (1 - rate). A node's row depends only on the key and its original id.
+/// Returns a row for each node, whose entries are 0 or 1 / (1 - rate). A node's row depends only on
+/// the key and the node's original id, so every rank makes the same one.
 Matrix dropout_mask(Key key, std::span<const OriginalId> nodes, int64_t width, double rate);
 
 }  // namespace squall

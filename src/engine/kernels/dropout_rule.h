@@ -7,7 +7,7 @@ namespace squall {
 /// Turns random bits into factors of 0 or 1 / (1 - rate), on the CPU and on devices alike.
 class DropoutRule {
  public:
-  /// Each has 16 of a draw's bits.
+  /// One draw of 64 bits serves this many columns, with 16 bits for each.
   static constexpr int64_t kColumnsInDraw = 4;
 
   explicit DropoutRule(double rate)

@@ -9,11 +9,12 @@ enum class Pairing : uint8_t {
   kDot,
   kManhattan,
   kEuclidean,
-  /// The first halves are real parts and the second imaginary. The sum of the differences' moduli.
+  /// The vectors are complex, with real parts in the first half and imaginary parts in the second.
+  /// The distance is the sum of the moduli of their differences.
   kComplex
 };
 
-/// Equal vectors give exactly equal scores.
+/// Scores one pair of vectors. Pairs that hold equal values get exactly equal scores.
 float pair_score(Pairing pairing, const float* a, const float* b, int64_t width);
 
 }  // namespace squall

@@ -13,7 +13,8 @@ struct Regularisation {
   std::optional<double> max_norm;
   double power = 2;
 
-  /// Given the sum of the gradient's magnitudes, each to the `power`.
+  /// The factor by which clipping scales the gradient. `sum` is the sum of the magnitudes of the
+  /// gradient's entries, each raised to `power`.
   double clipping_factor(double sum) const {
     return std::min(1.0, max_norm.value_or(INFINITY) / (std::pow(sum, 1 / power) + 1e-6));
   }

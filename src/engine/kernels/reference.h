@@ -1,4 +1,4 @@
-// The fused kernels' meaning, in plain ATen.
+// Slow, plain versions of the fused kernels, written in ATen. They define what those must compute.
 #pragma once
 
 #include <span>
@@ -8,10 +8,11 @@
 
 namespace squall::reference {
 
-/// For each segment, the mean of its sources.
+/// Returns, for each segment, the mean of its sources' rows.
 at::Tensor segment_means(const at::Tensor& table, const Segments& segments);
 
-/// It works on runs of anchors, so that without gradients its memory is bounded.
+/// Computes what the fused `pair_scores` does. It takes the anchors a run at a time, so that its
+/// memory is bounded when no gradient is needed.
 at::Tensor pair_scores(Pairing pairing, const at::Tensor& anchors, const at::Tensor& table,
                        std::span<const LocalId> candidates, int64_t count);
 

@@ -1,3 +1,6 @@
+// Adds many rows, the "terms", into fewer rows without a scatter. A counting sort groups pointers
+// to the terms by the row that they add to, and then one thread sums each row. The sort is stable,
+// so the terms are added in the order given, whatever the number of threads.
 #pragma once
 
 #include <numeric>
@@ -6,10 +9,11 @@
 
 namespace squall {
 
-/// For each of some rows, the rows that add up to it, in the order in which they were given.
+/// Holds, for each row of a result, pointers to the terms that add up to it.
 class RowSums {
  public:
-  /// `list(visit)` calls `visit(row, term)` for every term, in the same order each time.
+  /// `list(visit)` must call `visit(row, term)` for every term. It is run twice, and must give the
+  /// same terms in the same order both times.
   RowSums(int64_t rows, int64_t width, const auto& list) : width_(width), offsets_(rows + 2, 0) {
     list([&](int64_t row, const float* /*term*/) { ++offsets_[row + 2]; });
     std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
@@ -19,7 +23,8 @@ class RowSums {
   }
 
   Matrix to_matrix() const;
-  /// A row's only term is not copied, so the view keeps the terms' `owner`.
+  /// Returns the sums as a view. A row that has a single term points at that term instead of a
+  /// copy, so the view holds on to `owner`, which must keep the terms alive.
   RowView to_view(const std::shared_ptr<const void>& owner) const;
 
  private:

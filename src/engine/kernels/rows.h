@@ -1,4 +1,4 @@
-// What kernels work on. None of it needs torch.
+// The matrices, views of rows and lists of edges that kernels work on. None of them needs torch.
 #pragma once
 
 #include <memory>
@@ -17,7 +17,7 @@ struct Matrix {
   int64_t width = 0;
   std::shared_ptr<void> owner;
 
-  /// Its values are not initialised.
+  /// Makes a matrix whose values are not initialised.
   static Matrix allocate(int64_t rows, int64_t width);
   static Matrix zeros(int64_t rows, int64_t width);
 
@@ -26,8 +26,8 @@ struct Matrix {
   std::span<float> values() const { return {data, static_cast<size_t>(rows * width)}; }
 };
 
-/// Rows of floats that stay wherever they are: in a mapped file, a table or a message. `owner`
-/// keeps alive those that nothing else does.
+/// Pointers to rows of floats that stay wherever they are: in a mapped file, a table or a message.
+/// `owner` keeps alive any of the rows that would otherwise be freed.
 struct RowView {
   Buffer<const float*> rows;
   int64_t width = 0;
@@ -38,34 +38,36 @@ struct RowView {
   int64_t size() const { return std::ssize(rows); }
   void copy_to(float* out) const;
   Matrix gather() const;
-  /// `out` becomes the rows at these places.
+  /// Fills `out` with pointers to the rows at these places.
   void select(std::span<const LocalId> places, Buffer<const float*>& out) const;
 };
 
-/// An owner that keeps two alive.
+/// Returns one owner that keeps both of the given owners alive.
 inline std::shared_ptr<const void> both(const std::shared_ptr<const void>& first,
                                         const std::shared_ptr<const void>& second) {
   return std::make_shared<std::array<std::shared_ptr<const void>, 2>>(std::array{first, second});
 }
 
-/// The edges of one relation in a batch, by destination. Destinations without any are left out.
+/// The edges of one relation in a batch, grouped by destination. A "segment" is the edges that
+/// enter one destination. A destination without edges has no segment.
 struct Segments {
-  /// Each segment's destination. Rising.
+  /// The local id of each segment's destination, in rising order.
   Buffer<LocalId> rows;
   /// Segment i has the sources [offsets[i], offsets[i + 1]).
   Buffer<int64_t> offsets = {0};
   Buffer<LocalId> sources;
-  /// What each segment's mean divides by, if some sources stand for the sum of several.
+  /// The divisor of each segment's mean. It is filled in only when a source may stand for the sum
+  /// of several nodes; otherwise the divisor is the number of sources.
   Buffer<int32_t> degrees;
 
-  /// Each of the first `count` nodes as its own only source.
+  /// Makes segments in which each of the first `count` nodes is its own only source.
   static Segments identity(int64_t count);
 
   int64_t size() const { return std::ssize(rows); }
   int64_t degree(int64_t i) const {
     return degrees.empty() ? offsets[i + 1] - offsets[i] : degrees[i];
   }
-  /// Those of the segments [first, end).
+  /// The sources of the segments [first, end), end to end.
   std::span<const LocalId> sources_of(int64_t first, int64_t end) const {
     return std::span(sources).subspan(offsets[first], offsets[end] - offsets[first]);
   }
@@ -73,7 +75,7 @@ struct Segments {
 
 using SharedSegments = std::shared_ptr<const Segments>;
 
-/// For segments that live until the backward pass is over.
+/// Points to `segments` without owning them. They must live until the backward pass is over.
 inline SharedSegments borrow(const Segments& segments) { return {SharedSegments(), &segments}; }
 
 }  // namespace squall

@@ -8,15 +8,18 @@
 namespace squall {
 
 struct SegmentOps {
-  /// From an edge matrix: the softmax of each column within each segment.
+  /// Takes an edge matrix, and returns the softmax of each of its columns within each segment.
   at::Tensor (*softmax)(const at::Tensor& scores, const SharedSegments& segments);
-  /// A segment matrix: the sum of the sources' rows, each head times its column of the edge matrix.
+  /// Returns a segment matrix of the weighted sums of the sources' rows. `weights` is an edge
+  /// matrix with a column for each head.
   at::Tensor (*weighted_sum)(const at::Tensor& table, const at::Tensor& weights,
                              const SharedSegments& segments);
-  /// An edge matrix: for each head, the source's row dotted with the row of a segment matrix.
+  /// Returns an edge matrix with a column for each head: the dot product, within that head, of the
+  /// source's row and the segment's row of `queries`.
   at::Tensor (*dots)(const at::Tensor& table, const at::Tensor& queries, int64_t heads,
                      const SharedSegments& segments);
-  /// A segment matrix: the greatest of the sources' values. Ties share the gradient.
+  /// Returns a segment matrix of the greatest value among the sources, column by column. Sources
+  /// that tie share the gradient.
   at::Tensor (*max)(const at::Tensor& table, const SharedSegments& segments);
 };
 

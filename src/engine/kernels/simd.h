@@ -12,13 +12,13 @@ namespace squall::simd {
 
 using RowPointers = std::span<const float* const>;
 
-/// Row i of `out` becomes `scales[i]`, if there are any, times the sum of run i of the `rows`,
-/// which ends at `offsets[i + 1] - offsets[0]`. An empty run gives zeros.
+/// Sums consecutive runs of `rows`. Run i ends at index `offsets[i + 1] - offsets[0]`, and its sum
+/// goes to row i of `out`, times `scales[i]` unless `scales` is empty. An empty run gives zeros.
 void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<const float> scales,
               int64_t width, float* out);
 
-/// One after another. A copy that would not stay in the cache goes past it, which saves reading
-/// `out`.
+/// Copies the rows to `out`, one after another. A copy too large to stay in the cache is written
+/// past it, which saves reading `out` first.
 void copy_rows(RowPointers rows, int64_t width, float* out);
 
 /// Row j of `out`, for each j below `outputs`, becomes the sum of each row i times
@@ -32,10 +32,12 @@ struct Mixture {
 };
 void mix_rows(const Mixture& mixture);
 
-/// `out[i * count + j]` becomes row i dotted with vector j, of `count`.
+/// Sets `out[i * count + j]` to the dot product of row i and vector j. The `count` vectors lie end
+/// to end.
 void dot_rows(RowPointers rows, const float* vectors, int64_t count, int64_t width, float* out);
 
-/// The greatest of the rows' values in each column and, unless null, how many rows have it.
+/// Writes the greatest value of each column to `out`. Unless `ties` is null, it receives the number
+/// of rows that have that value.
 void max_rows(RowPointers rows, int64_t width, float* out, float* ties);
 /// to += share, in the columns where `row` equals `best`.
 void add_where_equal(float* to, const float* row, const float* best, const float* share,
@@ -44,8 +46,8 @@ void add_where_equal(float* to, const float* row, const float* best, const float
 /// `out` becomes `values` where `signs` is positive or NaN, and zero elsewhere.
 void keep_where_positive(const float* signs, const float* values, int64_t size, float* out);
 
-/// Rows that will soon be read. Products ask for them bit by bit, so that memory is kept busy while
-/// the arithmetic is.
+/// Rows that will soon be read. `multiply_add` prefetches them a few at a time as it works, so that
+/// memory and arithmetic overlap.
 struct Upcoming {
   RowPointers rows;
   int64_t width = 0;
@@ -69,9 +71,9 @@ struct Product {
   int64_t c_column = 0;
   int64_t depth;
   int64_t width;
-  /// Takes c to be zero.
+  /// If this is set, the product replaces the values of `c` instead of adding to them.
   bool overwrite = false;
-  /// Loses the rows that are asked for.
+  /// Rows to prefetch during the product. Each is removed from the list as it is prefetched.
   Upcoming* upcoming = nullptr;
 };
 void multiply_add(const Product& product);
@@ -95,7 +97,7 @@ struct AdamSpan {
 
 void adam(const AdamSpan& span);
 
-/// Asks for a row that will soon be read.
+/// Prefetches a row that will soon be read, or the start of a long one.
 inline void prefetch_row(const float* row, int64_t width) {
   constexpr int64_t kLineFloats = 16, kMostFloats = 256;
   for (int64_t at = 0; at < width && at < kMostFloats; at += kLineFloats)

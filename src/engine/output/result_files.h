@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "formats/tensors/torch_writer.h"
 #include "cluster/comm/group.h"
 #include "config/job_config.h"
 #include "engine/kernels/rows.h"
-#include "formats/tables/writer.h"
 #include "engine/output/shared_files.h"
+#include "formats/tables/writer.h"
+#include "formats/tensors/torch_writer.h"
 
 namespace squall {
 

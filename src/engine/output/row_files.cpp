@@ -1,74 +1,137 @@
 #include "engine/output/row_files.h"
 
-#include "formats/arrays/array_file.h"
+#include <unordered_map>
+
 #include "engine/fetch/id_index.h"
-#include "learn/checkpoint/checkpoint_info.h"
+#include "formats/arrays/array_file.h"
 
 namespace squall {
 namespace {
 
-std::array<Matrix, 3> tables_of(const LearnableRows& rows, int type) {
-  return {rows.values.of(type), rows.first.of(type), rows.second.of(type)};
+constexpr LocalId kNotHere = -1;
+
+std::vector<Matrix> tables_of(const TypeRows& rows) {
+  if (rows.optimiser == nullptr) return {rows.values.of(rows.type)};
+  return {rows.values.of(rows.type), rows.optimiser->first.of(rows.type),
+          rows.optimiser->second.of(rows.type)};
 }
 
-Buffer<OriginalId> owned_originals(const Graph& graph, int type) {
-  Buffer<OriginalId> originals(graph.owned_count(type));
-  for (int64_t i = 0; i < std::ssize(originals); ++i) {
-    originals[i] = graph.original_id(type, graph.owned_node(type, i));
-  }
+Buffer<int64_t> owned_originals(const TypeRows& rows) {
+  Buffer<int64_t> originals(rows.graph.owned_count(rows.type));
+  for (int64_t i = 0; i < std::ssize(originals); ++i)
+    originals[i] = value(rows.graph.original_id(rows.type, rows.graph.owned_node(rows.type, i)));
   return originals;
 }
 
-/// Copies the file's rows of the `owned` nodes, and returns how many there were.
-int64_t copy_rows(const ArrayFile& file, const std::string& name, const IdIndex<OriginalId>& owned,
-                  std::span<const Matrix> tables, std::span<int32_t> steps) {
-  const auto originals = file.get("original/" + name, DType::kInt64, -1).as<OriginalId>();
-  const int64_t count = std::ssize(originals), width = tables.front().width;
-  const auto stored_steps = file.get("steps/" + name, DType::kInt32, count).as<int32_t>();
-  std::vector<std::span<const float>> stored;
-  for (size_t kind = 0; kind < tables.size(); ++kind) {
-    stored.push_back(file.get(kKinds.at(kind) + name, DType::kFloat32, count, width).as<float>());
+RawIds owned_raw_ids(const TypeRows& rows) {
+  Buffer<GlobalId> nodes(rows.graph.owned_count(rows.type));
+  for (int64_t i = 0; i < std::ssize(nodes); ++i) nodes[i] = rows.graph.owned_node(rows.type, i);
+  return rows.graph.raw_ids(rows.type, nodes);
+}
+
+/// Finds this rank's nodes by one kind of id.
+class OwnNodes {
+ public:
+  OwnNodes(const TypeRows& rows, RowKey key)
+      : key_(key),
+        ids_(key == RowKey::kRawId ? owned_raw_ids(rows) : RawIds{false, owned_originals(rows)}) {
+    by_number_.add(ids_.integers);
+    for (LocalId i = 0; i < ids_.texts.size(); ++i) by_text_.emplace(ids_.texts[i], i);
   }
-  int64_t found = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const auto row = owned.find(originals[i]);
-    if (!row) continue;
-    ++found;
-    if (tables.size() > 1) steps[*row] = stored_steps[i];
-    for (size_t kind = 0; kind < tables.size(); ++kind) {
-      std::copy_n(&stored[kind][i * width], width, tables[kind].row(*row));
+
+  /// For each of the file's rows, its node's place among this rank's nodes, or kNotHere.
+  Buffer<LocalId> find(const ArrayFile& file, const std::string& name) const {
+    const auto numbers =
+        checked(file, (key_ == RowKey::kRawId ? "raw/" : "original/") + name, DType::kInt64)
+            .as<int64_t>();
+    Buffer<LocalId> places;
+    if (!ids_.is_text) {
+      for (const int64_t id : numbers) places.push_back(by_number_.find(id).value_or(kNotHere));
+      return places;
+    }
+    const auto letters = checked(file, "raw_text/" + name, DType::kInt8).as<char>();
+    if (numbers.empty() || numbers.front() != 0 || numbers.back() != std::ssize(letters) ||
+        !std::ranges::is_sorted(numbers)) {
+      file.reject_as_damaged("its raw ids do not fit their text");
+    }
+    for (size_t i = 0; i + 1 < numbers.size(); ++i) {
+      const auto found =
+          by_text_.find({letters.data() + numbers[i], letters.data() + numbers[i + 1]});
+      places.push_back(found == by_text_.end() ? kNotHere : found->second);
+    }
+    return places;
+  }
+
+ private:
+  static Array checked(const ArrayFile& file, const std::string& name, DType dtype) {
+    const Array array = file.get(name, dtype, -1);
+    file.verify(name);
+    return array;
+  }
+
+  RowKey key_;
+  RawIds ids_;
+  IdIndex<int64_t> by_number_;
+  std::unordered_map<std::string_view, LocalId> by_text_;
+};
+
+/// Copies those of the file's rows that have a place here, and returns how many there were.
+int64_t copy_rows(const ArrayFile& file, const std::string& name, std::span<const LocalId> places,
+                  const TypeRows& rows) {
+  const int64_t count = std::ssize(places);
+  for (size_t kind = 0; const Matrix& table : tables_of(rows)) {
+    const auto stored =
+        file.get(kKinds.at(kind++) + name, DType::kFloat32, count, table.width).as<float>();
+    for (int64_t i = 0; i < count; ++i) {
+      if (places[i] != kNotHere)
+        std::copy_n(&stored[i * table.width], table.width, table.row(places[i]));
     }
   }
-  return found;
+  const auto steps = file.get("steps/" + name, DType::kInt32, count).as<int32_t>();
+  for (int64_t i = 0; rows.optimiser != nullptr && i < count; ++i) {
+    if (places[i] != kNotHere) rows.optimiser->steps[rows.type][places[i]] = steps[i];
+  }
+  return count - std::ranges::count(places, kNotHere);
 }
 
 }  // namespace
 
-void save_rows(ArrayWriter& file, const std::string& name, const Graph& graph, int type,
-               const LearnableRows& rows) {
-  file.add("original/" + name, DType::kInt64, 1, owned_originals(graph, type));
-  file.add("steps/" + name, DType::kInt32, 1, rows.steps[type]);
-  for (size_t kind = 0; kind < kKinds.size(); ++kind) {
-    const Matrix table = tables_of(rows, type)[kind];
-    file.add(kKinds[kind] + name, DType::kFloat32, table.width, table.values());
+std::filesystem::path rows_file(const std::filesystem::path& folder, int index) {
+  return folder / fmt::format("rows-{:05}.squall", index);
+}
+
+void save_rows(ArrayWriter& file, const std::string& name, const TypeRows& rows) {
+  file.add("original/" + name, DType::kInt64, 1, owned_originals(rows));
+  file.add("steps/" + name, DType::kInt32, 1, rows.optimiser->steps[rows.type]);
+  for (size_t kind = 0; const Matrix& table : tables_of(rows))
+    file.add(kKinds.at(kind++) + name, DType::kFloat32, table.width, table.values());
+}
+
+void save_raw_ids(ArrayWriter& file, const std::string& name, const TypeRows& rows) {
+  const RawIds ids = owned_raw_ids(rows);
+  if (!ids.is_text) return file.add("raw/" + name, DType::kInt64, 1, ids.integers);
+  Buffer<int64_t> starts = {0};
+  for (int64_t i = 0; i < ids.size(); ++i)
+    starts.push_back(starts.back() + std::ssize(ids.texts[i]));
+  file.add("raw/" + name, DType::kInt64, 1, starts);
+  ArraySink& text = file.begin("raw_text/" + name, DType::kInt8, starts.back());
+  for (int64_t i = 0; i < ids.size(); ++i) {
+    if (!ids.texts[i].empty()) text.append(std::as_bytes(std::span(ids.texts[i])));
   }
 }
 
-void load_rows(const StoredRows& stored, const Graph& graph, int type, LearnableRows& rows,
-               bool with_optimiser) {
-  const std::array<Matrix, 3> tables = tables_of(rows, type);
-  IdIndex<OriginalId> owned;
-  owned.add(owned_originals(graph, type));
-  int64_t found = 0;
+int64_t load_rows(const StoredRows& stored, const TypeRows& rows) {
+  const OwnNodes own(rows, stored.key);
+  int64_t missing = rows.graph.owned_count(rows.type);
   for (int i = 0; i < stored.files; ++i) {
-    found +=
-        copy_rows(ArrayFile(rows_file(stored.folder, i)), stored.name, owned,
-                  std::span(tables).first(with_optimiser ? tables.size() : 1), rows.steps[type]);
+    const ArrayFile file(rows_file(stored.folder, i));
+    missing -= copy_rows(file, stored.name, own.find(file, stored.name), rows);
   }
-  if (found != graph.owned_count(type)) {
+  if (missing < 0 || (missing > 0 && stored.key == RowKey::kOriginalId)) {
     reject("the checkpoint {} is damaged: it does not hold one row for each '{}' node",
-           stored.folder.string(), graph.schema().node_types[type].name);
+           stored.folder.string(), rows.graph.schema().node_types[rows.type].name);
   }
+  return missing;
 }
 
 }  // namespace squall

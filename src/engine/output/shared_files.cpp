@@ -6,8 +6,8 @@
 #include <random>
 #include <sstream>
 
-#include "formats/files/files.h"
 #include "base/hash.h"
+#include "formats/files/files.h"
 #include "formats/files/mapping.h"
 
 namespace squall {

@@ -4,8 +4,9 @@
 
 namespace squall {
 
-/// Layer-by-layer inference takes a rank's own nodes in chunks that are bounded by their edges.
-/// Gives the end of the one that starts at `first`. `fanouts` are by relation.
+/// Layer-by-layer inference takes a rank's own nodes in chunks, each with a bounded number of nodes
+/// and edges. This returns the end of the chunk that starts at `first`, counting nodes as
+/// `Graph::owned_node` does. `fanouts` has an entry for each relation.
 int64_t end_of_chunk(const Graph& graph, const std::vector<int64_t>& fanouts, int type,
                      int64_t first);
 

@@ -19,31 +19,34 @@ struct EdgeEnds {
   auto operator<=>(const EdgeEnds&) const = default;
 };
 
-/// A relation that holds another's edges, as they are or reversed.
+/// A twin of a relation R is a relation that holds the same edges as R, either the same way round
+/// or reversed. For example, "paper,writes-rev,author" is a reversed twin of "author,writes,paper".
+/// An edge that is hidden in R must be hidden in all of R's twins, or the model could see it there.
 struct Twin {
   int relation;
+  /// Whether the twin has each edge's source and destination swapped.
   bool reversed;
   bool operator==(const Twin&) const = default;
 };
 
-/// By relation. Each is its own twin.
+/// The twins of each relation, indexed by relation. Every relation is listed as its own twin.
 using Twins = std::vector<std::vector<Twin>>;
 
-/// Follows `reverse_pairs` as far as they lead: the reverse of a reverse holds the same edges
-/// again.
+/// Finds the twins from pairs of relations that reverse each other. The pairs are followed as far
+/// as they lead, since the reverse of a reverse holds the same edges again.
 Twins find_twins(int relations, std::span<const std::pair<int, int>> reverse_pairs);
-/// The same, with the pairs that construction made too.
+/// Finds the twins from `reverse_pairs` together with the reverses that the schema records.
 Twins find_twins(const Schema& schema, std::vector<std::pair<int, int>> reverse_pairs);
 
-/// The edges of this host that link prediction never shows its model. In a relation with training
-/// edges, those are the input's other edges. Validation and test edges are hidden in any relation,
-/// and so is every edge that repeats or reverses one.
+/// The edges of this host that link prediction never shows its model. In a relation that has
+/// training edges, every other edge of the input is hidden. Validation and test edges are hidden in
+/// any relation, and so is every edge that repeats or reverses one of them.
 class HiddenEdges {
  public:
   /// Hides nothing.
   HiddenEdges() = default;
 
-  /// Collective. Each of `splits` names those for training, validation and test.
+  /// Collective. Each entry of `splits` names three splits: for training, validation and test.
   HiddenEdges(const Graph& graph, Group& group, const Twins& twins,
               std::span<const std::vector<std::string>> splits);
 
@@ -66,19 +69,20 @@ class HiddenEdges {
                   std::span<const Twin> twins);
   void hide_pairs(const Graph& graph, int relation, std::vector<EdgeEnds>& pairs);
 
-  /// By partition and relation.
+  /// Indexed by partition, relation and edge. A flag is set for a hidden edge.
   std::vector<std::vector<std::vector<bool>>> flags_;
 };
 
-/// A batch's own edges and their reverses.
+/// The edges that sampling must leave out of one batch: the batch's target edges, and their copies
+/// in twin relations.
 class ExcludedEdges {
  public:
   ExcludedEdges() = default;
 
-  /// `targets` are by relation.
+  /// `targets` lists the batch's edges for each relation.
   ExcludedEdges(const std::vector<std::vector<EdgeEnds>>& targets, const Twins& twins);
 
-  /// Those that enter `dest`, sorted.
+  /// Returns the excluded edges that enter `dest`, sorted by source.
   std::span<const EdgeEnds> into(int relation, GlobalId dest) const;
 
  private:

@@ -4,7 +4,7 @@
 
 namespace squall {
 
-std::vector<int64_t> Deck::ordinals(int64_t index) const {
+std::vector<int64_t> ItemOrder::ordinals(int64_t index) const {
   const auto start_of = [&](int64_t step) {
     return batch > 0 ? std::min(count, step * batch)
                      : static_cast<int64_t>(__int128_t{count} * step / steps);

@@ -1,5 +1,5 @@
-// Which items a step takes, and the keys of its other draws. Loaders share these with training, and
-// so draw the same samples.
+// Which items a step takes, and the keys of its other draws. Both follow from the seed and the
+// step's index alone. Loaders share them with training, and so draw the same samples.
 #pragma once
 
 #include <vector>
@@ -8,19 +8,21 @@
 
 namespace squall {
 
-/// Items that are shuffled together, afresh for each pass.
-struct Deck {
+/// The order in which steps take a run of items. It is shuffled afresh for each pass over them.
+struct ItemOrder {
+  /// The items have the ordinals [first, first + count), and one pass takes this many `steps`.
   int64_t first = 0, count = 0, steps = 0;
-  /// Zero spreads them evenly over the steps.
+  /// The items of a step. Zero spreads them evenly over the steps.
   int64_t batch = 0;
+  /// Whether a step that would get no item takes one even so.
   bool never_empty = false;
   Key key;
 
-  /// `index` counts the run's steps from zero.
+  /// The items of one step. `index` counts the run's steps from zero.
   std::vector<int64_t> ordinals(int64_t index) const;
 };
 
-/// These take the run's key.
+/// These three derive the keys of particular draws from the key of the run.
 inline Key order_key(Key run, size_t task = 0) {
   return task == 0 ? run.with("order") : run.with("order of a task").with(task);
 }

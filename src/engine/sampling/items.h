@@ -8,6 +8,9 @@
 
 namespace squall {
 
+enum class Split : uint8_t { kTrain, kValidation, kTest };
+
+/// A node or an edge of this host, with its number in an ItemSet.
 struct Item {
   int64_t ordinal;
   Graph::Place place;
@@ -27,7 +30,7 @@ class ItemSet {
 
   /// The items of this host whose ordinals lie in [begin, end).
   std::vector<Item> range(int64_t begin, int64_t end) const;
-  /// The same for those with these ordinals.
+  /// The items of this host that have one of these ordinals.
   std::vector<Item> at(std::span<const int64_t> ordinals) const;
 
  private:
@@ -52,5 +55,11 @@ class ItemSet {
 
 /// The nodes among `items` that this rank owns.
 Buffer<GlobalId> owned_nodes(const Graph& graph, int type, std::span<const Item> items);
+
+/// An edge has no owning rank, so a host's ranks take turns at its edges. This says whether the one
+/// at `index` is this rank's.
+inline bool is_my_turn(const Graph& graph, int64_t index) {
+  return index % graph.layout().ranks_per_host == graph.layout().local_rank();
+}
 
 }  // namespace squall

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "learn/infer/examples.h"
-#include "learn/tasks/link_evaluation.h"
+#include "engine/fetch/features.h"
 
 namespace squall {
 namespace {
@@ -32,19 +31,18 @@ struct LinkTargets::BatchEdges {
   std::vector<OriginalId> hard_negatives;
 };
 
-LinkTargets::LinkTargets(const Graph& graph, const Head& head, const HiddenEdges& hidden,
-                         const Twins& twins, Split split)
+LinkTargets::LinkTargets(const Graph& graph, const HiddenEdges& hidden, const Twins& twins,
+                         LinkRecipe recipe)
     : graph_(graph),
-      head_(head),
       hidden_(hidden),
       twins_(twins),
-      split_(split),
-      joint_(is_joint(sampler_)),
-      local_(is_one_of(sampler_, {Sampler::kLocalUniform, Sampler::kLocalJoint,
-                                  Sampler::kFastLocalUniform, Sampler::kFastLocalJoint})) {
-  for (const int relation : head.train_relations) {
+      recipe_(std::move(recipe)),
+      joint_(is_joint(recipe_.sampler)),
+      local_(is_one_of(recipe_.sampler, {Sampler::kLocalUniform, Sampler::kLocalJoint,
+                                         Sampler::kFastLocalUniform, Sampler::kFastLocalJoint})) {
+  for (const int relation : recipe_.relations) {
     const bool has_split = !graph.schema().relations[relation].splits.empty();
-    items_.push_back(has_split ? ItemSet::edge_split(graph, relation, head.mask(split))
+    items_.push_back(has_split ? ItemSet::edge_split(graph, relation, recipe_.split_name)
                                : ItemSet::all_edges(graph, relation));
     starts_.push_back(starts_.back() + items_.back().count());
   }
@@ -64,7 +62,7 @@ Targets LinkTargets::draw(Group& group, std::span<const int64_t> ordinals, Key k
   for (const BatchEdge& edge : batch.edges) {
     by_relation[edge.relation].push_back(edge.ends);
     const bool replace_source =
-        config_.replace_both_ends && edge.hard_count == 0 && sides.below(2, edge.position) == 1;
+        recipe_.replace_both_ends && edge.hard_count == 0 && sides.below(2, edge.position) == 1;
     by_side[{edge.relation, replace_source}].push_back(edge);
   }
   Targets targets{.holder = Holder::kOwner, .global_size = std::ssize(batch.edges)};
@@ -73,15 +71,14 @@ Targets LinkTargets::draw(Group& group, std::span<const int64_t> ordinals, Key k
     LinkQuery query{side.first, side.second};
     fill_slice(edges, batch.hard_negatives,
                side.second ? sides.with(side.first) : key.with(side.first), query);
-    const int64_t rivals = sampler_ == Sampler::kInBatchJoint ? std::ssize(edges) - 1 : 0;
-    targets.divisor +=
-        static_cast<double>(edges.size()) * loss_share(head_.spec, query.count + rivals);
+    const int64_t rivals = recipe_.sampler == Sampler::kInBatchJoint ? std::ssize(edges) - 1 : 0;
+    targets.divisor += static_cast<double>(edges.size()) * recipe_.loss_share(query.count + rivals);
     if (!query.edges.empty()) queries.push_back(std::move(query));
   }
   auto [nodes, links] = make_links(graph_, group, queries);
   targets.nodes = std::move(nodes);
   targets.links = std::move(links);
-  if (config_.exclude_training_targets) targets.excluded = {by_relation, twins_};
+  if (recipe_.exclude_targets) targets.excluded = {by_relation, twins_};
   return targets;
 }
 
@@ -93,16 +90,17 @@ LinkTargets::BatchEdges LinkTargets::gather_batch(Group& group, std::span<const 
     if (!is_my_turn(graph_, position)) continue;
     const size_t index =
         std::ranges::upper_bound(starts_, ordinals[position]) - starts_.begin() - 1;
-    const int relation = head_.train_relations[index];
+    const int relation = recipe_.relations[index];
     const int64_t ordinal = ordinals[position] - starts_[index];
     for (const Item& edge : items_[index].range(ordinal, ordinal + 1)) {
-      if (split_ == Split::kTrain && hidden_.hides(relation, edge.place)) continue;
+      if (recipe_.split == Split::kTrain && hidden_.hides(relation, edge.place)) continue;
       own.edges.push_back({position, relation, ends_of(graph_, relation, edge.place)});
       read_columns(edge.place, key, own);
     }
   }
   BatchEdges all{group.gather("batch edges", own.edges)};
-  if (!config_.train_etypes_negative_dstnode.empty())
+  const auto has_hard = [](const LinkColumns& some) { return some.hard_negatives.has_value(); };
+  if (std::ranges::any_of(recipe_.columns, has_hard))
     all.hard_negatives = group.gather("hard negatives", own.hard_negatives);
   int64_t next = 0;
   for (BatchEdge& edge : all.edges) edge.first_hard = std::exchange(next, next + edge.hard_count);
@@ -110,10 +108,10 @@ LinkTargets::BatchEdges LinkTargets::gather_batch(Group& group, std::span<const 
   return all;
 }
 
-/// For the last edge of the batch.
+/// Reads the weight and the hard negatives of the edge that was last added to the batch.
 void LinkTargets::read_columns(Graph::Place place, Key key, BatchEdges& batch) const {
   BatchEdge& edge = batch.edges.back();
-  const Head::LinkColumns& columns = head_.link_columns[edge.relation];
+  const LinkColumns& columns = recipe_.columns[edge.relation];
   const EdgePart& part = graph_.partitions()[place.partition].edges[edge.relation];
   if (columns.weights) read_floats(part, {*columns.weights}, place.row, &edge.weight);
   if (!columns.hard_negatives) return;
@@ -142,7 +140,7 @@ void LinkTargets::draw_negatives(Key key, int64_t count, LinkQuery& query) const
 void LinkTargets::fill_slice(std::span<const BatchEdge> all, std::span<const OriginalId> hard,
                              Key key, LinkQuery& query) const {
   const Layout& layout = graph_.layout();
-  const int64_t count = config_.num_negative_edges;
+  const int64_t count = recipe_.num_negatives;
   const int64_t begin = std::ssize(all) * layout.rank / layout.world_size();
   const auto edges =
       all.subspan(begin, std::ssize(all) * (layout.rank + 1) / layout.world_size() - begin);
@@ -155,10 +153,11 @@ void LinkTargets::fill_slice(std::span<const BatchEdge> all, std::span<const Ori
     query.weights.push_back(edge.weight);
   }
   query.first_rival = begin;
-  for (const BatchEdge& edge : all.first(sampler_ == Sampler::kInBatchJoint ? all.size() : 0)) {
+  for (const BatchEdge& edge :
+       all.first(recipe_.sampler == Sampler::kInBatchJoint ? all.size() : 0)) {
     query.rivals.push_back(query.replace_source ? edge.ends.source : edge.ends.dest);
   }
-  if (!head_.link_columns[query.relation].hard_negatives) return;
+  if (!recipe_.columns[query.relation].hard_negatives) return;
   const Negatives drawn = std::exchange(query.negatives, {.stride = count});
   for (int64_t at = 0; at < std::ssize(edges) * count; ++at) {
     const BatchEdge& edge = edges[at / count];

@@ -1,19 +1,46 @@
-// A batch of edges with their negatives. Every rank learns all of its edges, since all must exclude
-// them, and takes an even slice.
+// Draws a batch of edges with their negatives. Each host looks up those of the batch's edges that
+// it stores. Every rank then learns all of them, since all must keep them out of their samples, and
+// takes an even slice to score.
+//
+// Every draw is keyed by a position in the whole batch, so the ranks together get the same edges
+// and negatives on any layout. Only the local samplers, which draw from a rank's own nodes, do not.
 #pragma once
 
+#include <functional>
+
+#include "config/negative_sampler.h"
 #include "engine/sampling/items.h"
-#include "learn/plan/plan.h"
 #include "engine/sampling/targets.h"
 
 namespace squall {
 
-/// What it is given must outlive it.
+/// The columns that a relation has for link prediction.
+struct LinkColumns {
+  std::optional<int> weights, hard_negatives, fixed_negatives;
+  /// How many of an edge's negatives come from `hard_negatives`.
+  int64_t hard_count = 0;
+};
+
+/// Which edges a LinkTargets takes, and how it draws their negatives.
+struct LinkRecipe {
+  /// A relation without splits gives all its edges.
+  std::vector<int> relations;
+  /// Which split is taken, and its name in the graph.
+  Split split = Split::kTrain;
+  std::string split_name;
+  NegativeSampler sampler = NegativeSampler::kUniform;
+  int64_t num_negatives = 0;
+  bool replace_both_ends = false, exclude_targets = true;
+  /// By relation.
+  std::vector<LinkColumns> columns;
+  /// What an edge with this many negatives adds to `Targets::divisor`.
+  std::function<double(int64_t)> loss_share = [](int64_t /*negatives*/) { return 1.0; };
+};
+
+/// The graph, the hidden edges and the twins must outlive it.
 class LinkTargets {
  public:
-  /// Of the head's training relations. One without splits gives all its edges.
-  LinkTargets(const Graph& graph, const Head& head, const HiddenEdges& hidden, const Twins& twins,
-              Split split);
+  LinkTargets(const Graph& graph, const HiddenEdges& hidden, const Twins& twins, LinkRecipe recipe);
 
   /// The edges of each relation. Their ordinals run from zero, relation after relation.
   std::vector<int64_t> counts() const;
@@ -32,12 +59,9 @@ class LinkTargets {
                   LinkQuery& query) const;
 
   const Graph& graph_;
-  const Head& head_;
-  const TaskConfig& config_ = head_.config;
   const HiddenEdges& hidden_;
   const Twins& twins_;
-  Split split_;
-  NegativeSampler sampler_ = config_.train_negative_sampler;
+  LinkRecipe recipe_;
   bool joint_, local_;
   /// For each relation. Their ordinals are laid end to end, from `starts_`.
   std::vector<ItemSet> items_;

@@ -73,4 +73,12 @@ LinkBatch make_links(const Graph& graph, Group& group, std::span<const LinkQuery
   return batch;
 }
 
+Buffer<OriginalId> stored_negatives(const Array& column, int64_t row) {
+  Buffer<OriginalId> ids;
+  for (const int64_t id : column.as<int64_t>().subspan(row * column.width, column.width)) {
+    if (id >= 0) ids.push_back(OriginalId{id});
+  }
+  return ids;
+}
+
 }  // namespace squall

@@ -7,7 +7,7 @@
 
 namespace squall {
 
-/// Takes every neighbour.
+/// The fanout that takes every neighbour.
 inline constexpr int64_t kAllNeighbours = -1;
 
 /// Nodes of this host, looked up once for all the relations that enter them.
@@ -27,9 +27,9 @@ struct NeighbourQuery {
   const ExcludedEdges& excluded;
 };
 
-/// Destinations without any are left out.
+/// The edges that were sampled in one relation. Destinations that got no edges are left out.
 struct Neighbours {
-  /// Indices into the destinations, rising, and how many edges each has.
+  /// `dests` has rising indices into the `Destinations`, and `counts` the number of edges of each.
   Buffer<LocalId> dests;
   Buffer<int64_t> counts;
   /// For each edge: its row in its destination's partition, and its source.
@@ -37,8 +37,9 @@ struct Neighbours {
   Buffer<GlobalId> sources;
 };
 
-/// Up to `fanout` of the visible in-edges of each destination `among` these, uniformly and without
-/// replacement. The choice and its order depend only on the key and the destination's original id.
+/// Samples up to `fanout` in-edges for each destination whose index is in `among`, uniformly and
+/// without replacement, passing over hidden and excluded edges. The choice and its order depend
+/// only on the key and the destination's original id.
 Neighbours sample_neighbours(const Graph& graph, const Destinations& dests,
                              std::span<const LocalId> among, const NeighbourQuery& query);
 

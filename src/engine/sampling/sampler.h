@@ -3,22 +3,23 @@
 #include <span>
 #include <vector>
 
+#include "engine/fetch/features.h"
 #include "engine/kernels/rows.h"
 #include "engine/sampling/neighbours.h"
-#include "engine/fetch/features.h"
 
 namespace squall {
 
 /// What one layer computes, and from what. A layer's destinations are the first of its inputs, and
 /// its inputs are the destinations of the layer before, so a node has one local id in all layers.
 struct Block {
-  /// By type.
+  /// For each node type, the original ids of the destinations.
   std::vector<Buffer<OriginalId>> dests;
-  /// By type: each destination as its own source.
+  /// For each node type, segments in which each destination is its own only source.
   std::vector<Segments> selves;
-  /// By relation.
+  /// For each relation, the sampled edges, in local ids.
   std::vector<Segments> relations;
-  /// By relation, where they were asked for: each edge's features and original id.
+  /// For each relation, the features and the original id of each sampled edge. They are empty for a
+  /// relation whose features the query did not ask for.
   std::vector<Matrix> edge_features;
   std::vector<Buffer<OriginalId>> edge_ids;
 
@@ -26,16 +27,18 @@ struct Block {
   int64_t num_edges() const;
 };
 
+/// The sampled neighbourhood of some seeds: all that is needed to compute their embeddings.
 struct Sample {
-  /// From the input side.
+  /// One block for each layer, starting with the layer that reads the inputs.
   std::vector<Block> blocks;
-  /// What the first block reads. The seeds come first.
+  /// The nodes that the first block reads, in the order of their local ids. The seeds come first.
   NodeSet inputs;
-  /// By type, if there are any: further inputs, each the sum of some nodes.
+  /// For each node type, further inputs that are each the sum of some nodes. Their local ids follow
+  /// those of `inputs`. The list is empty unless `bag_remote_sources` has filled it.
   std::vector<Bags> bags;
 };
 
-/// By layer and relation.
+/// The most neighbours to sample for a destination, indexed by layer and then by relation.
 using Fanouts = std::vector<std::vector<int64_t>>;
 
 struct SampleQuery {
@@ -46,7 +49,7 @@ struct SampleQuery {
   Key key;
   const HiddenEdges& hidden;
   const ExcludedEdges& excluded;
-  /// By relation.
+  /// For each relation, the feature columns to fetch with its sampled edges.
   const FeatureColumns& edge_columns;
 };
 

@@ -23,16 +23,17 @@ struct ArrayFileTrailer {
   std::array<char, 8> magic;
 };
 
-/// Every way in which the file is not as expected is an InputError that names it.
+/// A mapped file of arrays. If the file is not as expected in any way, the result is an InputError
+/// that names it.
 class ArrayFile {
  public:
-  /// Reads only the index.
+  /// Maps the file, and reads only its index.
   explicit ArrayFile(const std::filesystem::path& file);
 
   bool contains(const std::string& name) const { return arrays_.contains(name); }
   int64_t size_bytes() const { return std::ssize(mapping_.bytes()); }
 
-  /// A negative `rows` accepts any number.
+  /// Returns the array, after checking its type and shape. A negative `rows` accepts any number.
   Array get(const std::string& name, DType dtype, int64_t rows, int64_t width = 1) const;
   IdArray get_ids(const std::string& name, int64_t bound, int64_t rows) const {
     return IdArray(get(name, IdArray::dtype_for(bound), rows));

@@ -7,14 +7,14 @@
 #include <span>
 #include <string>
 
-#include "formats/arrays/array.h"
 #include "base/buffer.h"
-#include "formats/files/files.h"
 #include "base/hash.h"
+#include "formats/arrays/array.h"
+#include "formats/files/files.h"
 
 namespace squall {
 
-/// Takes one array's bytes, in order. It holds memory from its first byte to its last.
+/// Receives one array's bytes, in order. It holds a buffer only from the first byte until the last.
 class ArraySink {
  public:
   void append(std::span<const std::byte> bytes) {
@@ -23,7 +23,7 @@ class ArraySink {
     used_ += bytes.size();
   }
 
-  /// For an array of `int64`, or of `uint32` that the number fits in.
+  /// Appends one number. The array must be of `int64`, or of `uint32` if the number fits in that.
   void put(int64_t number) {
     const auto bytes = std::as_bytes(std::span(&number, 1));
     dtype_ == DType::kInt64 ? append(bytes) : append(bytes.first<4>());
@@ -54,12 +54,12 @@ class ArrayWriter {
   /// Whole, aligned blocks of this size let the page cache hold the file in huge pages.
   static constexpr int64_t kBestBlockBytes = int64_t{4} << 20;
 
-  /// Each array that is being filled holds `block_bytes`, a power of two.
+  /// Each array that is being filled holds a buffer of up to `block_bytes`, a power of two.
   explicit ArrayWriter(const std::filesystem::path& file, int64_t block_bytes = kBestBlockBytes);
 
   ArraySink& begin(std::string name, DType dtype, int64_t rows, int64_t width = 1);
 
-  /// For `rows` ids, all below `bound`, in the narrowest type.
+  /// Begins an array of `rows` ids, all below `bound`, in the narrowest type that holds them.
   ArraySink& begin_ids(std::string name, int64_t bound, int64_t rows) {
     return begin(std::move(name), IdArray::dtype_for(bound), rows);
   }

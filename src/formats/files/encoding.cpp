@@ -10,8 +10,8 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "formats/files/files.h"
 #include "base/text.h"
+#include "formats/files/files.h"
 
 namespace squall {
 namespace {

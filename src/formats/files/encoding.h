@@ -33,7 +33,8 @@ class TextDecoder {
 
 bool is_utf8(std::string_view text);
 
-/// With every line end as \n and no-break spaces as spaces, as text pasted from a web page has.
+/// Turns every line end into \n, and the no-break spaces that come with text pasted from a web page
+/// into plain spaces.
 std::string with_plain_spaces(std::string_view text);
 
 /// A whole configuration file as UTF-8. `role` says what the file is for, in errors.

@@ -1,4 +1,5 @@
-// Finished work appears by rename, so a reader sees all of the old or all of the new.
+// Files and folders. Finished work is put in place by a rename, so a reader sees all of the old
+// version or all of the new.
 #pragma once
 
 #include <cstddef>
@@ -33,7 +34,8 @@ class OutputFile {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
 
-  /// Also has the kernel start on storing the bytes. Threads may call it together.
+  /// Writes at an offset and, for a large write, has the kernel start storing the bytes. Several
+  /// threads may call it at once.
   void write_at(int64_t offset, std::span<const std::byte> bytes) const;
 
  private:
@@ -66,7 +68,7 @@ std::filesystem::path existing_ancestor(const std::filesystem::path& path);
 /// Rejects a missing file, naming its `role` and the nearest name in its folder.
 void require_file(const std::filesystem::path& file, std::string_view role);
 
-/// Rejects a folder that could not be made or written to. Makes nothing.
+/// Rejects a folder that could not be made or written to. It only checks, and creates nothing.
 void require_writable_folder(const std::filesystem::path& folder, std::string_view role);
 
 /// Rejects a disk without room for `bytes`. The message ends "Make room, or `advice`."
@@ -81,7 +83,8 @@ std::filesystem::path staging_path(const std::filesystem::path& target);
 /// Makes an empty staging folder for `target`, discarding what an interrupted run left there.
 void begin_folder(const std::filesystem::path& target);
 
-/// Begins a folder for `target`, and removes it unless it has been moved away by then.
+/// Makes the staging folder for `target`. The destructor removes that folder, unless it has been
+/// moved away by then.
 class StagingFolder {
  public:
   explicit StagingFolder(const std::filesystem::path& target);
@@ -95,13 +98,15 @@ class StagingFolder {
   std::filesystem::path path_;
 };
 
-/// A network file system may report a full disk only now, and only to the host that wrote.
+/// Waits until the file or folder is stored. A network file system may report a full disk only now,
+/// and only to the host that wrote.
 void flush_to_disk(const std::filesystem::path& path);
 
 /// Flushes the files in `staged` to disk and puts the folder in the place of `target`.
 void publish_folder(const std::filesystem::path& staged, const std::filesystem::path& target);
 
-/// Gives a staged folder a file or folder that the one it is to replace has.
+/// Links or copies `from` to `to`. This lets a staged folder keep a file or folder from the one
+/// that it is to replace.
 void carry_over(const std::filesystem::path& from, const std::filesystem::path& to);
 
 }  // namespace squall

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "formats/files/encoding.h"
 #include "base/error.h"
-#include "formats/files/files.h"
 #include "base/text.h"
+#include "formats/files/encoding.h"
+#include "formats/files/files.h"
 
 namespace squall {
 namespace {

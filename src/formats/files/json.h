@@ -9,10 +9,10 @@ namespace squall {
 
 using Json = nlohmann::ordered_json;
 
-/// Comments are allowed. `role` says what the file is for, in errors.
+/// Reads a JSON file, which may have comments. `role` says what the file is for, in error messages.
 Json read_json_file(const std::filesystem::path& file, std::string_view role);
 
-/// As `read_json_file`, for text that has been read. `source` starts each error.
+/// Parses text as `read_json_file` would. `source` is the start of any error message.
 Json parse_json(std::string_view text, const std::string& source);
 
 /// Replaces the file atomically.

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/files/files.h"
 #include "base/memory.h"
+#include "formats/files/files.h"
 
 namespace squall {
 

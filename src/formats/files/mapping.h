@@ -14,7 +14,7 @@ class Mapping {
   Mapping& operator=(Mapping&& other) noexcept;
   ~Mapping();
 
-  /// A file, read-only, shared with the host's other processes through the page cache.
+  /// Maps a file read-only. The host's other processes share its pages through the page cache.
   static Mapping of_file(const std::filesystem::path& file);
 
   /// Zeroed private memory, on huge pages where the kernel has them.
@@ -23,12 +23,13 @@ class Mapping {
   /// Zeroed memory that the kernel may evict to a nameless file in `folder`.
   static Mapping spilled(const std::filesystem::path& folder, size_t bytes);
 
-  /// An open file, whose changes all who map it see.
+  /// Maps an open file for writing. Every process that maps the file sees the changes.
   static Mapping writable(int descriptor, size_t bytes);
 
   std::span<std::byte> bytes() const { return bytes_; }
 
-  /// For a file: takes its pages out of this process until they are read again.
+  /// Takes a mapped file's pages out of this process until they are read again. Use it only on the
+  /// mapping of a file.
   void release_pages() const;
 
  private:

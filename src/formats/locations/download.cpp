@@ -11,11 +11,11 @@
 #include <optional>
 
 #include "base/error.h"
-#include "formats/files/files.h"
-#include "formats/files/json.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "formats/files/files.h"
+#include "formats/files/json.h"
 
 namespace squall {
 namespace fs = std::filesystem;

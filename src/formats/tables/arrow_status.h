@@ -1,4 +1,4 @@
-// Arrow reports failures by value. These turn them into Squall's errors.
+// Arrow reports failures in return values. These functions turn them into Squall's exceptions.
 #pragma once
 
 #include <arrow/result.h>

@@ -18,7 +18,7 @@ namespace squall {
 
 /// Row-major numbers, with NaN for an empty cell.
 struct Numbers {
-  /// Zero if every cell is empty.
+  /// The number of values in a row. It is zero if every cell is empty.
   int64_t width = 0;
   Buffer<double> values;
   /// The first row that was padded with zeros, if any.
@@ -35,16 +35,16 @@ struct IdLists {
 struct CellOrigin {
   std::string file;
   std::string column;
-  /// Rows of data before these cells.
+  /// How many rows of data come before these cells in the file.
   int64_t first_row = 0;
   /// The file has no types, so text that looks like a number is one.
   bool untyped = false;
   bool decimal_comma = false;
-  /// A list that is shorter than others ends in zeros.
+  /// Whether a list that is shorter than the others is padded with zeros.
   bool pads_lists = false;
 };
 
-/// The ways in which programs write a missing value: NA, null and the like.
+/// Whether the text is one of the ways in which programs write a missing value, such as NA or null.
 bool means_empty(std::string_view text);
 
 /// One column of one batch. A cell that cannot be read as asked is an InputError.
@@ -58,26 +58,28 @@ class Cells {
   const CellOrigin& origin() const { return origin_; }
   bool holds_text() const;
 
-  /// Integers if the column has a numeric type, and text otherwise.
+  /// Reads the cells as ids: integers if the column has a numeric type, and text otherwise.
   RawIds ids() const;
 
-  /// As text, from lists, single values, or text that holds `separator`. Empty ones are left out.
+  /// Reads each cell as a list of text ids. A cell may be a list, a single value, or text to be
+  /// split at `separator`. Empty ids are left out.
   IdLists id_lists(const Separator& separator) const;
 
-  /// An empty cell gives empty text.
+  /// Reads the cells as text. An empty cell gives empty text.
   Texts texts() const;
 
-  /// Lists give vectors, as does text that holds `separator`. All have one length, which is `width`
-  /// unless that is zero.
+  /// Reads each cell as a row of numbers. A list gives several, as does text that holds
+  /// `separator`. All rows have one length, which must be `width` unless that is zero.
   Numbers numbers(const Separator& separator = {}, int64_t width = 0) const;
 
-  /// What `numbers` would give, in place, if the cells are whole lists of `float32`. Else nothing.
+  /// Returns the values without copying them, if every cell is a full list of `width` values of
+  /// `float32`. Otherwise the span is empty, and `numbers` must be used.
   std::span<const float> floats(int64_t width) const;
 
   /// The number that a cell's text spells, if any. An empty cell gives NaN.
   std::optional<double> read_number(std::string_view text) const;
 
-  /// The file, the row and the column.
+  /// Names a cell for an error message, by its file, row and column.
   std::string place(int64_t row) const;
   [[noreturn]] void reject_row(int64_t row, std::string_view problem) const;
 

@@ -9,8 +9,8 @@
 
 #include <istream>
 
-#include "formats/files/json.h"
 #include "base/text.h"
+#include "formats/files/json.h"
 #include "formats/tables/arrow_status.h"
 #include "formats/tables/source.h"
 #include "formats/tables/text_input.h"

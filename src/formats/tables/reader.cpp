@@ -1,11 +1,7 @@
 #include "formats/tables/reader.h"
 
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <thread>
-
 #include "base/error.h"
+#include "base/prefetcher.h"
 #include "formats/tables/source.h"
 
 namespace squall {
@@ -93,39 +89,12 @@ TableBatch first_batch(std::span<const TableFile> files, std::span<const std::st
 
 void read_table(std::span<const TableFile> files, std::span<const std::string> columns,
                 const std::function<void(const TableBatch&)>& visit) {
-  constexpr size_t kAhead = 2;
-  std::mutex mutex;
-  std::condition_variable_any changed;
-  std::deque<TableBatch> ready;
-  std::optional<std::exception_ptr> outcome;
-  const std::jthread reader([&](const std::stop_token& stop) {
-    std::exception_ptr error;
-    try {
-      read_files(files, columns, [&](TableBatch batch) {
-        std::unique_lock lock(mutex);
-        ready.push_back(std::move(batch));
-        changed.notify_all();
-        changed.wait(lock, stop, [&] { return ready.size() < kAhead; });
-        if (stop.stop_requested()) throw Enough();
-      });
-    } catch (...) {
-      error = std::current_exception();
-    }
-    const std::scoped_lock lock(mutex);
-    outcome = error;
-    changed.notify_all();
+  Prefetcher<TableBatch> batches(1, [&](const auto& outlet) {
+    read_files(files, columns, [&](TableBatch batch) {
+      if (!outlet.offer(std::move(batch))) throw Enough();
+    });
   });
-  while (true) {
-    std::unique_lock lock(mutex);
-    changed.wait(lock, [&] { return !ready.empty() || outcome; });
-    if (ready.empty()) break;
-    const TableBatch batch = std::move(ready.front());
-    ready.pop_front();
-    changed.notify_all();
-    lock.unlock();
-    visit(batch);
-  }
-  if (const auto error = outcome.value_or(nullptr)) std::rethrow_exception(error);
+  while (const std::optional<TableBatch> batch = batches.next()) visit(*batch);
 }
 
 }  // namespace squall

@@ -11,9 +11,9 @@
 namespace squall {
 
 struct TableBatch {
-  /// In the order of the columns that were asked for.
+  /// The cells of each column, in the order in which the columns were asked for.
   std::vector<Cells> cells;
-  /// How much of the file on disk it came from.
+  /// About how many bytes of the file on disk the batch came from.
   double file_bytes = 0;
 };
 
@@ -24,7 +24,7 @@ void check_table(const TableFile& file, std::span<const std::string> columns);
 void read_table(std::span<const TableFile> files, std::span<const std::string> columns,
                 const std::function<void(const TableBatch&)>& visit);
 
-/// No cells if the files have no rows.
+/// Reads only the first batch. It has no cells if the files have no rows.
 TableBatch first_batch(std::span<const TableFile> files, std::span<const std::string> columns);
 
 }  // namespace squall

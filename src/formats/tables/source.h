@@ -29,7 +29,7 @@ struct TableSource {
   bool decimal_comma = false;
 };
 
-/// These reject a file that lacks one of the columns.
+/// Each of these opens a file of one format, and rejects it if it lacks one of the columns.
 TableSource open_parquet(const TableFile& file, std::span<const std::string> columns);
 TableSource open_csv(const TableFile& file, std::span<const std::string> columns);
 TableSource open_json(const TableFile& file, std::span<const std::string> columns);
@@ -40,7 +40,7 @@ TableSource open_lines(const TableFile& file);
 /// ignored.
 std::optional<int> find_column(std::span<const std::string> header, std::string_view name);
 
-/// Rejects a name that is missing from the header, or is there twice.
+/// Returns the place of each name in `header`. Rejects a name that is missing, or is there twice.
 std::vector<int> require_columns(const TableFile& file, std::span<const std::string> header,
                                  std::span<const std::string> names);
 

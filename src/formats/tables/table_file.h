@@ -18,7 +18,7 @@ enum class TableFormat : uint8_t {
 struct TableFile {
   std::filesystem::path path;
   TableFormat format = TableFormat::kParquet;
-  /// For CSV. It is tried first; the header decides.
+  /// The separator to try first in a CSV file. Another is used if it fits the header better.
   std::optional<char> separator;
 };
 

@@ -15,7 +15,7 @@ class TextInput {
  public:
   explicit TextInput(std::string path);
 
-  /// Adds the next piece to `text`. False once the file has ended.
+  /// Appends the next piece of the file to `text`. Returns false once the file has ended.
   bool read_into(std::string& text);
 
   /// The share of the file's bytes that have been read.

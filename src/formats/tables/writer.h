@@ -12,16 +12,17 @@
 
 namespace squall {
 
-/// Row-major. Parquet stores each row as a list; CSV joins it with semicolons.
+/// A column of vectors, in row-major order. Parquet stores each vector as a list, and CSV joins its
+/// values with semicolons.
 struct Vectors {
   std::span<const float> values;
   int64_t width = 1;
 };
 
-/// Numbers of any type: one to a row, or else written as `Vectors` are.
+/// A column of numbers of any type. Rows of more than one number are written as `Vectors` are.
 struct TypedValues {
   Array array;
-  /// Rows that are to be left empty, if any.
+  /// A flag for each row that is to be left empty. The list itself may be empty if none is.
   std::vector<bool> empty;
 };
 

@@ -1,7 +1,7 @@
 #include "formats/tensors/numpy_file.h"
 
-#include "formats/tensors/zip_file.h"
 #include "base/text.h"
+#include "formats/tensors/zip_file.h"
 
 namespace squall {
 namespace {

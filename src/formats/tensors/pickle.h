@@ -10,7 +10,7 @@
 
 namespace squall {
 
-/// Values may share others, and may contain themselves.
+/// One value of a pickle. Several values may point to the same one, and a value may contain itself.
 struct Pickled {
   enum class Kind : uint8_t {
     kNone,
@@ -21,9 +21,9 @@ struct Pickled {
     /// A tuple or a list.
     kSequence,
     kDict,
-    /// `text` is "module.name".
+    /// A name that Python would import. `text` is "module.name".
     kName,
-    /// `text` is what would be called, with the sequence `arguments`.
+    /// A call that Python would make. `text` names the callee, and `arguments` is a sequence.
     kCall,
     /// Stands for data outside the pickle, which `arguments` describes.
     kReference
@@ -32,7 +32,7 @@ struct Pickled {
   Kind kind = Kind::kNone;
   int64_t integer = 0;
   std::string text;
-  /// A sequence's items, or keys and values in turn.
+  /// A sequence's items, or a dict's keys and values in turn.
   std::vector<const Pickled*> items;
   const Pickled* arguments = nullptr;
   /// What would be passed to `__setstate__`.
@@ -41,7 +41,7 @@ struct Pickled {
 
 class Pickle {
  public:
-  /// `place` starts an error.
+  /// Parses the bytes. `place` is the start of any error message.
   Pickle(std::string_view bytes, std::string_view place);
 
   const Pickled& root() const { return *root_; }

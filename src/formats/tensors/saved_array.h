@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/arrays/array.h"
 #include "base/buffer.h"
+#include "formats/arrays/array.h"
 
 namespace squall {
 
@@ -16,10 +16,10 @@ using ReadBytes = std::function<void(std::span<std::byte>)>;
 
 void skip_bytes(const ReadBytes& read, int64_t count);
 
-/// Memory is taken only as the bytes arrive, so a false `count` does no harm.
+/// Reads `count` bytes. Memory is taken only as they arrive, so a false `count` does no harm.
 std::string read_string(const ReadBytes& read, int64_t count);
 
-/// A stream over `bytes`, which hold all that will be asked for.
+/// Makes a stream over `bytes`. The caller must not read past their end.
 ReadBytes stream_of(std::shared_ptr<const std::string> bytes);
 
 struct NumberType {
@@ -30,17 +30,17 @@ struct NumberType {
   bool operator==(const NumberType&) const = default;
   bool is_integer() const { return kind <= Kind::kUnsigned; }
 
-  /// The type of Squall's that holds such numbers.
+  /// The `DType` in which Squall stores numbers of this type.
   DType stored() const;
 };
 
 struct SavedArray {
   std::string name;
-  /// The file and the array, for errors.
+  /// Names the file and the array, for error messages.
   std::string place;
   NumberType type;
   std::vector<int64_t> shape;
-  /// Only ever set for a matrix.
+  /// Whether the values are stored column by column. It is only ever set for a matrix.
   bool column_major = false;
   std::function<ReadBytes()> open;
 
@@ -64,7 +64,7 @@ class NumberReader {
     return values_[at_++];
   }
 
-  /// Rejects a number that is not one of 0 to `bound` - 1.
+  /// Takes the next number, and rejects it unless it is a whole number from 0 to `bound` - 1.
   int64_t next_below(int64_t bound);
 
  private:

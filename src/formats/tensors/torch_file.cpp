@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "formats/tensors/numpy_file.h"
 #include "formats/tensors/pickle.h"
 #include "formats/tensors/zip_file.h"
-#include "base/text.h"
 
 namespace squall {
 namespace {

@@ -7,12 +7,12 @@ namespace squall {
 /// Writes one tensor as torch.save would, without holding it in memory.
 class TorchWriter {
  public:
-  /// Rows of `width` floats or, if that is zero, a vector of `int64`.
+  /// The tensor has rows of `width` floats. If `width` is zero, it is a vector of `int64` instead.
   TorchWriter(std::filesystem::path file, int64_t width);
 
   void append(std::span<const std::byte> bytes);
 
-  /// The file appears only now.
+  /// Writes the file, which does not appear until this is called.
   void finish();
 
  private:

@@ -24,10 +24,11 @@ class ZipFile {
   const std::string& path() const { return path_; }
   const std::vector<Entry>& entries() const { return entries_; }
 
-  /// The stream keeps the archive open. Its checksum is compared once it has all been read.
+  /// Opens a stream over one entry. The stream keeps the archive open, and checks the entry's
+  /// checksum once all of it has been read.
   ReadBytes open(int entry) const;
 
-  /// What `open` needs, without the list of entries.
+  /// Returns a function that opens the entry later, and may outlive this object.
   std::function<ReadBytes()> opener(int entry) const;
 
  private:

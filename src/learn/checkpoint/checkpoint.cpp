@@ -1,79 +1,122 @@
 #include "learn/checkpoint/checkpoint.h"
 
-#include <array>
-
-#include "formats/arrays/array_file.h"
-#include "formats/arrays/array_writer.h"
+#include "base/text.h"
 #include "engine/output/row_files.h"
 #include "engine/output/shared_files.h"
+#include "formats/arrays/array_file.h"
+#include "formats/arrays/array_writer.h"
+#include "graph/fitted_description.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
-std::array<Buffer<float>*, 3> buffers_of(Model& model) {
-  return {&model.values, &model.first, &model.second};
+fs::path dense_file(const fs::path& folder) { return folder / "dense.squall"; }
+
+/// In the order of kKinds.
+std::vector<Buffer<float>*> buffers_of(const Learned& learned) {
+  if (learned.optimiser == nullptr) return {&learned.model.values};
+  return {&learned.model.values, &learned.optimiser->dense.first, &learned.optimiser->dense.second};
 }
 
-void save_dense(const fs::path& folder, Model& model) {
+TypeRows rows_of(const Graph& graph, int type, const Learned& learned) {
+  return {graph, type, learned.rows,
+          learned.optimiser == nullptr ? nullptr : &learned.optimiser->rows};
+}
+
+void save_dense(const fs::path& folder, const Learned& learned) {
   ArrayWriter file(dense_file(folder));
-  file.add("steps", DType::kInt64, 1, std::array{model.steps});
-  for (const ParameterSpec& parameter : model.parameters()) {
-    for (size_t kind = 0; kind < kKinds.size(); ++kind) {
-      file.add(kKinds[kind] + parameter.name, DType::kFloat32, 1,
-               model.slice(*buffers_of(model)[kind], parameter.name));
+  file.add("steps", DType::kInt64, 1, std::array{learned.optimiser->dense.steps});
+  for (const ParameterSpec& parameter : learned.model.parameters()) {
+    for (size_t kind = 0; Buffer<float>* buffer : buffers_of(learned)) {
+      file.add(kKinds.at(kind++) + parameter.name, DType::kFloat32, 1,
+               learned.model.slice(*buffer, parameter.name));
     }
   }
   file.finish();
 }
 
-void save_all_rows(const fs::path& folder, const Graph& graph, const LearnableRows& rows) {
+void save_all_rows(const fs::path& folder, const Graph& graph, const Learned& learned) {
   ArrayWriter file(rows_file(folder, graph.layout().rank));
   for (int type = 0; type < graph.schema().num_node_types(); ++type) {
-    if (rows.values.widths()[type] > 0)
-      save_rows(file, graph.schema().node_types[type].name, graph, type, rows);
+    if (learned.rows.widths()[type] == 0) continue;
+    const std::string& name = graph.schema().node_types[type].name;
+    save_rows(file, name, rows_of(graph, type, learned));
+    save_raw_ids(file, name, rows_of(graph, type, learned));
   }
   file.finish();
 }
 
-void load_dense(const fs::path& folder, Model& model, const ModelParts& parts, size_t kinds) {
+void load_dense(const fs::path& folder, const Learned& learned, const ModelParts& parts) {
   const ArrayFile file(dense_file(folder));
   for (const std::string& name : file.names()) file.verify(name);
-  if (kinds > 1) model.steps = file.get("steps", DType::kInt64, 1).as<int64_t>()[0];
-  for (const ParameterSpec& parameter : model.parameters()) {
-    for (size_t kind = 0; kind < kinds && has_part(parts, part_of(parameter.name)); ++kind) {
+  if (learned.optimiser != nullptr)
+    learned.optimiser->dense.steps = file.get("steps", DType::kInt64, 1).as<int64_t>()[0];
+  for (const ParameterSpec& parameter : learned.model.parameters()) {
+    if (!has_part(parts, part_of(parameter.name))) continue;
+    for (size_t kind = 0; Buffer<float>* buffer : buffers_of(learned)) {
       const Array stored =
-          file.get(kKinds[kind] + parameter.name, DType::kFloat32, parameter.size());
-      std::ranges::copy(stored.as<float>(),
-                        model.slice(*buffers_of(model)[kind], parameter.name).begin());
+          file.get(kKinds.at(kind++) + parameter.name, DType::kFloat32, parameter.size());
+      std::ranges::copy(stored.as<float>(), learned.model.slice(*buffer, parameter.name).begin());
     }
   }
+}
+
+/// Collective.
+void load_type(const fs::path& folder, const CheckpointInfo& info, Group& group,
+               const TypeRows& rows) {
+  const NodeType& type = rows.graph.schema().node_types[rows.type];
+  const bool same_order =
+      info.record.at("rows").at(type.name).value("ids_hash", Json()) == type.ids_hash;
+  const int64_t own_missing = load_rows(
+      {folder, info.row_files, type.name, same_order ? RowKey::kOriginalId : RowKey::kRawId}, rows);
+  if (same_order) return;
+  const double missing = group.sum("missing rows", {static_cast<double>(own_missing)})[0];
+  if (missing == 0) return;
+  reject(
+      "the checkpoint {} has learnable rows for other {} nodes than this graph's: {} of its {} ids "
+      "have none. Construct the graph from the same ids.",
+      folder.string(), quote(type.name), static_cast<int64_t>(missing), type.count());
 }
 
 }  // namespace
 
-void save_checkpoint(const fs::path& folder, const Graph& graph, Group& group, Learned learned,
-                     const RunState& state) {
+void save_checkpoint(const fs::path& folder, const Graph& graph, Group& group,
+                     const Learned& learned, CheckpointInfo info) {
   StagedFolder staged(group, folder);
-  save_all_rows(staged.path(), graph, learned.rows);
+  save_all_rows(staged.path(), graph, learned);
   if (group.rank() == 0) {
-    save_dense(staged.path(), learned.model);
-    write_checkpoint_info(staged.path(), graph.schema(), learned.model.spec(), state, group.size());
+    save_dense(staged.path(), learned);
+    copy_fitted_description(graph.manifest().path.parent_path(), staged.path());
+    if (fs::exists(staged.path() / kFittedDescriptionFile))
+      info.parts[kFittedDescriptionPart] = {{"required", false}, {"file", kFittedDescriptionFile}};
+    info.record = describe_model(graph.manifest(), learned.model.spec());
+    info.row_files = group.size();
+    write_checkpoint_info(staged.path(), info);
   }
   staged.collect(std::array{rows_file(staged.path(), group.rank())});
   if (group.rank() == 0) publish_folder(staged.path(), folder);
 }
 
-void load_checkpoint(const fs::path& folder, const Graph& graph, Learned learned,
-                     const ModelParts& parts, bool with_optimiser) {
-  const int row_files = check_checkpoint(folder, graph.schema(), learned.model.spec(), parts);
-  const size_t kinds = with_optimiser ? kKinds.size() : 1;
-  load_dense(folder, learned.model, parts, kinds);
+CheckpointInfo check_checkpoint(const fs::path& folder, const Manifest& manifest,
+                                const ModelSpec& spec, const Restoring& restoring) {
+  CheckpointInfo info = read_checkpoint_info(folder);
+  check_agreement(info.record, describe_model(manifest, spec), restoring, folder);
+  require_file(dense_file(folder), "the checkpoint file");
+  for (int i = 0; i < info.row_files; ++i)
+    require_file(rows_file(folder, i), "the checkpoint file");
+  return info;
+}
+
+CheckpointInfo load_checkpoint(const fs::path& folder, const Graph& graph, Group& group,
+                               const Learned& learned, const Restoring& restoring) {
+  CheckpointInfo info = check_checkpoint(folder, graph.manifest(), learned.model.spec(), restoring);
+  load_dense(folder, learned, restoring.parts);
   for (int type = 0; type < graph.schema().num_node_types(); ++type) {
-    if (learned.rows.values.widths()[type] == 0 || !has_part(parts, ModelPart::kRows)) continue;
-    load_rows({folder, row_files, graph.schema().node_types[type].name}, graph, type, learned.rows,
-              with_optimiser);
+    if (learned.rows.widths()[type] > 0 && has_part(restoring.parts, ModelPart::kRows))
+      load_type(folder, info, group, rows_of(graph, type, learned));
   }
+  return info;
 }
 
 }  // namespace squall

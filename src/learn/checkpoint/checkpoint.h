@@ -1,22 +1,31 @@
 #pragma once
 
-#include "learn/models/model.h"
-#include "engine/fetch/learnable_rows.h"
+#include "learn/checkpoint/agreement.h"
 #include "learn/checkpoint/checkpoint_info.h"
+#include "learn/models/optimiser.h"
 
 namespace squall {
 
+/// All that training changes, as one rank holds it.
 struct Learned {
   Model& model;
-  LearnableRows& rows;
+  const OwnedRows& rows;
+  /// Saving needs it. If it is null, loading passes over the optimiser's state.
+  Optimiser* optimiser = nullptr;
 };
 
-/// Collective. The folder appears, or is replaced, only once it is whole.
+/// Collective. Of the `info`, the caller gives the config, the class names and the run. The folder
+/// appears, or is replaced, only once it is whole.
 void save_checkpoint(const std::filesystem::path& folder, const Graph& graph, Group& group,
-                     Learned learned, const RunState& state);
+                     const Learned& learned, CheckpointInfo info);
 
-/// Works on any layout and any partitioning of the same tables.
-void load_checkpoint(const std::filesystem::path& folder, const Graph& graph, Learned learned,
-                     const ModelParts& parts, bool with_optimiser);
+/// Rejects a checkpoint that does not suit the model and the graph, or that lacks a file. It reads
+/// only the description.
+CheckpointInfo check_checkpoint(const std::filesystem::path& folder, const Manifest& manifest,
+                                const ModelSpec& spec, const Restoring& restoring);
+
+/// Collective. Works on any layout and any partitioning of the same tables.
+CheckpointInfo load_checkpoint(const std::filesystem::path& folder, const Graph& graph,
+                               Group& group, const Learned& learned, const Restoring& restoring);
 
 }  // namespace squall

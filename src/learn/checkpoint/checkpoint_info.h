@@ -4,62 +4,41 @@
 #include <filesystem>
 #include <map>
 
-#include "learn/models/parameters.h"
-#include "learn/metrics/metrics_file.h"
+#include "config/options.h"
+#include "learn/checkpoint/model_record.h"
+#include "learn/checkpoint/run_state.h"
 
 namespace squall {
 
-inline constexpr int kCheckpointFormatVersion = 1;
+inline constexpr int kCheckpointFormatVersion = 2;
 
 inline constexpr const char* kCheckpointInfoFile = "checkpoint.json";
 
-/// By a decoder's scope: what its classes are called, if the labels were text.
+/// For each decoder's scope, what its classes are called, if the labels were text.
 using ClassNames = std::map<std::string, std::vector<std::string>>;
 
-/// Besides the model, all that is needed to go on as if there had been no break. Every random draw
-/// follows from the seed and the step.
-struct RunState {
-  int64_t epoch = 0;
-  /// Steps since the run began.
-  int64_t step = 0;
-  int64_t seed = 0;
-  int64_t global_batch_size = 0;
-  /// Tells the checkpoints of one launch from an earlier launch's in the same folder.
-  std::string token;
-  /// One more than that of the checkpoints that the folder held when the ranks started.
-  int64_t generation = 0;
-  Evaluation best;
-  /// The name of the best checkpoint so far, or empty.
-  std::string best_checkpoint;
+/// The content of the file, in the newest format's terms.
+struct CheckpointInfo {
+  /// As `describe_model` gives it. A record that was migrated has fewer keys inside its fields.
+  Json record;
+  /// The options that the run was given, of those that pass `describes_model`. A checkpoint of
+  /// format 1 has none.
+  std::vector<Setting> config;
   ClassNames class_names;
-  /// The merit of each validation so far. More is better.
-  std::vector<double> merits;
-  /// With `topk_model_to_save`: the run's checkpoints and their merits, oldest first.
-  std::vector<std::pair<std::string, double>> kept;
+  RunState run;
+  int row_files = 0;
+  /// Further things that the folder holds, each under its name. A reader passes over one that it
+  /// does not know, unless that one is marked "required".
+  Json parts = Json::object();
 };
 
-/// Gives nothing for a folder that is not a checkpoint that can be resumed.
-std::optional<RunState> read_run_state(const std::filesystem::path& folder);
+/// Reads any format. It rejects a file that is damaged, or that needs a newer Squall.
+CheckpointInfo read_checkpoint_info(const std::filesystem::path& folder);
 
-/// The checkpoint in `folder` that was written last, or empty. With a `token`, only that launch's
-/// count.
-std::filesystem::path newest_checkpoint(const std::filesystem::path& folder,
-                                        const std::string& token);
+void write_checkpoint_info(const std::filesystem::path& folder, const CheckpointInfo& info);
 
-void write_checkpoint_info(const std::filesystem::path& folder, const Schema& schema,
-                           const ModelSpec& spec, const RunState& state, int row_files);
-
-/// Notes which of the checkpoints in its parent folder is the best.
-void mark_best_checkpoint(const std::filesystem::path& folder);
-
-/// `path` if it is a checkpoint, or else the best one in it.
-std::filesystem::path find_checkpoint(const std::filesystem::path& path);
-
-/// Rejects a checkpoint of another model or of other nodes. Returns its number of row files.
-int check_checkpoint(const std::filesystem::path& folder, const Schema& schema,
-                     const ModelSpec& spec, const ModelParts& parts);
-
-std::filesystem::path dense_file(const std::filesystem::path& folder);
-std::filesystem::path rows_file(const std::filesystem::path& folder, int index);
+/// The part that holds the description of the graph's tables, with every transform as it was
+/// fitted.
+inline constexpr const char* kFittedDescriptionPart = "fitted_description";
 
 }  // namespace squall

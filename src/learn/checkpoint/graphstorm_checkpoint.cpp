@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "formats/tensors/torch_file.h"
 #include "base/text.h"
 #include "engine/fetch/id_index.h"
+#include "formats/tensors/torch_file.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -155,7 +155,7 @@ void check_graphstorm_checkpoint(const fs::path& folder, const Schema& schema,
   }
 }
 
-void load_graphstorm_checkpoint(const fs::path& folder, const Graph& graph, Learned learned,
+void load_graphstorm_checkpoint(const fs::path& folder, const Graph& graph, const Learned& learned,
                                 const ModelParts& parts) {
   Model& model = learned.model;
   const Arrays arrays = read_model(folder);
@@ -167,8 +167,7 @@ void load_graphstorm_checkpoint(const fs::path& folder, const Graph& graph, Lear
   }
   for (int type = 0; has_part(parts, ModelPart::kRows) && type < graph.schema().num_node_types();
        ++type) {
-    if (model.spec().row_widths[type] > 0)
-      load_rows(folder, graph, type, learned.rows.values.of(type));
+    if (model.spec().row_widths[type] > 0) load_rows(folder, graph, type, learned.rows.of(type));
   }
 }
 

@@ -16,6 +16,6 @@ void check_graphstorm_checkpoint(const std::filesystem::path& folder, const Sche
 
 /// The optimiser's state is not read.
 void load_graphstorm_checkpoint(const std::filesystem::path& folder, const Graph& graph,
-                                Learned learned, const ModelParts& parts);
+                                const Learned& learned, const ModelParts& parts);
 
 }  // namespace squall

@@ -7,15 +7,15 @@
 
 namespace squall {
 
-/// Embeddings from the job's model as it stands, without dropout. Samples do not depend on the
-/// batch, so both ways of working give the same result. Collective, on the training group.
+/// Embeddings from the model as it stands, without dropout. Samples do not depend on the
+/// batch, so both ways of working give the same result. Collective, on the model's group.
 class Embedder {
  public:
   /// Samples each batch's neighbourhood when asked.
-  Embedder(Job& job, View view) : job_(&job), view_(std::move(view)) {}
+  Embedder(LoadedModel& model, View view) : model_(&model), view_(std::move(view)) {}
 
   /// Computes every node of the `types` now, a layer at a time.
-  Embedder(Job& job, View view, const std::vector<bool>& types);
+  Embedder(LoadedModel& model, View view, const std::vector<bool>& types);
 
   const View& view() const { return view_; }
 
@@ -29,7 +29,7 @@ class Embedder {
   Matrix owned(int type) const;
 
  private:
-  Job* job_;
+  LoadedModel* model_;
   View view_;
   std::optional<OwnedRows> table_;
 };
@@ -37,13 +37,13 @@ class Embedder {
 /// Keeps the last embedder, for as long as the model does not change.
 class Embedders {
  public:
-  explicit Embedders(Job& job) : job_(job) {}
+  explicit Embedders(LoadedModel& model) : model_(model) {}
 
   /// Valid until the next call. `whole` has it work layer by layer, whatever the view says.
   const Embedder& get(const View& view, const std::vector<bool>& types, bool whole = false);
 
  private:
-  Job& job_;
+  LoadedModel& model_;
   std::optional<Embedder> last_;
 };
 

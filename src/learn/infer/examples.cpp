@@ -8,42 +8,42 @@
 namespace squall {
 namespace {
 
-void check_label(const Graph& graph, const Head& head, const Item& item,
+void check_label(const Graph& graph, const TaskPlan& task, const Item& item,
                  std::span<const float> label) {
-  const TaskConfig& config = head.config;
-  const int64_t classes = config.multilabel ? 2 : std::max<int64_t>(2, head.spec.outputs);
+  const TaskConfig& config = task.config;
+  const int64_t classes = config.multilabel ? 2 : std::max<int64_t>(2, task.decoder.outputs);
   const auto suits = [&](float x) {
     return config.classifies() ? x >= 0 && x < static_cast<float>(classes)
                                : std::isfinite(x) && x != float{kNoClass};
   };
   if (std::ranges::all_of(label, suits)) return;
-  const ItemType& type = head.target_type(graph.schema());
+  const ItemType& type = task.target_type(graph.schema());
   const Partition& partition = graph.partitions()[item.place.partition];
   std::string name;
   if (config.on_nodes()) {
-    const GlobalId node{partition.nodes[head.target].first + item.place.row};
-    name = "node " + quote(graph.raw_ids(head.target, {&node, 1}).spell(0));
+    const GlobalId node{partition.nodes[task.target].first + item.place.row};
+    name = "node " + quote(graph.raw_ids(task.target, {&node, 1}).spell(0));
   } else {
-    name = fmt::format("row {} of {}", partition.edges[head.target].original[item.place.row] + 1,
+    name = fmt::format("row {} of {}", partition.edges[task.target].original[item.place.row] + 1,
                        quote(type.name));
   }
   reject(
       "{} is in a split, but its {} is not {}", name,
-      quote(type.columns[head.label_column.value_or(0)].name),
+      quote(type.columns[task.label_column.value_or(0)].name),
       config.classifies() ? fmt::format("a class from 0 to {}", classes - 1) : "a finite number");
 }
 
 }  // namespace
 
-ItemSet items_in(const Graph& graph, const Head& head, Split split) {
-  return (head.config.on_nodes() ? ItemSet::node_split : ItemSet::edge_split)(graph, head.target,
-                                                                              head.mask(split));
+ItemSet items_in(const Graph& graph, const TaskPlan& task, Split split) {
+  return (task.config.on_nodes() ? ItemSet::node_split : ItemSet::edge_split)(graph, task.target,
+                                                                              task.mask(split));
 }
 
-OwnExamples own_examples(const Graph& graph, const Head& head, std::vector<Item> items,
+OwnExamples own_examples(const Graph& graph, const TaskPlan& task, std::vector<Item> items,
                          Labels labels) {
-  const bool on_nodes = head.config.on_nodes();
-  const int target = head.target;
+  const bool on_nodes = task.config.on_nodes();
+  const int target = task.target;
   const auto node_at = [&](const Item& item) {
     return GlobalId{graph.partitions()[item.place.partition].nodes[target].first + item.place.row};
   };
@@ -54,10 +54,10 @@ OwnExamples own_examples(const Graph& graph, const Head& head, std::vector<Item>
   Examples examples{on_nodes ? target : graph.schema().relations[target].source_type,
                     on_nodes ? target : graph.schema().relations[target].dest_type};
   const std::vector<int> label_columns(labels == Labels::kWith ? 1 : 0,
-                                       head.label_column.value_or(0));
+                                       task.label_column.value_or(0));
   examples.labels = Matrix::allocate(
-      std::ssize(items), feature_width(head.target_type(graph.schema()), label_columns));
-  examples.features = Matrix::allocate(std::ssize(items), head.spec.feature_width);
+      std::ssize(items), feature_width(task.target_type(graph.schema()), label_columns));
+  examples.features = Matrix::allocate(std::ssize(items), task.decoder.feature_width);
   Buffer<GlobalId> sources, dests;
   for (int64_t i = 0; i < std::ssize(items); ++i) {
     const auto [partition, row] = items[i].place;
@@ -65,9 +65,9 @@ OwnExamples own_examples(const Graph& graph, const Head& head, std::vector<Item>
         on_nodes ? static_cast<const ItemPart&>(graph.partitions()[partition].nodes[target])
                  : graph.partitions()[partition].edges[target];
     examples.ids.push_back(OriginalId{part.original[row]});
-    read_floats(part, head.feature_columns, row, examples.features.row(i));
+    read_floats(part, task.feature_columns, row, examples.features.row(i));
     read_floats(part, label_columns, row, examples.labels.row(i));
-    check_label(graph, head, items[i],
+    check_label(graph, task, items[i],
                 {examples.labels.row(i), static_cast<size_t>(examples.labels.width)});
     const EdgeEnds ends =
         on_nodes ? EdgeEnds{node_at(items[i])} : ends_of(graph, target, items[i].place);

@@ -1,19 +1,14 @@
-// A head's nodes or edges, as its decoder takes them. A node is dealt with by the rank that owns
+// A task's nodes or edges, as its decoder takes them. A node is dealt with by the rank that owns
 // it, and an edge by a rank of the host that stores it.
 #pragma once
 
-#include "learn/models/decoders.h"
 #include "engine/sampling/items.h"
+#include "learn/models/decoders.h"
 #include "learn/plan/plan.h"
 
 namespace squall {
 
-ItemSet items_in(const Graph& graph, const Head& head, Split split);
-
-/// Deals a host's edges out to its ranks.
-inline bool is_my_turn(const Graph& graph, int64_t index) {
-  return index % graph.layout().ranks_per_host == graph.layout().local_rank();
-}
+ItemSet items_in(const Graph& graph, const TaskPlan& task, Split split);
 
 struct OwnExamples {
   /// What the examples' sources and destinations are places in.
@@ -24,7 +19,7 @@ struct OwnExamples {
 enum class Labels : bool { kWithout, kWith };
 
 /// This rank's share of the `items`. A label that does not suit the task is rejected.
-OwnExamples own_examples(const Graph& graph, const Head& head, std::vector<Item> items,
+OwnExamples own_examples(const Graph& graph, const TaskPlan& task, std::vector<Item> items,
                          Labels labels);
 
 }  // namespace squall

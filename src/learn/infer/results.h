@@ -5,8 +5,8 @@
 
 namespace squall {
 
-/// Collective. Writes what the job's config and command ask for. `earlier` is used if it is given
-/// and can give what is needed.
-void write_results(Job& job, Embedders& embedders);
+/// Collective. Writes what the plan asks for. Embeddings that `embedders` already holds are used
+/// again.
+void write_results(LoadedModel& model, Embedders& embedders);
 
 }  // namespace squall

@@ -1,3 +1,6 @@
+// ROC and precision-recall curves. The cases are sorted by falling score, and a point records the
+// positives and negatives so far after each distinct score, so equal scores cross a threshold
+// together. The areas are sums of trapezoids between the points.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +8,7 @@
 
 namespace squall {
 
-/// What a threshold on one score finds as it falls. Equal scores cross it together.
+/// How many positives and negatives lie above a threshold on the score, as that threshold falls.
 class Curve {
  public:
   struct Case {
@@ -15,7 +18,8 @@ class Curve {
 
   explicit Curve(std::vector<Case> cases);
 
-  /// These two are NaN unless there are both positives and negatives, or positives.
+  /// The ROC area is NaN unless there are both positives and negatives. The precision-recall area
+  /// is NaN unless there are positives.
   double roc_area() const;
   double precision_recall_area() const;
 
@@ -24,7 +28,8 @@ class Curve {
   /// The best recall at this precision, or else the recall at which precision first falls below it.
   double recall_at_precision(double precision) const;
 
-  /// Among the `count` highest scores. A tie at the border counts by its share of positives.
+  /// The number of positives among the `count` highest scores. A group of equal scores that
+  /// straddles the border contributes in proportion to its share of positives.
   double positives_in_top(double count) const;
 
  private:

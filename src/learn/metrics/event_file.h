@@ -6,7 +6,7 @@
 
 namespace squall {
 
-/// A new file of scalars for TensorBoard. Each is written at once.
+/// Writes scalars for TensorBoard to a new file in a folder. Each scalar is written as it is added.
 class EventFile {
  public:
   explicit EventFile(const std::filesystem::path& folder);

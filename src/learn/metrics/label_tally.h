@@ -7,7 +7,8 @@
 
 namespace squall {
 
-/// The class that a row of probabilities speaks for. One alone is that of class 1.
+/// Returns the class with the highest probability in a row. A row of width 1 holds the probability
+/// of class 1, out of two classes.
 int64_t likeliest_class(const Matrix& probabilities, int64_t row);
 
 /// Compares one rank's predictions with their labels. It keeps only sums, unless a metric needs a
@@ -19,7 +20,8 @@ class LabelTally {
 
   void add(const Matrix& predictions, const Matrix& labels);
 
-  /// Collective. A metric by class is followed by NAME/CLASS for each.
+  /// Collective. Returns the metrics over all ranks' predictions. A metric that is reported by
+  /// class is followed by a score named NAME/CLASS for each class.
   Scores finish(Group& group);
 
  private:
@@ -30,7 +32,8 @@ class LabelTally {
     return sums_[kTotals + kind * classes_ + of_class];
   }
   void add_classes(const Matrix& predictions, int64_t row, const float* label);
-  /// NaN for a class that does not count.
+  /// Returns the metric's value for each class, or for class 1 alone where the task is binary and
+  /// the metric is not an average over classes. A class that is left out of the average gets NaN.
   std::vector<double> by_class(const Metric& metric);
   std::vector<std::vector<double>> by_curve(Group& group) const;
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "formats/files/json.h"
 #include "base/text.h"
+#include "formats/files/json.h"
 
 namespace squall {
 namespace {

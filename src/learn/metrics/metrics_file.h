@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "formats/files/files.h"
+#include "learn/metrics/breakdown.h"
 #include "learn/metrics/event_file.h"
 #include "learn/metrics/scores.h"
-#include "learn/metrics/breakdown.h"
 
 namespace squall {
 
@@ -18,7 +18,7 @@ struct Evaluation {
   Scores validation, test;
 };
 
-/// "val accuracy 0.6100, test accuracy 0.6000".
+/// Describes the scores in one line, such as "val accuracy 0.6100, test accuracy 0.6000".
 std::string describe(const Evaluation& evaluation);
 
 struct StepRecord {
@@ -32,19 +32,20 @@ struct StepRecord {
   int64_t segments = 0;
   int64_t inputs = 0;
   int64_t learnable_inputs = 0;
-  /// By all ranks, since the job began.
+  /// The bytes that all ranks have sent since the job began.
   int64_t bytes_sent = 0;
-  /// A signal that any rank has had since the step before, or zero.
+  /// A signal that some rank has received since the previous step, or zero.
   int signal = 0;
 };
 
-/// Events as JSON Lines, each written at once. With an empty path it writes nothing.
+/// Records a run's events as JSON Lines, writing each as it happens. With an empty path, no such
+/// file is written.
 class MetricsFile {
  public:
   explicit MetricsFile(const std::filesystem::path& path = {}, bool append = false,
                        const std::filesystem::path& tensorboard_folder = {});
 
-  /// `facts` say what runs where.
+  /// Records the start of a run. `facts` describe the job and where it runs.
   void start(const Json& facts);
 
   void step(const StepRecord& record);

@@ -8,7 +8,7 @@
 
 namespace squall {
 
-/// How a true edge's score stands among its negatives'.
+/// Counts how many of a true edge's negatives score better than it, and how many score the same.
 struct Standing {
   double better = 0, equal = 0, negatives = 0;
 
@@ -19,12 +19,13 @@ struct Standing {
     ++negatives;
   }
 
-  /// `scores` start with the true edge's.
+  /// Counts a whole list. Its first score is the true edge's, and the rest are the negatives'.
   void add(std::span<const float> scores) {
     for (const float score : scores.subspan(1)) add(scores.front(), score);
   }
 
-  /// From 1. Ties count half, so a model that scores everything alike ranks in the middle.
+  /// The true edge's rank, counting from 1. Ties count half, so a model that scores everything
+  /// alike ranks in the middle.
   double rank() const { return 1 + better + equal / 2; }
 };
 
@@ -36,11 +37,12 @@ struct RankTally {
   void add(const RankTally& other);
   bool empty() const { return sums.back() == 0; }
 
-  /// `suffix` follows each name.
+  /// Returns the value of each metric, with `suffix` added to its name.
   Scores scores(const std::string& suffix) const;
 
   std::span<const Metric> metrics;
-  /// For each metric; then the lengths of the lists, and their number.
+  /// A sum for each metric, followed by the total length of the ranked lists and the number of
+  /// lists.
   std::vector<double> sums;
 };
 

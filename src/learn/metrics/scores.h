@@ -7,7 +7,7 @@ namespace squall {
 
 struct Score {
   std::string name;
-  /// NaN where the metric is not defined, as ROC AUC is not for one class alone.
+  /// NaN where the metric is not defined, such as ROC AUC when only one class occurs.
   double value;
 };
 

@@ -1,70 +1,56 @@
 #pragma once
 
-#include "learn/models/model.h"
-#include "engine/batches/input_store.h"
-#include "learn/checkpoint/checkpoint_info.h"
+#include "engine/batches/pipeline.h"
+#include "learn/checkpoint/checkpoint.h"
 #include "learn/plan/plan.h"
 
 namespace squall {
 
-/// What the launcher decides for a rank.
-struct RankSetup {
-  Layout layout;
-  Meeting meeting;
-  int threads = 1;
-  std::optional<int> gpu;
-  /// How many times the job has been restarted.
-  int attempt = 0;
-  bool on_terminal = false;
-};
+/// A model on a graph, as one rank holds it: its weights, its learnable rows and the pipeline that
+/// feeds it. That is all that embedding, predicting and scoring need. It has no optimiser state,
+/// which training keeps beside it in a TrainingRun.
+///
+/// Another thread may read `plan`, `graph`, `key` and `hidden`, and make batches with `pipeline`.
+struct LoadedModel {
+  /// Collective. Opens the graph, and gives the dense parameters their initial values. Follow it
+  /// with `take_weights` or `load`.
+  LoadedModel(const Plan& plan, Group& group, const Layout& layout, const DeviceRequest& request);
+  LoadedModel(const LoadedModel&) = delete;
+  LoadedModel& operator=(const LoadedModel&) = delete;
 
-/// What one rank holds for the length of a job. The prefetch thread reads only `plan`, `graph`,
-/// `key`, `hidden`, `cache`, `global_batch_size` and the features of `inputs`, which do not change.
-struct Job {
-  /// Collective. The model is resumed, restored or new, in that order of preference.
-  Job(const Plan& plan, const RankSetup& setup, const World& world);
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
-
-  /// The training thread's.
-  Group& group() const { return world.training(); }
   bool leads() const { return graph.layout().rank == 0; }
 
-  /// Collective. Only rank 0's `folder` counts. Gives the state that was saved with the model.
-  std::optional<RunState> load(const std::filesystem::path& folder,
-                               const ModelParts& parts = kWholeModel);
+  /// Collective. Takes the parts that the plan restores, and starts the others afresh. If the whole
+  /// model is restored, an `optimiser` gets its state too.
+  void take_weights(Optimiser* optimiser = nullptr);
 
-  /// Moves the model and the inputs to the device, if there is one. Until then the CPU computes.
+  /// Collective. Only rank 0's `folder` counts. A checkpoint of GraphStorm's has no info to give.
+  std::optional<CheckpointInfo> load(const std::filesystem::path& folder,
+                                     const Restoring& restoring, Optimiser* optimiser = nullptr);
+
+  /// Moves the weights and the inputs to the device, if there is one. Until then the CPU computes.
   void move_to_device();
-  /// What is trained on a device reaches `model` and `rows` only by a download, and changes to
-  /// those reach it only by an upload.
+  /// What is trained on a device reaches `dense` and `rows` only by a download, and changes to
+  /// those reach the device only by an upload.
   void download();
   void upload();
 
-  const RankSetup setup;
   const Plan& plan;
   const JobConfig& config;
-  const World& world;
+  /// The group of the thread that computes with the model.
+  Group& group;
   /// Null for the CPU.
   const std::unique_ptr<Device> device;
   const Graph graph;
   const Key key;
   const HiddenEdges hidden;
-  Model model;
-  LearnableRows rows;
-  /// Filled before the first step.
-  FeatureCache cache;
-  std::unique_ptr<InputStore> inputs =
-      std::make_unique<InputStore>(graph, plan.model.features, cache, rows);
-  MetricsFile metrics;
-  int64_t global_batch_size;
-  /// Where training starts.
-  RunState start;
+  Model dense;
+  const OwnedRows rows;
+  Pipeline pipeline;
   ClassNames class_names;
 
  private:
-  bool resume();
-  void restore();
+  void take_class_names(ClassNames learned);
 };
 
 }  // namespace squall

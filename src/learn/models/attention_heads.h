@@ -14,7 +14,7 @@ inline at::Tensor head_dots(const at::Tensor& rows, const at::Tensor& vector) {
   return by_head(rows, vector.size(1)).mul(vector).sum(2);
 }
 
-/// Each head of each row, times that head's matrix.
+/// Multiplies each head of each row by that head's matrix.
 inline at::Tensor head_products(const at::Tensor& rows, const at::Tensor& matrices) {
   return by_head(rows, matrices.size(0)).transpose(0, 1).bmm(matrices).transpose(0, 1).flatten(1);
 }

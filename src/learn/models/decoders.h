@@ -6,8 +6,8 @@
 
 #include "engine/kernels/pairing.h"
 #include "engine/kernels/rows.h"
+#include "engine/sampling/targets.h"
 #include "learn/models/model.h"
-#include "engine/sampling/links.h"
 
 namespace squall {
 
@@ -16,16 +16,6 @@ struct Loss {
   double value;
   /// Of the embeddings.
   std::vector<RowView> gradients;
-};
-
-/// Nodes or edges, each with a row in the matrices that are set.
-struct Examples {
-  /// Both are a node's own type.
-  int source_type = 0, dest_type = 0;
-  /// Rows of the embeddings. A node is its own destination, and has no source.
-  Buffer<LocalId> sources, dests;
-  Buffer<OriginalId> ids;
-  Matrix features, labels;
 };
 
 /// The examples' summed loss, over `divisor`.

@@ -12,6 +12,8 @@ inline Tensors as_leaves(const Model& model, const std::vector<RowView>& embeddi
   return leaves;
 }
 
+/// Scales a summed loss by the decoder's weight over `divisor`, and backpropagates it. Returns the
+/// scaled loss and the gradients of the `leaves`.
 inline Loss differentiate(const at::Tensor& sum, const DecoderSpec& decoder, double divisor,
                           const Tensors& leaves) {
   const at::Tensor mean = sum.mul(divisor > 0 ? decoder.loss.weight / divisor : 0);

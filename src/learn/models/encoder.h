@@ -5,27 +5,30 @@
 #include <vector>
 
 #include "engine/device/rows.h"
-#include "learn/models/model.h"
 #include "engine/sampling/sampler.h"
+#include "learn/models/model.h"
 
 namespace squall {
 
-/// By node type, a row for each of a sample's inputs. A type may lack either kind.
+/// What the encoder reads. Each list is indexed by node type, and has a row for each of a sample's
+/// inputs. A type may lack features, learnable rows or both.
 struct EncoderInputs {
   std::vector<Rows> features;
-  /// Learnable rows; or, when starting past the first stage, the states from the stage before.
+  /// The learnable rows. When encoding starts past the first stage, these are the states that the
+  /// previous stage gave instead.
   std::vector<Rows> rows;
-  /// In training, if the model `drops_inputs`.
+  /// The inputs' original ids, which key their dropout. They are needed only in training, and only
+  /// if the model `drops_inputs`.
   std::vector<Buffer<OriginalId>> originals;
-  /// Feature reconstruction would be trivial with the last layer's self term.
+  /// Leaves out the last layer's self term, with which feature reconstruction would be trivial.
   bool skip_last_self = false;
 };
 
 struct Encoding {
-  /// By type, a row for each seed.
+  /// For each node type, a row for each seed.
   std::vector<Matrix> embeddings;
-  /// Takes the embeddings' gradients, adds to the model's, and returns the learnable rows'. Call it
-  /// once, while the blocks are alive.
+  /// Takes the gradients of the embeddings, adds to the gradients of the model's parameters, and
+  /// returns the gradients of the learnable rows. Call it once, while the blocks are alive.
   std::function<std::vector<Rows>(const std::vector<RowView>&)> backward;
 };
 

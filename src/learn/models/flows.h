@@ -6,14 +6,15 @@
 
 namespace squall {
 
-/// One relation that has edges in the block.
+/// The work of one relation that has edges in the block.
 struct Flow {
   int relation, source_type, dest_type;
-  /// The sources are rows of `sources`.
+  /// The relation's edges, whose sources are renumbered to be rows of `sources`.
   SharedSegments segments;
-  /// With edge states there is a row for each edge, in both of these.
+  /// The states of the sources and, if the relation has features, of the edges. When `edges` is
+  /// defined, both tensors have a row for each edge.
   at::Tensor sources, edges;
-  /// For the layer to fill in, with a row for each segment.
+  /// The layer fills this in with its messages: a row for each segment.
   at::Tensor result;
 
   /// The sources, combined with the edges' states if there are any.
@@ -24,7 +25,8 @@ enum class Which : bool { kAll, kWithEdgeStates };
 std::vector<Flow> find_flows(const Schema& schema, const LayerInput& input,
                              Which which = Which::kAll);
 
-/// For each flow, the row of each segment's destination. `table_of` is asked once for a type.
+/// Returns, for each flow, the row of each segment's destination. The rows come from
+/// `table_of(type)`, which is called at most once for each node type.
 Tensors dest_rows(std::span<const Flow> flows, const std::function<at::Tensor(int)>& table_of);
 
 /// Adds each flow's result to its destinations' rows.

@@ -6,14 +6,15 @@
 
 namespace squall {
 
-/// Whether the two below serve this layer.
+/// Whether this layer should use `fused_gat_messages` or `fused_hgt_messages`, instead of working
+/// relation by relation.
 bool attends_fused(const Pass& pass, const LayerInput& input);
 
 /// `of_relation` gives the scope of a relation's parameters.
 Tensors fused_gat_messages(const Pass& pass, const LayerInput& input,
                            const std::function<Pass(int)>& of_relation);
 
-/// `queries_of` gives those of a type's destinations.
+/// `queries_of` gives the queries of one node type's destinations.
 Tensors fused_hgt_messages(const Pass& pass, const LayerInput& input,
                            const std::function<at::Tensor(int)>& queries_of);
 

@@ -31,7 +31,8 @@ at::Tensor join_features(const Pass& pass, const DecoderSpec& decoder, const at:
 at::Tensor outputs_of(const Pass& pass, const DecoderSpec& decoder, const Tensors& embeddings,
                       const Examples& examples) {
   const auto last = [&](const at::Tensor& x) {
-    return pass.state(x).times(x.size(0), pass["weight"], decoder.bias ? pass["bias"] : at::Tensor());
+    return pass.state(x).times(x.size(0), pass["weight"],
+                               decoder.bias ? pass["bias"] : at::Tensor());
   };
   const auto combine = [&](const at::Tensor& x) {
     return decoder.bias ? pass.affine("combine", x) : pass.linear("combine", x);
@@ -94,22 +95,25 @@ Loss label_loss(Model& model, const DecoderSpec& decoder, const std::vector<RowV
   const Tensors leaves = as_leaves(model, embeddings);
   const Pass pass{model, dropout, decoder.scope()};
   const at::Tensor outputs = outputs_of(pass, decoder, leaves, examples);
-  return differentiate(loss_terms(decoder.loss, outputs, pass.constant(examples.labels)).sum(), decoder,
-                       divisor, leaves);
+  return differentiate(loss_terms(decoder.loss, outputs, pass.constant(examples.labels)).sum(),
+                       decoder, divisor, leaves);
 }
 
 double loss_share(const DecoderSpec& decoder, const float* label) {
   if (decoder.loss.kind != Kind::kCrossEntropy) return static_cast<double>(decoder.outputs);
-  return decoder.loss.class_weights.empty() ? 1 : decoder.loss.class_weights[static_cast<size_t>(*label)];
+  return decoder.loss.class_weights.empty()
+             ? 1
+             : decoder.loss.class_weights[static_cast<size_t>(*label)];
 }
 
 Matrix predict(Model& model, const DecoderSpec& decoder, const std::vector<RowView>& embeddings,
                const Examples& examples) {
   const at::NoGradGuard no_gradients;
-  const at::Tensor outputs =
-      outputs_of({model, std::nullopt, decoder.scope()}, decoder, as_leaves(model, embeddings), examples);
+  const at::Tensor outputs = outputs_of({model, std::nullopt, decoder.scope()}, decoder,
+                                        as_leaves(model, embeddings), examples);
   if (decoder.regression) return as_matrix(outputs);
-  return as_matrix(decoder.loss.kind == Kind::kCrossEntropy ? outputs.softmax(1) : outputs.sigmoid());
+  return as_matrix(decoder.loss.kind == Kind::kCrossEntropy ? outputs.softmax(1)
+                                                            : outputs.sigmoid());
 }
 
 }  // namespace squall

@@ -3,20 +3,21 @@
 #pragma once
 
 #include "engine/kernels/mean_project.h"
+#include "engine/sampling/sampler.h"
 #include "learn/models/pass.h"
 #include "learn/models/state.h"
-#include "engine/sampling/sampler.h"
 
 namespace squall {
 
 struct LayerInput {
   const Block& block;
   const States& states;
-  /// By relation: the edges' states, where they have features.
+  /// For each relation, the states of its edges. The tensor is undefined if they have no features.
   Tensors edges;
   int64_t out_size;
   bool self_loop;
-  /// Set only for the fused RGCN and GraphSAGE without edge features.
+  /// Asks the kernel to apply the ReLU itself. It is set only for the fused RGCN and GraphSAGE
+  /// without edge features.
   Finish finish = Finish::kNothing;
 
   int64_t dest_count(int type) const { return block.selves[type].size(); }

@@ -5,7 +5,6 @@
 
 #include "base/parallel.h"
 #include "engine/device/parameters.h"
-#include "engine/kernels/adam.h"
 
 namespace squall {
 
@@ -17,9 +16,7 @@ Model::Model(const Schema& schema, ModelSpec spec, Key key)
     indices_.emplace(parameter.name, indices_.size());
     if (parameter.is_trained) trained_size_ = offsets_.back();
   }
-  for (Buffer<float>* buffer : {&values, &gradients, &first, &second}) {
-    buffer->assign(offsets_.back(), 0);
-  }
+  values.assign(offsets_.back(), 0);
   for (const ParameterSpec& parameter : parameters_) {
     const Key own = key.with(parameter.name);
     uint64_t draw = 0;
@@ -39,16 +36,16 @@ void Model::move_to(const Device& device, bool own_kernels, Precision products) 
   spec_.device_means = own_kernels;
   spec_.in_bfloat16 = products == Precision::kHalf;
   device_ = &device;
-  on_device_ = std::make_unique<DeviceParameters>(device, offsets_.back(), trained_size_);
-  upload();
+  on_device_ = std::make_unique<DeviceParameters>(
+      device, DeviceParameters::HostBuffers{values, gradients}, trained_size_);
 }
 
 void Model::upload() {
-  if (on_device_) on_device_->upload({values, gradients, first, second});
+  if (on_device_) on_device_->upload({values, gradients});
 }
 
 void Model::download() {
-  if (on_device_) on_device_->download({values, gradients, first, second});
+  if (on_device_) on_device_->download({values, gradients});
 }
 
 size_t Model::index_of(std::string_view name) const {
@@ -64,7 +61,9 @@ std::span<float> Model::slice(Buffer<float>& buffer, std::string_view name) cons
 at::Tensor Model::leaf(int64_t start, std::span<const int64_t> shape) {
   const at::IntArrayRef sizes(shape.data(), shape.size());
   if (on_device_) return on_device_->leaf(start, sizes);
-  at::Tensor tensor = at::from_blob(values.data() + start, sizes).requires_grad_();
+  at::Tensor tensor = at::from_blob(values.data() + start, sizes);
+  if (gradients.empty()) return tensor;
+  tensor.requires_grad_();
   tensor.mutable_grad() = at::from_blob(gradients.data() + start, sizes);
   return tensor;
 }
@@ -89,14 +88,6 @@ void Model::sum_gradients(Group& group) {
 double Model::regularise(const Regularisation& rule) {
   return on_device_ ? on_device_->regularise(rule)
                     : squall::regularise(rule, trained(values), trained(gradients));
-}
-
-void Model::update(double rate, double weight_decay, int ranks) {
-  if (on_device_) return on_device_->update(adam_step(++steps, rate), weight_decay, ranks);
-  adam_dense({values, first, second}, trained(gradients), ++steps, rate, weight_decay);
-  for (size_t i = trained_size_; i < values.size(); ++i)
-    values[i] += gradients[i] / static_cast<float>(ranks);
-  std::ranges::fill(gradients, 0.0F);
 }
 
 }  // namespace squall

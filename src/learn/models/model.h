@@ -18,9 +18,9 @@ namespace squall {
 
 class DeviceParameters;
 
-/// The dense parameters, their gradients and Adam's state, each in one flat buffer. Every rank
-/// holds the same copy. Once it has moved to a device, the buffers here are only those of the
-/// last `download`.
+/// The dense parameters in one flat buffer and, in training, their gradients in another. Every rank
+/// holds the same copy. Once the model has moved to a device, the buffers here are only those of
+/// the last `download`.
 class Model {
  public:
   /// Each parameter's initial values depend only on the key and its name.
@@ -30,6 +30,9 @@ class Model {
   Model& operator=(const Model&) = delete;
   ~Model();
 
+  /// Makes room for gradients. Training calls this before the model moves to a device.
+  void keep_gradients() { gradients.assign(values.size(), 0); }
+
   void use_reference_kernels() { spec_.fused = false; }
   /// Without `own_kernels`, the device too runs the reference ones.
   void move_to(const Device& device, bool own_kernels, Precision products);
@@ -37,6 +40,7 @@ class Model {
   const Device* device() const { return device_; }
   void upload();
   void download();
+  const DeviceParameters* on_device() const { return on_device_.get(); }
 
   const Schema& schema() const { return *schema_; }
   const ModelSpec& spec() const { return spec_; }
@@ -45,7 +49,7 @@ class Model {
   /// One parameter's share of any of the buffers.
   std::span<float> slice(Buffer<float>& buffer, std::string_view name) const;
 
-  /// A leaf over the parameter's values. Its gradient is added into `gradients`.
+  /// A leaf over the parameter's values. Any gradient is added into `gradients`.
   at::Tensor tensor(std::string_view name);
   /// The same for one entry of its first dimension, at the cost of that entry alone.
   at::Tensor tensor(std::string_view name, int64_t index);
@@ -60,12 +64,7 @@ class Model {
   /// Adds the penalty's gradient to the trained parameters', then clips those. Returns the penalty.
   double regularise(const Regularisation& rule);
 
-  /// One step of Adam, after which the gradients are zero. Where a parameter is not trained, its
-  /// "gradient" is the sum of the changes that the `ranks` want, and it moves by their mean.
-  void update(double rate, double weight_decay, int ranks);
-
-  Buffer<float> values, gradients, first, second;
-  int64_t steps = 0;
+  Buffer<float> values, gradients;
 
  private:
   size_t index_of(std::string_view name) const;

@@ -47,7 +47,8 @@ void add_edge_decoder(const ParameterScope& scope, const DecoderSpec& decoder, i
 void add_decoder(const ParameterScope& scope, const Schema& schema, const DecoderSpec& decoder,
                  int64_t in) {
   if (decoder.kind == DecoderKind::kLinear) {
-    scope.add("weight", "decoder", {in, decoder.outputs}, decoder.regression ? kUniform : kReluUniform);
+    scope.add("weight", "decoder", {in, decoder.outputs},
+              decoder.regression ? kUniform : kReluUniform);
     if (decoder.bias) scope.add("bias", "bias", {decoder.outputs}, kZeros);
   } else if (decoder.has_relation_rows()) {
     const int64_t width = decoder.kind == DecoderKind::kRotatE ? in / 2 : in;
@@ -106,8 +107,9 @@ std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec
   std::vector<ParameterSpec> list;
   add_encoder_parameters(schema, spec, list);
   for (const DecoderSpec& decoder : spec.decoders) {
-    add_decoder({list, decoder.scope(), "decoder/" + (decoder.name.empty() ? "" : decoder.name + ".")},
-                schema, decoder, spec.out_size);
+    add_decoder(
+        {list, decoder.scope(), "decoder/" + (decoder.name.empty() ? "" : decoder.name + ".")},
+        schema, decoder, spec.out_size);
   }
   std::ranges::stable_partition(list, &ParameterSpec::is_trained);
   return list;

@@ -1,6 +1,7 @@
 // Every dense parameter of a model: its name here, its name in GraphStorm, and how it starts.
 #pragma once
 
+#include "config/model_parts.h"
 #include "learn/models/spec.h"
 
 namespace squall {
@@ -8,32 +9,33 @@ namespace squall {
 struct Start {
   enum class Kind : uint8_t { kUniform, kNormal, kConstant };
   Kind kind = Kind::kConstant;
-  /// The bound, the deviation or the value.
+  /// The bound of a uniform start, the standard deviation of a normal one, or the constant value.
   double scale = 0;
 };
 
 struct ParameterSpec {
-  /// Checkpoints store it under this name.
+  /// The name under which checkpoints store the parameter.
   std::string name;
   std::vector<int64_t> shape;
   Start start;
-  /// Its place in GraphStorm's model.bin, if it has one.
+  /// The parameter's name in GraphStorm's model.bin, if it has one.
   std::string foreign_name;
   bool foreign_is_transposed = false;
-  /// If not empty, the relations that its first dimension stands for.
+  /// For a parameter with a slice for each relation, the relation that each index of its first
+  /// dimension stands for. It is empty for any other.
   std::vector<int> relations;
-  /// Batch norm's running figures are averaged, not trained.
+  /// False for batch norm's running statistics, which are averaged instead of trained.
   bool is_trained = true;
 
   int64_t size() const;
 };
 
-/// Those that are trained come first.
+/// Lists all of a model's dense parameters, with the trained ones first.
 std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec& spec);
 
 ModelPart part_of(std::string_view parameter);
 
-/// The starts of parameters' names.
+/// The prefixes of the parameters' names in each part of the encoder.
 std::string input_scope(const NodeType& type);
 std::string edge_input_scope(const Relation& relation);
 std::string layer_scope(int layer);
@@ -43,7 +45,7 @@ inline constexpr const char* kConstructScope = "construct/";
 std::vector<std::pair<std::string, int64_t>> feature_projections(const Schema& schema,
                                                                  const ModelSpec& spec, int type);
 
-/// As Python prints the tuple.
+/// Spells the relation as Python prints its tuple, such as ('author', 'writes', 'paper').
 std::string python_name(const Relation& relation);
 
 }  // namespace squall

@@ -12,15 +12,16 @@ namespace squall {
 /// The original ids of some rows' nodes or edges, which decide their dropout.
 using RowIds = std::span<const OriginalId>;
 
-/// One forward pass, within one scope of the parameters' names.
+/// The context of one forward pass: the model, the key for dropout, and a prefix, `scope`, under
+/// which parameters are looked up by name.
 struct Pass {
   Model& model;
-  /// Set in training only.
+  /// The key for dropout. It is set only in training.
   std::optional<Key> key;
   std::string scope;
 
   Pass in(const std::string& name) const { return {model, key, scope + name}; }
-  /// The same, with other dropout.
+  /// Returns this pass with a key derived for `part`, so that its dropout is independent.
   Pass with(auto part) const { return {model, key ? std::optional(key->with(part)) : key, scope}; }
 
   const ModelSpec& spec() const { return model.spec(); }
@@ -29,7 +30,7 @@ struct Pass {
   }
   at::Tensor operator[](const std::string& name) const { return model.tensor(scope + name); }
 
-  /// Times `name/weight`; then plus `name/bias`.
+  /// `linear` multiplies x by the parameter `name/weight`. `affine` also adds `name/bias`.
   at::Tensor linear(const std::string& name, const at::Tensor& x) const;
   at::Tensor affine(const std::string& name, const at::Tensor& x) const;
   at::Tensor relu(const at::Tensor& x) const;
@@ -37,13 +38,14 @@ struct Pass {
 
   c10::Device device() const { return torch_device(model.device()); }
   at::Tensor zeros(at::IntArrayRef shape) const;
-  /// On the device.
+  /// Returns the matrix as a tensor on the model's device.
   at::Tensor constant(const Matrix& matrix) const { return send_to(device(), as_tensor(matrix)); }
 
   at::Tensor drop(const at::Tensor& x, RowIds ids) const;
   at::Tensor norm(const std::string& name, Norm kind, const at::Tensor& x) const;
 
-  /// Rounds of a matrix and a ReLU. If there are any, dropout follows where there are `ids`.
+  /// Applies `layers` feed-forward layers, each a matrix and a ReLU. If there is at least one and
+  /// `ids` are given, dropout follows the last.
   at::Tensor ffn(int64_t layers, at::Tensor x, std::optional<RowIds> ids) const;
 };
 

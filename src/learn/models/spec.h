@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "config/model_choices.h"
-#include "graph/schema.h"
 #include "engine/fetch/features.h"
+#include "graph/schema.h"
 
 namespace squall {
 
@@ -49,10 +49,13 @@ struct DecoderSpec {
   bool regression = false, bias = true;
   int64_t bases = 0, ffn_layers = 0, feature_width = 0;
   Norm norm = Norm::kNone;
-  /// For links.
+  /// These two are for links.
   double margin = 0;
   bool unit_length = false;
   LossSpec loss;
+  /// What it predicts, and from which of the edge's own features: the options that say so, such as
+  /// `task` and `label_field`, with their values. A checkpoint records them.
+  std::vector<std::pair<std::string, std::string>> purpose;
 
   bool has_relation_rows() const { return kind > DecoderKind::kDotProduct; }
   std::string scope() const { return name.empty() ? "decoder/" : "decoder/" + name + "/"; }
@@ -64,7 +67,8 @@ enum class Products : uint8_t { kFused, kFloat32, kBfloat16 };
 /// An encoder and its decoders, for one schema.
 struct ModelSpec {
   FeatureColumns features;
-  /// By node type: how many of those columns each group has. One group is no grouping.
+  /// For each node type, how many of those columns each of its groups has. A type whose features
+  /// are not grouped has one group.
   std::vector<std::vector<int>> feature_groups;
   /// By node type: the width of its learnable rows, or zero.
   std::vector<int64_t> row_widths;
@@ -87,10 +91,10 @@ struct ModelSpec {
 
   std::vector<DecoderSpec> decoders;
 
-  /// Otherwise the reference kernels run.
+  /// Whether the fused kernels run, or else the reference ones.
   bool fused = true;
-  /// On a device, which has no fused kernels: whether its own take the means, and whether it
-  /// multiplies in bfloat16.
+  /// A device has no fused kernels. These say whether it takes means with kernels of its own, and
+  /// whether it multiplies in bfloat16.
   bool device_means = false, in_bfloat16 = false;
 
   Products products() const {

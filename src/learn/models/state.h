@@ -1,3 +1,6 @@
+// Node states that are computed only when they are needed. An input state is a sum of stored rows
+// times projections. Since that is linear, a layer can fold the projections into its own weights
+// and read the stored rows directly, without the states ever being made.
 #pragma once
 
 #include "engine/kernels/fused_layer.h"
@@ -5,19 +8,19 @@
 
 namespace squall {
 
-/// Stored rows, times a `projection` if there is one.
+/// One summand of a state: stored rows, times `projection` if that is defined.
 struct Factor {
   Table table;
   at::Tensor projection;
 
-  /// What to multiply the stored rows by, for their states times `weight`.
+  /// Returns the matrix that takes the stored rows straight to their states times `weight`.
   at::Tensor fold(const at::Tensor& weight) const {
     return projection.defined() ? projection.mm(weight) : weight;
   }
 };
 
-/// The states of one type's nodes: a sum of factors, a tensor, or both. Each is made when asked
-/// for.
+/// The states of one type's nodes, held as a sum of factors, as a tensor, or as both. Either form
+/// is made from the other when it is first asked for.
 class State {
  public:
   State() = default;
@@ -27,9 +30,10 @@ class State {
 
   const std::vector<Factor>& factors() const;
   const at::Tensor& values() const;
-  /// The first `count` rows, without making the others.
+  /// Returns the states of the first `count` nodes. The fused kernels do not compute the others.
   at::Tensor first(int64_t count) const;
-  /// The same times `weight`, and plus `bias` if that is defined, without making even those.
+  /// Returns the states of the first `count` nodes times `weight`, plus `bias` if that is defined.
+  /// The fused kernels do this without computing the states themselves.
   at::Tensor times(int64_t count, const at::Tensor& weight, const at::Tensor& bias = {}) const;
 
  private:
@@ -41,7 +45,7 @@ class State {
   Products products_ = Products::kFloat32;
 };
 
-/// By node type.
+/// The states of all nodes, indexed by node type.
 using States = std::vector<State>;
 
 }  // namespace squall

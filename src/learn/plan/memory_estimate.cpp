@@ -4,25 +4,21 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "learn/models/parameters.h"
 #include "engine/fetch/feature_cache.h"
+#include "learn/models/parameters.h"
 
 namespace squall {
 namespace {
 
 /// Measured: the first process's libraries, and what each further one does not share.
 constexpr double kFirstProgramBytes = 150e6, kProgramBytes = 60e6;
-/// A number with its gradient and two moments; a learnable one has no lasting gradient.
+/// In training, a dense parameter has a gradient and two moments. A number in a learnable row has
+/// only the moments.
 constexpr double kDenseBytes = 16, kRowBytes = 12, kFloatBytes = 4, kIdBytes = 4;
 /// A sampled node was reached by an edge, so it has more of them than the average node.
 constexpr double kDegreeBias = 2;
 
 using Counts = std::vector<double>;
-
-double on_host(const Manifest& manifest, const ItemType& type, int host, int hosts) {
-  return static_cast<double>(type.part_offsets[manifest.first_part(host + 1, hosts)] -
-                             type.part_offsets[manifest.first_part(host, hosts)]);
-}
 
 double stored_bytes(const ItemType& type, const std::vector<int>& columns) {
   int64_t bytes = 0;
@@ -35,17 +31,14 @@ void add_host_data(const Plan& plan, int host, MemoryEstimate& estimate) {
   const Schema& schema = plan.manifest.schema;
   const ModelSpec& spec = plan.model;
   const auto here = [&](const ItemType& type) {
-    return on_host(plan.manifest, type, host, estimate.layout.hosts);
+    return static_cast<double>(plan.manifest.count_on_host(type, host, estimate.layout.hosts));
   };
   const bool by_layer = plan.view.layerwise || !plan.config.save_embed_path.empty();
-  double remote = 0;
   for (int t = 0; t < schema.num_node_types(); ++t) {
     const NodeType& type = schema.node_types[t];
     estimate.graph += here(type) * (kIdBytes + stored_bytes(type, spec.features[t]));
     estimate.rows +=
         here(type) * double(spec.row_widths[t]) * (plan.trains() ? kRowBytes : kFloatBytes);
-    remote += (double(type.count()) - here(type)) * double(feature_width(type, spec.features[t])) *
-              kFloatBytes;
     if (by_layer)
       estimate.layer_outputs +=
           here(type) * double(spec.hidden_size) * kFloatBytes * std::clamp(spec.stages(), 1, 2);
@@ -55,10 +48,11 @@ void add_host_data(const Plan& plan, int host, MemoryEstimate& estimate) {
     estimate.graph += here(schema.node_types[relation.dest_type]) * 2 * kIdBytes +
                       here(relation) * (kIdBytes + stored_bytes(relation, spec.edge_features[r]));
   }
-  const int64_t usual =
-      usual_cache_bytes(std::llround(remote), plan.config.cluster.simulate_hosts.value_or(1));
-  if (plan.trains())
-    estimate.cache = std::min(remote, double(plan.config.cache_size.value_or(usual)));
+  if (!plan.trains()) return;
+  Layout first_rank = estimate.layout;
+  first_rank.rank = host * first_rank.ranks_per_host;
+  const int64_t remote = remote_feature_bytes(plan.manifest, first_rank, spec.features);
+  estimate.cache = static_cast<double>(std::min(remote, plan.cache_limit().cache_bytes(remote)));
 }
 
 /// Of `draws` among `count` nodes.
@@ -67,19 +61,19 @@ double distinct(double draws, int64_t count) {
 }
 
 /// By node type, for a rank's share of `items`. `negatives` are the new nodes for each link.
-Counts seeds_of(const Schema& schema, const Head& head, double items, double negatives) {
+Counts seeds_of(const Schema& schema, const TaskPlan& task, double items, double negatives) {
   Counts seeds(schema.num_node_types());
-  if (head.config.on_nodes()) {
-    seeds[head.target] = items;
+  if (task.config.on_nodes()) {
+    seeds[task.target] = items;
     return seeds;
   }
   const std::vector<int> relations =
-      head.config.on_links() ? head.train_relations : std::vector{head.target};
+      task.config.on_links() ? task.train_relations : std::vector{task.target};
 
   for (const int r : relations) {
     seeds[schema.relations[r].source_type] += items / double(relations.size());
     seeds[schema.relations[r].dest_type] +=
-        items / double(relations.size()) * (head.config.on_links() ? 1 + negatives : 1);
+        items / double(relations.size()) * (task.config.on_links() ? 1 + negatives : 1);
   }
   return seeds;
 }
@@ -121,27 +115,25 @@ double sample_bytes(const Plan& plan, const Fanouts& fanouts, Counts nodes, cons
 }
 
 double batch_bytes(const Plan& plan, const Layout& layout) {
-  const JobConfig& config = plan.config;
   const Schema& schema = plan.manifest.schema;
   const double ranks = layout.world_size();
-  const int64_t of_job =
-      config.global_batch_size.value_or(config.batch_size.value_or(0) * layout.world_size());
+  const int64_t of_job = plan.config.global_batch(layout.world_size());
   double training = 0, evaluation = 0;
-  for (const Head& head : plan.heads) {
-    const TaskConfig& task = head.config;
+  for (const TaskPlan& task : plan.tasks) {
+    const TaskConfig& config = task.config;
     if (plan.trains()) {
       const Counts seeds =
-          seeds_of(schema, head, double(plan.global_batch(task, of_job)) / ranks,
-                   is_joint(task.train_negative_sampler) ? 1 : double(task.num_negative_edges));
-      training += sample_bytes(plan, head.train_fanouts, seeds, layout, true);
+          seeds_of(schema, task, double(plan.global_batch(config, of_job)) / ranks,
+                   is_joint(config.train_negative_sampler) ? 1 : double(config.num_negative_edges));
+      training += sample_bytes(plan, task.train_fanouts, seeds, layout, true);
     }
-    if (head.view.layerwise) continue;
-    const int64_t items = std::min(task.eval_batch_size, std::ranges::max(head.eval_counts));
-    const Counts seeds = seeds_of(schema, head, double(items) / ranks,
-                                  task.eval_negative_sampler == Candidates::kUniform
-                                      ? double(task.num_negative_edges_eval)
+    if (task.view.layerwise) continue;
+    const int64_t items = std::min(config.eval_batch_size, std::ranges::max(task.eval_counts));
+    const Counts seeds = seeds_of(schema, task, double(items) / ranks,
+                                  config.eval_negative_sampler == Candidates::kUniform
+                                      ? double(config.num_negative_edges_eval)
                                       : 1);
-    evaluation = std::max(evaluation, sample_bytes(plan, head.view.fanouts, seeds, layout, false));
+    evaluation = std::max(evaluation, sample_bytes(plan, task.view.fanouts, seeds, layout, false));
   }
   return std::max(training, evaluation);
 }
@@ -156,7 +148,8 @@ MemoryEstimate estimate_memory(const Plan& plan, const Layout& layout) {
     if (own.total() > most.total()) most = own;
   }
   for (const ParameterSpec& parameter : parameter_specs(plan.manifest.schema, plan.model))
-    most.dense += double(parameter.size()) * kDenseBytes * layout.ranks_per_host;
+    most.dense += double(parameter.size()) * (plan.trains() ? kDenseBytes : kFloatBytes) *
+                  layout.ranks_per_host;
   most.batches = batch_bytes(plan, layout) * layout.ranks_per_host;
   most.programs = kFirstProgramBytes + kProgramBytes * (layout.ranks_per_host - 1);
   return most;

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formats/files/files.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "learn/checkpoint/checkpoint_info.h"
+#include "formats/files/files.h"
 #include "learn/checkpoint/graphstorm_checkpoint.h"
+#include "learn/checkpoint/run_folder.h"
 #include "learn/plan/planning.h"
 
 namespace squall {
@@ -69,12 +69,12 @@ Twins plan_twins(std::span<const TaskConfig> tasks, const Schema& schema) {
 }
 
 /// GraphStorm's name for a task among several.
-std::string task_id(const Head& head, const Schema& schema) {
+std::string task_id(const TaskPlan& task, const Schema& schema) {
   constexpr size_t kLongest = 64;
-  const TaskConfig& config = head.config;
+  const TaskConfig& config = task.config;
   Words targets = config.on_links() ? config.train_etype : config.target_etype;
   if (targets.empty() || config.on_nodes())
-    targets = {config.on_links() ? "ALL_ETYPE" : head.target_type(schema).name};
+    targets = {config.on_links() ? "ALL_ETYPE" : task.target_type(schema).name};
   std::string target = join(split(join(targets, "__"), ","), "_");
   if (target.size() > kLongest && !config.on_nodes()) {
     std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
@@ -89,35 +89,53 @@ std::string task_id(const Head& head, const Schema& schema) {
   return id + "-" + replace_all(config.reconstructs() ? feature : config.label_field, "/", "_");
 }
 
-void plan_heads(Plan& plan) {
+std::vector<std::pair<std::string, std::string>> purpose_of(const TaskPlan& task,
+                                                            const Schema& schema) {
+  const TaskConfig& config = task.config;
+  std::vector<std::pair<std::string, std::string>> purpose = {
+      {"task", task_kind_names()[static_cast<size_t>(config.task)]}};
+  if (config.on_links()) return purpose;
+  const ItemType& type = task.target_type(schema);
+  purpose.emplace_back(config.on_nodes() ? "target_ntype" : "target_etype", type.name);
+  if (!config.reconstructs() && !config.label_field.empty())
+    purpose.emplace_back("label_field", config.label_field);
+  Words features;
+  for (const int column : task.feature_columns) features.push_back(type.columns[column].name);
+  if (!features.empty())
+    purpose.emplace_back("decoder_edge_feat", type.name + ":" + join(features, ","));
+  return purpose;
+}
+
+void plan_tasks(Plan& plan) {
   const JobConfig& config = plan.config;
   const Schema& schema = plan.manifest.schema;
   const std::vector<TaskConfig> tasks = list_tasks(config);
   plan.twins = plan_twins(tasks, schema);
-  for (const TaskConfig& task : tasks) {
-    Head head{task,
-              {},
-              stage_fanouts(plan, config.fanout, "fanout", config.construct_feat_fanout),
-              plan.view,
-              parse_metrics(task)};
-    task.on_links() ? plan_links(plan, head) : plan_labels(plan, head);
-    if (config.no_validation || config.command == Command::kEmbed) head.eval_counts = {};
-    if (plan.is_multi_task()) head.task_id = task_id(head, schema);
+  for (const TaskConfig& own : tasks) {
+    TaskPlan task{own,
+                  {},
+                  stage_fanouts(plan, config.fanout, "fanout", config.construct_feat_fanout),
+                  plan.view,
+                  parse_metrics(own)};
+    own.on_links() ? plan_links(plan, task) : plan_labels(plan, task);
+    if (config.no_validation || config.command == Command::kEmbed) task.eval_counts = {};
+    if (plan.is_multi_task()) task.task_id = task_id(task, schema);
     if (tasks.size() > 1)
-      head.spec.name = plan.is_multi_task() ? head.task_id : head.target_type(schema).name;
-    if (find_named(plan.model.heads, head.spec.name))
-      reject("the task or target {} is listed twice", quote(head.spec.name));
-    if (plan.selecting_score.empty() && head.eval_count(Split::kValidation) > 0) {
-      const bool by_relation = task.on_links() && lower_case(task.model_select_etype) != "all";
-      plan.selecting_score = (head.task_id.empty() ? "" : head.task_id + "/") +
-                             head.metrics.front().name +
-                             (by_relation ? "/" + head.config.model_select_etype : "");
-      plan.lower_is_better = head.metrics.front().lower_is_better();
+      task.decoder.name = plan.is_multi_task() ? task.task_id : task.target_type(schema).name;
+    if (find_named(plan.model.decoders, task.decoder.name))
+      reject("the task or target {} is listed twice", quote(task.decoder.name));
+    if (plan.selecting_score.empty() && task.eval_count(Split::kValidation) > 0) {
+      const bool by_relation = own.on_links() && lower_case(own.model_select_etype) != "all";
+      plan.selecting_score = (task.task_id.empty() ? "" : task.task_id + "/") +
+                             task.metrics.front().name +
+                             (by_relation ? "/" + task.config.model_select_etype : "");
+      plan.lower_is_better = task.metrics.front().lower_is_better();
     }
-    plan.model.heads.push_back(head.spec);
-    plan.heads.push_back(std::move(head));
+    task.decoder.purpose = purpose_of(task, schema);
+    plan.model.decoders.push_back(task.decoder);
+    plan.tasks.push_back(std::move(task));
   }
-  if (!plan.is_multi_task()) plan.view = plan.heads.front().view;
+  if (!plan.is_multi_task()) plan.view = plan.tasks.front().view;
   if (config.batch_size || config.global_batch_size) return;
   plan.config.batch_size = tasks.front().batch_size;
   plan.config.global_batch_size = tasks.front().global_batch_size;
@@ -131,8 +149,8 @@ void plan_paths(Plan& plan) {
   if (config.command == Command::kInfer && config.save_prediction_path.empty()) {
     config.save_prediction_path = config.save_embed_path;
   }
-  const bool predicts = std::ranges::any_of(plan.heads, [](const Head& head) {
-    return !head.config.on_links() && !head.config.reconstructs();
+  const bool predicts = std::ranges::any_of(plan.tasks, [](const TaskPlan& task) {
+    return !task.config.on_links() && !task.config.reconstructs();
   });
   if (!predicts || config.command == Command::kEmbed) {
     if (config.save_prediction_path != config.save_embed_path &&
@@ -162,20 +180,6 @@ void check_training(Plan& plan) {
 
 }  // namespace
 
-int find_column(const ItemType& type, const std::string& name,
-                std::initializer_list<ColumnRole> roles, std::string_view what,
-                std::string_view option) {
-  Words names;
-  for (int i = 0; i < std::ssize(type.columns); ++i) {
-    if (std::ranges::count(roles, type.columns[i].role) == 0) continue;
-    if (type.columns[i].name == name) return i;
-    names.push_back(type.columns[i].name);
-  }
-  const bool is_relation = type.name.find(',') != std::string::npos;
-  reject("{}: {} {} has no {} {}. {}", option, is_relation ? "relation" : "node type",
-         quote(type.name), what, quote(name), offer_names(name, names));
-}
-
 std::vector<Words> words_by_relation(const Words& words, const Schema& schema,
                                      std::span<const int> usual, std::string_view option) {
   std::vector<Words> all(schema.num_relations());
@@ -196,12 +200,12 @@ void check_split_name(const ItemType& type, const std::string& name) {
       quote(type.name), join(names_of(type.splits), ", "), name);
 }
 
-const ItemType& Head::target_type(const Schema& schema) const {
+const ItemType& TaskPlan::target_type(const Schema& schema) const {
   if (config.on_nodes()) return schema.node_types[target];
   return schema.relations[target];
 }
 
-std::vector<bool> Head::types_read(const Schema& schema) const {
+std::vector<bool> TaskPlan::types_read(const Schema& schema) const {
   std::vector<bool> types(schema.num_node_types());
   if (config.on_nodes()) {
     types[target] = true;
@@ -215,8 +219,8 @@ std::vector<bool> Head::types_read(const Schema& schema) const {
 }
 
 int64_t Plan::eval_count(Split split) const {
-  return std::transform_reduce(heads.begin(), heads.end(), int64_t{0}, std::plus(),
-                               [&](const Head& head) { return head.eval_count(split); });
+  return std::transform_reduce(tasks.begin(), tasks.end(), int64_t{0}, std::plus(),
+                               [&](const TaskPlan& task) { return task.eval_count(split); });
 }
 
 int64_t Plan::global_batch(const TaskConfig& task, int64_t of_job) const {
@@ -230,9 +234,9 @@ Plan make_plan(JobConfig config) {
   Manifest manifest = read_manifest(config.part_config);
   Plan plan{std::move(config), std::move(manifest)};
   plan.model = plan_encoder(plan.config, plan.manifest.schema, plan.warnings);
-  plan.restored_parts = parse_model_parts(plan.config.restore_model_layers);
+  plan.restoring = restoring_of(plan.config);
   plan.view = plan_view(plan);
-  plan_heads(plan);
+  plan_tasks(plan);
   plan_paths(plan);
   if (plan.trains()) check_training(plan);
   return plan;
@@ -246,9 +250,9 @@ void check_files(const Plan& plan, bool partitions_here) {
   if (config.restore_model_path.empty()) return;
   const std::filesystem::path checkpoint = find_checkpoint(config.restore_model_path);
   if (is_graphstorm_checkpoint(checkpoint)) {
-    check_graphstorm_checkpoint(checkpoint, plan.manifest.schema, plan.model, plan.restored_parts);
+    check_graphstorm_checkpoint(checkpoint, plan.manifest.schema, plan.model, plan.restoring.parts);
   } else {
-    check_checkpoint(checkpoint, plan.manifest.schema, plan.model, plan.restored_parts);
+    check_checkpoint(checkpoint, plan.manifest, plan.model, plan.restoring);
   }
   std::error_code error;
   if (config.command == Command::kTrain &&

@@ -6,33 +6,34 @@
 
 #include "config/job_config.h"
 #include "config/syntax.h"
-#include "graph/manifest.h"
-#include "learn/models/spec.h"
+#include "engine/fetch/feature_cache.h"
+#include "engine/sampling/link_targets.h"
 #include "engine/sampling/sampler.h"
+#include "graph/manifest.h"
+#include "learn/checkpoint/agreement.h"
+#include "learn/models/spec.h"
 
 namespace squall {
 
-enum class Split : uint8_t { kTrain, kValidation, kTest };
-
 /// How embeddings are computed outside training.
 struct View {
-  /// By stage.
+  /// The fanouts of each stage.
   Fanouts fanouts;
   bool layerwise = false, skip_last_self = false, unit_length = false;
   bool operator==(const View&) const = default;
 };
 
 /// One task on one node type, one relation or, for links, a set of relations.
-struct Head {
+struct TaskPlan {
   TaskConfig config;
-  HeadSpec spec;
+  DecoderSpec decoder;
   Fanouts train_fanouts;
   View view;
   std::vector<Metric> metrics;
   /// Starts the names of its scores, and names the folder of its results. Only set in multi-task
   /// jobs.
   std::string task_id;
-  /// By split: the items that are evaluated.
+  /// How many items are evaluated in each split.
   std::array<int64_t, 3> eval_counts{};
 
   /// The node type or the relation that has the labels.
@@ -41,13 +42,8 @@ struct Head {
   std::optional<int> label_column;
   std::vector<int> feature_columns;
 
-  /// For links: the columns that a relation has for each purpose.
-  struct LinkColumns {
-    std::optional<int> weights, hard_negatives, fixed_negatives;
-    int64_t hard_count = 0;
-  };
+  /// These are for links. The columns are indexed by relation.
   std::vector<int> train_relations, eval_relations;
-  /// By relation.
   std::vector<LinkColumns> link_columns;
 
   const std::string& mask(Split split) const {
@@ -65,11 +61,12 @@ struct Plan {
   JobConfig config;
   Manifest manifest;
   ModelSpec model;
-  std::vector<Head> heads;
+  std::vector<TaskPlan> tasks;
   /// For the embeddings that are written.
   View view;
   Twins twins;
-  ModelParts restored_parts = kWholeModel;
+  /// What is taken from `restore_model_path`.
+  Restoring restoring;
 
   /// The validation score that picks the best model.
   std::string selecting_score;
@@ -77,12 +74,16 @@ struct Plan {
 
   /// What the user should be told before the job starts.
   std::vector<std::string> warnings;
-  /// The options that were given: for the metrics file, and as YAML for the checkpoints' folder.
+  /// The options that were given, for the metrics file and the checkpoints, and the same as YAML.
   std::vector<Setting> settings;
   std::string config_text;
 
   bool trains() const { return config.command == Command::kTrain; }
   bool is_multi_task() const { return config.task == TaskKind::kMultiTask; }
+
+  CacheLimit cache_limit() const {
+    return {config.cache_size, config.cluster.simulate_hosts.value_or(1)};
+  }
 
   /// A task's own batch_size keeps its ratio to the job's, so that it follows global_batch_size.
   int64_t global_batch(const TaskConfig& task, int64_t of_job) const;

@@ -63,42 +63,43 @@ LossSpec plan_loss(const TaskConfig& config) {
   return loss;
 }
 
-void plan_edge_decoder(const Plan& plan, Head& head) {
-  const TaskConfig& config = head.config;
+void plan_edge_decoder(const Plan& plan, TaskPlan& task) {
+  const TaskConfig& config = task.config;
   const Schema& schema = plan.manifest.schema;
-  HeadSpec& spec = head.spec;
-  constexpr std::array kDecoders = {Decoder::kDenseBi, Decoder::kMlp, Decoder::kMlpWithFeatures};
-  spec.decoder = config.reconstructs() ? Decoder::kEdgeReconstruction
-                                       : kDecoders.at(static_cast<size_t>(config.decoder_type));
+  DecoderSpec& spec = task.decoder;
+  constexpr std::array kDecoders = {DecoderKind::kDenseBi, DecoderKind::kMlp,
+                                    DecoderKind::kMlpWithFeatures};
+  spec.kind = config.reconstructs() ? DecoderKind::kEdgeReconstruction
+                                    : kDecoders.at(static_cast<size_t>(config.decoder_type));
   spec.bases = config.num_decoder_basis;
   spec.ffn_layers = config.num_ffn_layers_in_decoder;
   spec.norm = config.decoder_norm;
-  if (spec.decoder != Decoder::kMlpWithFeatures) return;
-  const Relation& relation = schema.relations[head.target];
+  if (spec.kind != DecoderKind::kMlpWithFeatures) return;
+  const Relation& relation = schema.relations[task.target];
   const std::vector<Words> names =
-      words_by_relation(config.decoder_edge_feat, schema, {&head.target, 1}, "decoder_edge_feat");
-  if (names[head.target].empty())
+      words_by_relation(config.decoder_edge_feat, schema, {&task.target, 1}, "decoder_edge_feat");
+  if (names[task.target].empty())
     reject("decoder_edge_feat names no feature of {}", quote(relation.name));
-  for (const std::string& name : names[head.target]) {
-    head.feature_columns.push_back(
+  for (const std::string& name : names[task.target]) {
+    task.feature_columns.push_back(
         find_column(relation, name, {kFeature}, "feature", "decoder_edge_feat"));
   }
-  spec.feature_width = feature_width(relation, head.feature_columns);
+  spec.feature_width = feature_width(relation, task.feature_columns);
 }
 
-void remove_targets(Plan& plan, Head& head) {
+void remove_targets(Plan& plan, TaskPlan& task) {
   const Schema& schema = plan.manifest.schema;
-  const Words& names = head.config.target_etype;
+  const Words& names = task.config.target_etype;
   for (size_t i = 0; i < std::max<size_t>(1, names.size()); ++i) {
     for (const Twin& twin :
-         plan.twins[i == 0 ? head.target : schema.relation(names[i], "target_etype")]) {
-      for (Fanouts* fanouts : {&head.train_fanouts, &head.view.fanouts}) {
+         plan.twins[i == 0 ? task.target : schema.relation(names[i], "target_etype")]) {
+      for (Fanouts* fanouts : {&task.train_fanouts, &task.view.fanouts}) {
         for (std::vector<int64_t>& counts : *fanouts) counts[twin.relation] = 0;
       }
     }
   }
   if (plan.model.layers > 0 &&
-      std::ranges::count(head.view.fanouts.back(), 0) == schema.num_relations()) {
+      std::ranges::count(task.view.fanouts.back(), 0) == schema.num_relations()) {
     plan.warnings.emplace_back(
         "remove_target_edge_type leaves no relation to pass messages on. Set it to false to use "
         "the graph.");
@@ -106,25 +107,25 @@ void remove_targets(Plan& plan, Head& head) {
 }
 
 /// Inference goes without labels if it has nothing to compare them with.
-void plan_label_column(const Plan& plan, Head& head) {
-  const TaskConfig& config = head.config;
-  const ItemType& type = head.target_type(plan.manifest.schema);
+void plan_label_column(const Plan& plan, TaskPlan& task) {
+  const TaskConfig& config = task.config;
+  const ItemType& type = task.target_type(plan.manifest.schema);
   if (config.reconstructs()) {
-    head.label_column = find_column(
+    task.label_column = find_column(
         type, config.on_nodes() ? config.reconstruct_nfeat_name : config.reconstruct_efeat_name,
         {kFeature}, "feature",
         config.on_nodes() ? "reconstruct_nfeat_name" : "reconstruct_efeat_name");
     return;
   }
   const bool testing = plan.config.command == Command::kInfer && !plan.config.no_validation &&
-                       !config.label_field.empty() && type.split_count(head.mask(Split::kTest)) > 0;
+                       !config.label_field.empty() && type.split_count(task.mask(Split::kTest)) > 0;
   if (!plan.trains() && !testing) return;
   if (config.classifies()) {
-    head.label_column =
+    task.label_column =
         find_column(type, config.label_field, {kClassLabel}, "class label", "label_field");
-    check_classes(config, type.columns[head.label_column.value_or(0)]);
+    check_classes(config, type.columns[task.label_column.value_or(0)]);
   } else {
-    head.label_column =
+    task.label_column =
         find_column(type, config.label_field, {kRegressionLabel, kClassLabel, kFeature}, "column",
                     "label_field");
   }
@@ -132,36 +133,36 @@ void plan_label_column(const Plan& plan, Head& head) {
 
 }  // namespace
 
-void plan_labels(Plan& plan, Head& head) {
-  const TaskConfig& config = head.config;
+void plan_labels(Plan& plan, TaskPlan& task) {
+  const TaskConfig& config = task.config;
   const ModelSpec& model = plan.model;
-  head.target = find_target(plan.manifest.schema, config, plan.warnings);
-  const ItemType& type = head.target_type(plan.manifest.schema);
-  plan_label_column(plan, head);
-  HeadSpec& spec = head.spec;
+  task.target = find_target(plan.manifest.schema, config, plan.warnings);
+  const ItemType& type = task.target_type(plan.manifest.schema);
+  plan_label_column(plan, task);
+  DecoderSpec& spec = task.decoder;
   spec.loss = plan_loss(config);
   spec.regression = !config.classifies();
   spec.bias = config.decoder_bias;
   const auto labels =
-      head.label_column ? head.label_column : find_named(type.columns, config.label_field);
+      task.label_column ? task.label_column : find_named(type.columns, config.label_field);
   if (spec.regression) spec.outputs = labels ? type.columns[*labels].width : 1;
   if (!spec.regression)
     spec.outputs = spec.loss.kind == LossSpec::Kind::kFocal ? 1 : config.num_classes.value_or(0);
-  if (!config.on_nodes()) plan_edge_decoder(plan, head);
-  if (!config.on_nodes() && config.remove_target_edge_type) remove_targets(plan, head);
-  head.view.skip_last_self = config.task == TaskKind::kNodeReconstruction &&
+  if (!config.on_nodes()) plan_edge_decoder(plan, task);
+  if (!config.on_nodes() && config.remove_target_edge_type) remove_targets(plan, task);
+  task.view.skip_last_self = config.task == TaskKind::kNodeReconstruction &&
                              model.encoder <= EncoderKind::kRgat &&
                              std::ranges::max(model.row_widths) == 0;
 
   const bool is_evaluated = config.eval_target_ntype.empty() || config.target_ntype.empty() ||
                             config.eval_target_ntype == config.target_ntype.front();
   for (const Split split : {Split::kValidation, Split::kTest}) {
-    if (head.label_column && is_evaluated)
-      head.eval_counts.at(static_cast<size_t>(split)) = type.split_count(head.mask(split));
+    if (task.label_column && is_evaluated)
+      task.eval_counts.at(static_cast<size_t>(split)) = type.split_count(task.mask(split));
   }
   if (!plan.trains()) return;
-  check_split_name(type, head.mask(Split::kTrain));
-  if (type.split_count(head.mask(Split::kTrain)) == 0) {
+  check_split_name(type, task.mask(Split::kTrain));
+  if (type.split_count(task.mask(Split::kTrain)) == 0) {
     reject(
         "{} {} has no training {}. Give its labels a split_pct or a custom split, and construct "
         "the graph again.",

@@ -14,17 +14,18 @@ std::vector<int> plan_relations(const Words& names, const Schema& schema, std::s
   return relations;
 }
 
-void plan_decoder(Plan& plan, const TaskConfig& config, HeadSpec& spec) {
+void plan_decoder(Plan& plan, const TaskConfig& config, DecoderSpec& spec) {
   using enum LossSpec::Kind;
-  constexpr std::array kDecoders = {Decoder::kDistMult, Decoder::kDotProduct, Decoder::kRotatE,
-                                    Decoder::kTransEL1, Decoder::kTransEL2};
-  spec.decoder = kDecoders.at(static_cast<size_t>(config.lp_decoder_type));
+  constexpr std::array kDecoders = {DecoderKind::kDistMult, DecoderKind::kDotProduct,
+                                    DecoderKind::kRotatE, DecoderKind::kTransEL1,
+                                    DecoderKind::kTransEL2};
+  spec.kind = kDecoders.at(static_cast<size_t>(config.lp_decoder_type));
   if (config.use_dot_product) {
-    spec.decoder = *config.use_dot_product ? Decoder::kDotProduct : Decoder::kDistMult;
+    spec.kind = *config.use_dot_product ? DecoderKind::kDotProduct : DecoderKind::kDistMult;
     plan.warnings.emplace_back(
         "'use_dot_product' is an old spelling, and overrides 'lp_decoder_type'");
   }
-  if (spec.decoder == Decoder::kRotatE && plan.model.out_size % 2 != 0) {
+  if (spec.kind == DecoderKind::kRotatE && plan.model.out_size % 2 != 0) {
     reject("lp_decoder_type rotate needs embeddings of an even width, not {}", plan.model.out_size);
   }
   spec.margin = config.gamma.value_or(12);
@@ -43,18 +44,18 @@ void plan_decoder(Plan& plan, const TaskConfig& config, HeadSpec& spec) {
   }
 }
 
-void plan_columns(const Plan& plan, Head& head) {
+void plan_columns(const Plan& plan, TaskPlan& task) {
   using enum ColumnRole;
   const Schema& schema = plan.manifest.schema;
-  const TaskConfig& config = head.config;
-  head.link_columns.resize(schema.num_relations());
+  const TaskConfig& config = task.config;
+  task.link_columns.resize(schema.num_relations());
   const auto fill = [&](const Words& words, std::string_view option, std::span<const int> usual,
                         auto member) {
     const std::vector<Words> names = words_by_relation(words, schema, usual, option);
     for (const int r : usual) {
       if (names[r].empty()) continue;
       const Relation& relation = schema.relations[r];
-      const bool weighs = member == &Head::LinkColumns::weights;
+      const bool weighs = member == &LinkColumns::weights;
       const std::string name = join(names[r], ",");
       const int column =
           weighs ? find_column(relation, name, {kFeature, kRegressionLabel, kClassLabel}, "column",
@@ -63,52 +64,52 @@ void plan_columns(const Plan& plan, Head& head) {
                                option);
       if (weighs && relation.columns[column].width != 1)
         reject("{}: {} is not one number for each edge", option, quote(name));
-      head.link_columns[r].*member = column;
+      task.link_columns[r].*member = column;
     }
   };
-  if (head.eval_count(Split::kValidation) + head.eval_count(Split::kTest) > 0) {
-    fill(config.eval_etypes_negative_dstnode, "eval_etypes_negative_dstnode", head.eval_relations,
-         &Head::LinkColumns::fixed_negatives);
+  if (task.eval_count(Split::kValidation) + task.eval_count(Split::kTest) > 0) {
+    fill(config.eval_etypes_negative_dstnode, "eval_etypes_negative_dstnode", task.eval_relations,
+         &LinkColumns::fixed_negatives);
   }
   if (!plan.trains()) return;
-  fill(config.lp_edge_weight_for_loss, "lp_edge_weight_for_loss", head.train_relations,
-       &Head::LinkColumns::weights);
-  fill(config.train_etypes_negative_dstnode, "train_etypes_negative_dstnode", head.train_relations,
-       &Head::LinkColumns::hard_negatives);
+  fill(config.lp_edge_weight_for_loss, "lp_edge_weight_for_loss", task.train_relations,
+       &LinkColumns::weights);
+  fill(config.train_etypes_negative_dstnode, "train_etypes_negative_dstnode", task.train_relations,
+       &LinkColumns::hard_negatives);
   const auto counts = words_by_relation(config.num_train_hard_negatives, schema,
-                                        head.train_relations, "num_train_hard_negatives");
-  for (const int r : head.train_relations) {
+                                        task.train_relations, "num_train_hard_negatives");
+  for (const int r : task.train_relations) {
     const int64_t count = counts[r].empty() ? config.num_negative_edges
                                             : parse_integer(join(counts[r], ",")).value_or(-1);
     if (count < 0)
       reject("num_train_hard_negatives: {} is not a number of negatives",
              quote(join(counts[r], ",")));
-    head.link_columns[r].hard_count = std::min(count, config.num_negative_edges);
+    task.link_columns[r].hard_count = std::min(count, config.num_negative_edges);
   }
 }
 
-void plan_evaluation(Plan& plan, Head& head) {
+void plan_evaluation(Plan& plan, TaskPlan& task) {
   const Schema& schema = plan.manifest.schema;
-  const TaskConfig& config = head.config;
+  const TaskConfig& config = task.config;
   if (plan.config.no_validation || plan.config.command == Command::kEmbed) return;
   for (const int r : plan_relations(config.eval_etype, schema, "eval_etype")) {
-    const int64_t validation = schema.relations[r].split_count(head.mask(Split::kValidation));
-    const int64_t test = schema.relations[r].split_count(head.mask(Split::kTest));
-    head.eval_counts[1] += validation;
-    head.eval_counts[2] += test;
-    if (validation + test > 0) head.eval_relations.push_back(r);
+    const int64_t validation = schema.relations[r].split_count(task.mask(Split::kValidation));
+    const int64_t test = schema.relations[r].split_count(task.mask(Split::kTest));
+    task.eval_counts[1] += validation;
+    task.eval_counts[2] += test;
+    if (validation + test > 0) task.eval_relations.push_back(r);
   }
-  if (!config.eval_etype.empty() && head.eval_relations.empty()) {
+  if (!config.eval_etype.empty() && task.eval_relations.empty()) {
     plan.warnings.push_back(
         fmt::format("nothing is evaluated: eval_etype {} has no validation or test edges",
                     join(config.eval_etype, " ")));
   }
   if (lower_case(config.model_select_etype) == "all") return;
   const int chosen = schema.relation(config.model_select_etype, "model_select_etype");
-  head.config.model_select_etype = schema.relations[chosen].name;
-  head.config.report_eval_per_type = true;
-  if (plan.trains() && (std::ranges::count(head.eval_relations, chosen) == 0 ||
-                        schema.relations[chosen].split_count(head.mask(Split::kValidation)) == 0)) {
+  task.config.model_select_etype = schema.relations[chosen].name;
+  task.config.report_eval_per_type = true;
+  if (plan.trains() && (std::ranges::count(task.eval_relations, chosen) == 0 ||
+                        schema.relations[chosen].split_count(task.mask(Split::kValidation)) == 0)) {
     reject("model_select_etype: {} is not among the relations that are validated",
            quote(config.model_select_etype));
   }
@@ -116,40 +117,40 @@ void plan_evaluation(Plan& plan, Head& head) {
 
 }  // namespace
 
-void plan_links(Plan& plan, Head& head) {
-  const TaskConfig& config = head.config;
+void plan_links(Plan& plan, TaskPlan& task) {
+  const TaskConfig& config = task.config;
   const Schema& schema = plan.manifest.schema;
-  plan_decoder(plan, config, head.spec);
-  head.view.unit_length = head.spec.unit_length;
-  if (config.eval_negative_sampler == Candidates::kFiltered) head.view.layerwise = true;
-  head.train_relations = plan_relations(config.train_etype, schema, "train_etype");
-  plan_evaluation(plan, head);
+  plan_decoder(plan, config, task.decoder);
+  task.view.unit_length = task.decoder.unit_length;
+  if (config.eval_negative_sampler == Candidates::kFiltered) task.view.layerwise = true;
+  task.train_relations = plan_relations(config.train_etype, schema, "train_etype");
+  plan_evaluation(plan, task);
   const auto has_split = [&](const Twin& twin) {
     return !schema.relations[twin.relation].splits.empty();
   };
-  std::erase_if(head.train_relations, [&](int r) {
+  std::erase_if(task.train_relations, [&](int r) {
     const Relation& relation = schema.relations[r];
     if (plan.trains() && !config.train_etype.empty())
-      check_split_name(relation, head.mask(Split::kTrain));
-    if (!relation.splits.empty()) return relation.split_count(head.mask(Split::kTrain)) == 0;
+      check_split_name(relation, task.mask(Split::kTrain));
+    if (!relation.splits.empty()) return relation.split_count(task.mask(Split::kTrain)) == 0;
     // Unless it is named, a reverse relation is trained on through the one that has the split.
     return relation.count() == 0 ||
            (config.train_etype.empty() && std::ranges::any_of(plan.twins[r], has_split));
   });
   const auto has_training = [&](const Relation& relation) {
-    return relation.split_count(head.mask(Split::kTrain)) > 0;
+    return relation.split_count(task.mask(Split::kTrain)) > 0;
   };
   if (plan.trains() && config.train_etype.empty() &&
       std::ranges::none_of(schema.relations, has_training)) {
     for (const Relation& relation : schema.relations)
-      check_split_name(relation, head.mask(Split::kTrain));
+      check_split_name(relation, task.mask(Split::kTrain));
   }
-  if (plan.trains() && head.train_relations.empty()) {
+  if (plan.trains() && task.train_relations.empty()) {
     reject(
         "train_etype: none of these relations has training edges. Give one a link_prediction label "
         "with a split, and construct the graph again.");
   }
-  plan_columns(plan, head);
+  plan_columns(plan, task);
 }
 
 }  // namespace squall

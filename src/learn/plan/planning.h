@@ -5,18 +5,13 @@
 
 namespace squall {
 
-/// Without heads.
+/// Gives a spec without decoders.
 ModelSpec plan_encoder(const JobConfig& config, const Schema& schema,
                        std::vector<std::string>& warnings);
 
-/// These fill in a head that has its config, fanouts and view.
-void plan_labels(Plan& plan, Head& head);
-void plan_links(Plan& plan, Head& head);
-
-/// A column of one of the `roles`. `what` describes those, and `option` gave the name.
-int find_column(const ItemType& type, const std::string& name,
-                std::initializer_list<ColumnRole> roles, std::string_view what,
-                std::string_view option);
+/// These fill in a task that has its config, fanouts and view.
+void plan_labels(Plan& plan, TaskPlan& task);
+void plan_links(Plan& plan, TaskPlan& task);
 
 /// By relation: the words that an option of the form `a,b` or `src,rel,dst:a,b` gives it. The first
 /// form is for all of `usual`.

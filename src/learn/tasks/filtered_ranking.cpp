@@ -1,8 +1,8 @@
 // Ranking against all nodes (Bordes et al., 2013). The queries go to every rank, each of which
 // counts the better candidates among its own nodes. So no score is kept, and no candidate travels.
 #include "base/parallel.h"
-#include "learn/models/decoders.h"
 #include "engine/fetch/id_index.h"
+#include "learn/models/decoders.h"
 #include "learn/tasks/link_evaluation.h"
 
 namespace squall {
@@ -21,10 +21,11 @@ void for_input_sources(const Graph& graph, int relation, GlobalId dest, const au
 }
 
 /// Collective. `dests` are this rank's share, and are on its host.
-std::vector<Known> known_sources(const Job& job, int relation, std::span<const GlobalId> dests) {
-  const Graph& graph = job.graph;
+std::vector<Known> known_sources(const LoadedModel& model, int relation,
+                                 std::span<const GlobalId> dests) {
+  const Graph& graph = model.graph;
   const int type = graph.schema().relations[relation].source_type;
-  std::vector<std::vector<EdgeEnds>> by_owner(job.group().size());
+  std::vector<std::vector<EdgeEnds>> by_owner(model.group.size());
   for (const GlobalId dest : dests) {
     for_input_sources(graph, relation, dest, [&](GlobalId source) {
       by_owner[graph.rank_of(type, source)].push_back({dest, source});
@@ -33,7 +34,7 @@ std::vector<Known> known_sources(const Job& job, int relation, std::span<const G
   std::vector<Message> outgoing(by_owner.size());
   for (size_t rank = 0; rank < outgoing.size(); ++rank) outgoing[rank].put(by_owner[rank]);
   std::vector<Known> known;
-  for (Message& message : job.group().exchange("known edges", std::move(outgoing))) {
+  for (Message& message : model.group.exchange("known edges", std::move(outgoing))) {
     for (const auto [dest, source] : message.take<EdgeEnds>())
       known.emplace_back(dest, graph.owned_index(type, source));
   }
@@ -88,10 +89,10 @@ std::vector<double> count_better(Pairing pairing, const Matrix& queries, const R
 }
 
 /// Collective. A row for each node, though they repeat.
-RowView rows_of(const Job& job, const Embedder& embedder, int type, std::span<const GlobalId> nodes,
-                NodeIndex& index) {
+RowView rows_of(const LoadedModel& model, const Embedder& embedder, int type,
+                std::span<const GlobalId> nodes, NodeIndex& index) {
   const Buffer<LocalId> places = index.add(nodes);
-  NodeSet distinct = job.graph.no_nodes();
+  NodeSet distinct = model.graph.no_nodes();
   distinct[type] = index.ids();
   const RowView found = embedder.embed(distinct)[type];
   RowView rows{{}, found.width, found.owner};
@@ -101,32 +102,32 @@ RowView rows_of(const Job& job, const Embedder& embedder, int type, std::span<co
 
 }  // namespace
 
-void rank_among_all(Job& job, const Head& head, const Embedder& embedder, int relation,
-                    std::span<const Item> edges, RankTally& tally) {
-  const Relation& info = job.graph.schema().relations[relation];
+void rank_among_all(LoadedModel& model, const TaskPlan& task, const Embedder& embedder,
+                    int relation, std::span<const Item> edges, RankTally& tally) {
+  const Relation& info = model.graph.schema().relations[relation];
   std::vector<EdgeEnds> own;
   NodeIndex own_dests;
   for (const Item& edge : edges)
-    own_dests.add({&own.emplace_back(ends_of(job.graph, relation, edge.place)).dest, 1});
+    own_dests.add({&own.emplace_back(ends_of(model.graph, relation, edge.place)).dest, 1});
   // By side: the sources, then the destinations.
   std::array<Buffer<GlobalId>, 2> ends;
-  for (const auto [dest, source] : job.group().gather("ranked edges", own)) {
+  for (const auto [dest, source] : model.group.gather("ranked edges", own)) {
     ends[0].push_back(source);
     ends[1].push_back(dest);
   }
   std::array<NodeIndex, 2> distinct;
-  const std::array rows = {rows_of(job, embedder, info.source_type, ends[0], distinct[0]),
-                           rows_of(job, embedder, info.dest_type, ends[1], distinct[1])};
+  const std::array rows = {rows_of(model, embedder, info.source_type, ends[0], distinct[0]),
+                           rows_of(model, embedder, info.dest_type, ends[1], distinct[1])};
   for (const int side : {0, 1}) {
-    const std::vector<double> counts = job.group().sum(
+    const std::vector<double> counts = model.group.sum(
         "ranks",
-        count_better(pairing_of(head.spec),
-                     link_queries(job.model, head.spec, rows[side], relation, side == 1),
+        count_better(pairing_of(task.decoder),
+                     link_queries(model.dense, task.decoder, rows[side], relation, side == 1),
                      rows[1 - side], embedder.owned(side == 0 ? info.dest_type : info.source_type),
                      ends[side],
-                     side == 0 ? known_dests(job.graph, relation, distinct[0])
-                               : known_sources(job, relation, own_dests.ids())));
-    for (size_t i = 0; job.leads() && i < counts.size(); i += 3)
+                     side == 0 ? known_dests(model.graph, relation, distinct[0])
+                               : known_sources(model, relation, own_dests.ids())));
+    for (size_t i = 0; model.leads() && i < counts.size(); i += 3)
       tally.add(Standing{counts[i], counts[i + 1], counts[i + 2]});
   }
 }

@@ -9,27 +9,27 @@ namespace {
 /// One relation's edges in one split.
 class RelationRanker {
  public:
-  RelationRanker(Job& job, const Head& head, Split split, int relation)
-      : job_(job),
-        graph_(job.graph),
-        head_(head),
-        config_(head.config),
+  RelationRanker(LoadedModel& model, const TaskPlan& task, Split split, int relation)
+      : model_(model),
+        graph_(model.graph),
+        task_(task),
+        config_(task.config),
         relation_(relation),
-        items_(ItemSet::edge_split(graph_, relation, head.mask(split))),
-        key_(job.key.with("candidates").with(head.mask(split)).with(relation)) {}
+        items_(ItemSet::edge_split(graph_, relation, task.mask(split))),
+        key_(model.key.with("candidates").with(task.mask(split)).with(relation)) {}
 
   void run(const Embedder& embedder, RankTally& tally) const {
     const int64_t count =
         std::min(items_.count(),
-                 job_.plan.trains() ? config_.fixed_test_size.value_or(INT64_MAX) : INT64_MAX);
+                 model_.plan.trains() ? config_.fixed_test_size.value_or(INT64_MAX) : INT64_MAX);
     for (int64_t first = 0; first < count; first += config_.eval_batch_size) {
       const int64_t end = std::min(count, first + config_.eval_batch_size);
       std::vector<Item> own =
           count == items_.count() ? items_.range(first, end) : chosen(first, end);
       std::erase_if(own, [&](const Item& item) { return !is_my_turn(graph_, item.ordinal); });
       if (config_.eval_negative_sampler == Candidates::kFiltered) {
-        rank_among_all(job_, head_, embedder, relation_, own, tally);
-      } else if (const auto column = head_.link_columns[relation_].fixed_negatives) {
+        rank_among_all(model_, task_, embedder, relation_, own, tally);
+      } else if (const auto column = task_.link_columns[relation_].fixed_negatives) {
         add_ranks(embedder, std::array{fixed(own, *column)}, tally);
       } else {
         add_ranks(embedder, std::array{drawn(own, false, first), drawn(own, true, first)}, tally);
@@ -84,20 +84,20 @@ class RelationRanker {
   /// An edge has one rank among the candidates of all the `sides`.
   void add_ranks(const Embedder& embedder, std::span<const LinkQuery> sides,
                  RankTally& tally) const {
-    const auto [nodes, links] = make_links(graph_, job_.group(), sides);
+    const auto [nodes, links] = make_links(graph_, model_.group, sides);
     const std::vector<RowView> embeddings = embedder.embed(nodes);
     std::vector<Standing> standings(sides.front().edges.size());
     for (const Links& side : links) {
-      const Matrix scores = link_scores(job_.model, head_.spec, embeddings, side);
+      const Matrix scores = link_scores(model_.dense, task_.decoder, embeddings, side);
       for (int64_t i = 0; i < scores.rows; ++i)
         standings[i].add({scores.row(i), static_cast<size_t>(scores.width)});
     }
     for (const Standing& standing : standings) tally.add(standing);
   }
 
-  Job& job_;
+  LoadedModel& model_;
   const Graph& graph_;
-  const Head& head_;
+  const TaskPlan& task_;
   const TaskConfig& config_;
   int relation_;
   ItemSet items_;
@@ -106,24 +106,17 @@ class RelationRanker {
 
 }  // namespace
 
-Buffer<OriginalId> stored_negatives(const Array& column, int64_t row) {
-  Buffer<OriginalId> ids;
-  for (const int64_t id : column.as<int64_t>().subspan(row * column.width, column.width)) {
-    if (id >= 0) ids.push_back(OriginalId{id});
-  }
-  return ids;
-}
-
-Scores score_links(Job& job, const Head& head, Split split, const Embedder& embedder) {
-  RankTally all(head.metrics);
+Scores score_links(LoadedModel& model, const TaskPlan& task, Split split,
+                   const Embedder& embedder) {
+  RankTally all(task.metrics);
   Scores by_relation;
-  for (const int relation : head.eval_relations) {
-    RankTally tally(head.metrics);
-    RelationRanker(job, head, split, relation).run(embedder, tally);
-    tally.sums = job.group().sum("metrics", tally.sums);
+  for (const int relation : task.eval_relations) {
+    RankTally tally(task.metrics);
+    RelationRanker(model, task, split, relation).run(embedder, tally);
+    tally.sums = model.group.sum("metrics", tally.sums);
     all.add(tally);
-    if (!head.config.report_eval_per_type || tally.empty()) continue;
-    std::ranges::move(tally.scores("/" + job.graph.schema().relations[relation].name),
+    if (!task.config.report_eval_per_type || tally.empty()) continue;
+    std::ranges::move(tally.scores("/" + model.graph.schema().relations[relation].name),
                       std::back_inserter(by_relation));
   }
   Scores scores = all.scores("");

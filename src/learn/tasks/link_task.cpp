@@ -1,18 +1,32 @@
 // Link prediction. Each node's embedding is computed once, by its owner, however many ranks score
 // it.
-#include "learn/tasks/link_evaluation.h"
 #include "engine/sampling/link_targets.h"
+#include "learn/models/decoders.h"
+#include "learn/tasks/link_evaluation.h"
 #include "learn/tasks/task.h"
 
 namespace squall {
 namespace {
 
+LinkRecipe recipe_of(const TaskPlan& plan) {
+  const TaskConfig& config = plan.config;
+  return {.relations = plan.train_relations,
+          .split = Split::kTrain,
+          .split_name = plan.mask(Split::kTrain),
+          .sampler = config.train_negative_sampler,
+          .num_negatives = config.num_negative_edges,
+          .replace_both_ends = config.replace_both_ends,
+          .exclude_targets = config.exclude_training_targets,
+          .columns = plan.link_columns,
+          .loss_share = [&plan](int64_t negatives) { return loss_share(plan.decoder, negatives); }};
+}
+
 class LinkTask final : public Task {
  public:
-  LinkTask(Job& job, const Head& head) : Task(job, head) {
-    if (!job.plan.trains()) return;
+  LinkTask(LoadedModel& model, const TaskPlan& plan) : Task(model, plan) {
+    if (!model.plan.trains()) return;
     links_ =
-        std::make_unique<LinkTargets>(job.graph, head, job.hidden, job.plan.twins, Split::kTrain);
+        std::make_unique<LinkTargets>(model.graph, model.hidden, model.plan.twins, recipe_of(plan));
   }
 
   std::vector<int64_t> train_counts() const override { return links_->counts(); }
@@ -23,11 +37,11 @@ class LinkTask final : public Task {
 
   Loss loss(const Targets& targets, const std::vector<RowView>& embeddings,
             Key /*dropout*/) const override {
-    return link_loss(job.model, head.spec, embeddings, targets.links, targets.divisor);
+    return link_loss(model.dense, plan.decoder, embeddings, targets.links, targets.divisor);
   }
 
   Scores score(Split split, const Embedder& embedder) const override {
-    return score_links(job, head, split, embedder);
+    return score_links(model, plan, split, embedder);
   }
 
  private:
@@ -37,8 +51,8 @@ class LinkTask final : public Task {
 
 }  // namespace
 
-std::unique_ptr<Task> make_link_task(Job& job, const Head& head) {
-  return std::make_unique<LinkTask>(job, head);
+std::unique_ptr<Task> make_link_task(LoadedModel& model, const TaskPlan& plan) {
+  return std::make_unique<LinkTask>(model, plan);
 }
 
 }  // namespace squall

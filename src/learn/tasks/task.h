@@ -3,15 +3,16 @@
 #include <memory>
 #include <span>
 
-#include "learn/infer/embedder.h"
 #include "engine/sampling/targets.h"
+#include "learn/infer/embedder.h"
+#include "learn/models/decoders.h"
 
 namespace squall {
 
-/// What the training loop needs to know about one head.
+/// What the training loop needs to know about one task.
 class Task {
  public:
-  Task(Job& job, const Head& head) : job(job), head(head) {}
+  Task(LoadedModel& model, const TaskPlan& plan) : model(model), plan(plan) {}
   virtual ~Task() = default;
 
   /// The training items of each type. Their ordinals run from zero, type after type.
@@ -26,17 +27,17 @@ class Task {
   /// Collective.
   virtual Scores score(Split split, const Embedder& embedder) const = 0;
 
-  Job& job;
-  const Head& head;
+  LoadedModel& model;
+  const TaskPlan& plan;
 };
 
 using Tasks = std::vector<std::unique_ptr<Task>>;
 
-std::unique_ptr<Task> make_label_task(Job& job, const Head& head);
-std::unique_ptr<Task> make_link_task(Job& job, const Head& head);
-Tasks make_tasks(Job& job);
+std::unique_ptr<Task> make_label_task(LoadedModel& model, const TaskPlan& plan);
+std::unique_ptr<Task> make_link_task(LoadedModel& model, const TaskPlan& plan);
+Tasks make_tasks(LoadedModel& model);
 
 /// Collective. Scores the test split, and in training the validation split, where they exist.
-Evaluation evaluate(Job& job, const Tasks& tasks, Embedders& embedders);
+Evaluation evaluate(LoadedModel& model, const Tasks& tasks, Embedders& embedders);
 
 }  // namespace squall

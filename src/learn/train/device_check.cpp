@@ -15,12 +15,13 @@ struct Outcome {
   std::array<Buffer<float>, 2> gradients;
 };
 
-Outcome try_step(Job& job, const Tasks& tasks, const Schedule& schedule, int64_t index) {
+Outcome try_step(TrainingRun& run, const Tasks& tasks, const Schedule& schedule, int64_t index) {
+  LoadedModel& model = run.model;
   Outcome outcome;
-  Batch batch = prepare_batch(job, tasks, schedule, index);
+  StepBatch batch = prepare_step(run.prefetch, tasks, schedule, index);
   for (size_t t = 0; t < tasks.size(); ++t) {
-    Laps laps(job.group(), batch[t].breakdown);
-    auto [loss, rows] = compute_gradients(*tasks[t], batch[t], job.key.with("check"), laps);
+    Laps laps(model.group, batch[t].breakdown);
+    auto [loss, rows] = compute_gradients(*tasks[t], batch[t], model.key.with("check"), laps);
     outcome.loss += loss;
     for (const RowView& some : on_host(std::move(rows))) {
       Buffer<float>& all = outcome.gradients[1];
@@ -28,10 +29,10 @@ Outcome try_step(Job& job, const Tasks& tasks, const Schedule& schedule, int64_t
       some.copy_to(all.data() + all.size() - some.size() * some.width);
     }
   }
-  job.model.download();
-  outcome.gradients[0] = job.model.gradients;
-  std::ranges::fill(job.model.gradients, 0.0F);
-  job.model.upload();
+  model.dense.download();
+  outcome.gradients[0] = model.dense.gradients;
+  std::ranges::fill(model.dense.gradients, 0.0F);
+  model.dense.upload();
   return outcome;
 }
 
@@ -50,13 +51,14 @@ double relative_error(Group& group, std::span<const float> actual,
 
 }  // namespace
 
-void move_and_check(Job& job, const Tasks& tasks, const Schedule& schedule, int64_t index) {
-  job.model.use_reference_kernels();
-  const Outcome expected = try_step(job, tasks, schedule, index);
-  job.move_to_device();
-  const Outcome actual = try_step(job, tasks, schedule, index);
+void move_and_check(TrainingRun& run, const Tasks& tasks, const Schedule& schedule, int64_t index) {
+  LoadedModel& model = run.model;
+  model.dense.use_reference_kernels();
+  const Outcome expected = try_step(run, tasks, schedule, index);
+  run.move_to_device();
+  const Outcome actual = try_step(run, tasks, schedule, index);
 
-  Group& group = job.group();
+  Group& group = model.group;
   const std::vector<double> losses = group.sum("device check", {actual.loss, expected.loss});
   // The step itself will fail, and say why.
   if (!std::isfinite(losses[1])) return;
@@ -64,8 +66,8 @@ void move_and_check(Job& job, const Tasks& tasks, const Schedule& schedule, int6
   const double dense = relative_error(group, actual.gradients[0], expected.gradients[0]),
                rows = relative_error(group, actual.gradients[1], expected.gradients[1]);
   // Rounding can tip a ReLU or a maximum, which moves gradients more than the loss.
-  const bool is_rough = job.config.feature_precision == Precision::kHalf ||
-                        job.config.compute_precision == Precision::kHalf;
+  const bool is_rough = model.config.feature_precision == Precision::kHalf ||
+                        model.config.compute_precision == Precision::kHalf;
   const double bound = is_rough ? 0.3 : 0.02;
   const std::string errors = fmt::format("the loss differs by {:.0e}, the gradients by {:.0e}",
                                          loss_error, std::max(dense, rows));

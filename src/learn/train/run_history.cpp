@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "formats/files/json.h"
 #include "base/text.h"
+#include "formats/files/json.h"
 #include "graph/fitted_description.h"
 
 namespace squall {

@@ -2,25 +2,66 @@
 
 #include <cstdio>
 
+#include "base/log.h"
 #include "base/text.h"
-#include "graph/summary.h"
 #include "engine/device/runtime.h"
+#include "graph/summary.h"
 #include "learn/infer/results.h"
 #include "learn/train/trainer.h"
 
 namespace squall {
 namespace {
 
-Json describe_start(const Job& job) {
+/// Only rank 0's file is written. A run that is resumed adds to it.
+MetricsFile start_metrics(const LoadedModel& model, const RankSetup& setup, int64_t step,
+                          bool is_resumed) {
+  if (!model.leads()) return MetricsFile();
+  MetricsFile metrics(model.config.metrics_file, is_resumed,
+                      parse_tracker(model.config.task_tracker));
   Json config = Json::object();
-  for (const Setting& setting : job.plan.settings) config[setting.name] = join(setting.values, " ");
-  return {{"step", job.start.step},
-          {"hosts", job.setup.layout.hosts},
-          {"ranks_per_host", job.setup.layout.ranks_per_host},
-          {"threads", job.setup.threads},
-          {"device", job.device ? "cuda" : "cpu"},
-          {"graph", summarise(job.plan.manifest)},
-          {"config", config}};
+  for (const Setting& setting : model.plan.settings)
+    config[setting.name] = join(setting.values, " ");
+  metrics.start({{"step", step},
+                 {"hosts", setup.layout.hosts},
+                 {"ranks_per_host", setup.layout.ranks_per_host},
+                 {"threads", setup.threads},
+                 {"device", model.device ? "cuda" : "cpu"},
+                 {"graph", summarise(model.plan.manifest)},
+                 {"config", config}});
+  return metrics;
+}
+
+void finish(LoadedModel& model, Embedders& embedders, const Evaluation& outcome,
+            MetricsFile& metrics) {
+  if (const std::string scores = describe(outcome); model.leads() && !scores.empty()) {
+    fmt::println("{}{}",
+                 outcome.validation.empty() ? "" : fmt::format("Best epoch {}: ", outcome.epoch),
+                 scores);
+    std::fflush(stdout);
+  }
+  write_results(model, embedders);
+  metrics.done(outcome);
+}
+
+void run_training(LoadedModel& model, Group& prefetch, const RankSetup& setup) {
+  TrainingRun run(model, prefetch, setup);
+  MetricsFile metrics = start_metrics(model, setup, run.start.step, run.is_resumed);
+  const Evaluation best = train(run, make_tasks(model), metrics);
+  Embedders embedders(model);
+  finish(model, embedders, best, metrics);
+}
+
+void run_inference(LoadedModel& model, const RankSetup& setup) {
+  model.take_weights();
+  MetricsFile metrics = start_metrics(model, setup, 0, false);
+  model.move_to_device();
+  Embedders embedders(model);
+  Evaluation outcome;
+  if (model.plan.eval_count(Split::kTest) > 0) {
+    outcome = evaluate(model, make_tasks(model), embedders);
+    metrics.evaluation(outcome);
+  }
+  finish(model, embedders, outcome, metrics);
 }
 
 }  // namespace
@@ -35,28 +76,17 @@ void run_job(const Plan& plan, const RankSetup& setup) {
   }
   start_kernels(setup.threads);
   const World world(setup.meeting);
-  Job job(plan, setup, world);
-  job.metrics.start(describe_start(job));
-  const Tasks tasks = make_tasks(job);
-
-  Evaluation outcome;
-  Embedders embedders(job);
-  if (!plan.trains()) job.move_to_device();
+  // Joining has a deadline, so it comes before the slow work of opening the graph.
+  const std::unique_ptr<Group> prefetch = plan.trains() ? world.join("prefetch") : nullptr;
+  LoadedModel model(plan, world.group(), layout,
+                    {plan.config.device, plan.config.backend, setup.gpu, layout.local_rank(),
+                     setup.meeting.seconds});
   if (plan.trains()) {
-    outcome = train(job, tasks);
-  } else if (plan.eval_count(Split::kTest) > 0) {
-    outcome = evaluate(job, tasks, embedders);
-    job.metrics.evaluation(outcome);
+    run_training(model, *prefetch, setup);
+  } else {
+    run_inference(model, setup);
   }
-  if (const std::string scores = describe(outcome); job.leads() && !scores.empty()) {
-    fmt::println("{}{}",
-                 outcome.validation.empty() ? "" : fmt::format("Best epoch {}: ", outcome.epoch),
-                 scores);
-    std::fflush(stdout);
-  }
-  write_results(job, embedders);
-  job.metrics.done(outcome);
-  job.group().barrier("end of job");
+  model.group.barrier("end of job");
 }
 
 }  // namespace squall

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "learn/model/loaded_model.h"
+#include "learn/plan/plan.h"
+#include "learn/train/rank_setup.h"
 
 namespace squall {
 

@@ -10,7 +10,7 @@ namespace squall {
 /// `all_etype_*`.
 class Schedule {
  public:
-  Schedule(const Job& job, const Tasks& tasks);
+  Schedule(const LoadedModel& model, const Tasks& tasks, int64_t global_batch_size);
 
   int64_t steps_in_epoch() const { return steps_in_epoch_; }
   int64_t items() const { return items_; }
@@ -19,8 +19,8 @@ class Schedule {
   std::vector<int64_t> ordinals(int task, int64_t index) const;
 
  private:
-  /// By task.
-  std::vector<std::vector<Deck>> decks_;
+  /// For each task, one order for all its items or one for each relation.
+  std::vector<std::vector<ItemOrder>> orders_;
   int64_t steps_in_epoch_ = 1, items_ = 0;
 };
 

@@ -3,47 +3,45 @@
 
 #include "learn/models/encoder.h"
 #include "learn/train/schedule.h"
+#include "learn/train/training_run.h"
 
 namespace squall {
 
-/// Each task has a sample of its own, since they leave out different edges.
+/// One task's share of a step. Each task has a sample of its own, since they leave out different
+/// edges.
 struct TaskBatch {
-  Targets targets;
-  /// Carries embeddings from the ranks that compute them to those that need them.
-  Route target_route;
-  AskedNodes seeds;
-  Sample sample;
-  /// Without the learnable rows.
-  EncoderInputs inputs;
-  /// Carries those.
-  Route row_route;
+  Batch batch;
+  /// This rank's learnable rows that any rank's sample reads.
   AskedNodes updated_rows;
-  /// Of the sample as it was drawn, before any partial sums.
-  int64_t edges = 0, segments = 0, input_count = 0, learnable_count = 0;
+  SampleSize size;
   Breakdown breakdown;
 };
 
-using Batch = std::vector<TaskBatch>;
+using StepBatch = std::vector<TaskBatch>;
 
-/// Collective, on the prefetch group. Sets only the targets, the seeds and the sample.
-TaskBatch sample_task(const Job& job, const Tasks& tasks, const Schedule& schedule, int task,
-                      int64_t index);
+/// Collective. Draws the targets and the sample of the task with this `number`, and fetches
+/// nothing. `index` counts the run's steps from zero.
+Batch sample_task(Group& group, const Task& task, const Schedule& schedule, int number,
+                  int64_t index);
 
-/// Collective, on the prefetch group. `index` counts the run's steps from zero.
-Batch prepare_batch(const Job& job, const Tasks& tasks, const Schedule& schedule, int64_t index);
+/// Collective, on the prefetch group. Fills the pipeline's cache from samples of these tasks.
+void fill_cache(TrainingRun& run, const Tasks& tasks, const Schedule& schedule);
+
+/// Collective. It reads nothing that training changes, so it may run ahead on a group of its own.
+StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedule, int64_t index);
 
 struct TaskGradients {
-  /// This rank's share.
+  /// This rank's share of the loss.
   double loss;
-  /// For the batch's `updated_rows`.
+  /// The gradients of the batch's `updated_rows`.
   std::vector<Rows> rows;
 };
 
-/// Collective, on the training group. Adds to the model's dense gradients.
-TaskGradients compute_gradients(const Task& task, TaskBatch& batch, Key dropout, Laps& laps);
+/// Collective, on the model's group. Adds to the model's dense gradients.
+TaskGradients compute_gradients(const Task& task, TaskBatch& part, Key dropout, Laps& laps);
 
-/// Collective, on the training group. A loss that is not finite fails before anything is updated.
-StepRecord train_step(Job& job, const Tasks& tasks, const Schedule& schedule, Batch batch,
-                      int64_t index, Laps& laps);
+/// Collective, on the model's group. A loss that is not finite fails before anything is updated.
+StepRecord train_step(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,
+                      StepBatch batch, int64_t index, Laps& laps);
 
 }  // namespace squall

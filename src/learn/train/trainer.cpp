@@ -1,13 +1,18 @@
+// The one training loop. A thread prepares batches up to two steps ahead, while this one computes.
+// After a step, the loop evaluates, saves and stops as the config says.
+//
+// Every rank takes each of those decisions from the same numbers, which have been summed over all
+// ranks. So the ranks stay in step without a leader.
 #include "learn/train/trainer.h"
 
 #include <numeric>
 
 #include "base/log.h"
-#include "base/progress.h"
-#include "learn/checkpoint/checkpoint.h"
-#include "learn/train/device_check.h"
-#include "learn/train/inputs.h"
+#include "base/parallel.h"
 #include "base/prefetcher.h"
+#include "base/progress.h"
+#include "learn/checkpoint/run_folder.h"
+#include "learn/train/device_check.h"
 #include "learn/train/run_history.h"
 #include "learn/train/step.h"
 
@@ -16,39 +21,42 @@ namespace {
 
 class Trainer {
  public:
-  Trainer(Job& job, const Tasks& tasks)
-      : job_(job),
-        config_(job.config),
+  Trainer(TrainingRun& run, const Tasks& tasks, MetricsFile& metrics)
+      : run_(run),
+        model_(run.model),
+        config_(model_.config),
         tasks_(tasks),
-        schedule_(job, tasks),
+        metrics_(metrics),
+        schedule_(model_, tasks, run.start.global_batch_size),
         epoch_steps_(schedule_.steps_in_epoch()) {
     total_steps_ = std::min(config_.max_steps.value_or(INT64_MAX),
                             config_.num_epochs ? *config_.num_epochs * epoch_steps_ : INT64_MAX);
     const std::filesystem::path earlier =
-        job.leads() ? newest_checkpoint(config_.save_model_path, "") : "";
-    state_.generation =
-        earlier.empty() ? 0 : read_run_state(earlier).value_or(RunState()).generation + 1;
-    state_.seed = config_.seed;
-    state_.global_batch_size = job.global_batch_size;
-    state_.token = job.setup.meeting.token;
-    state_.class_names = job.class_names;
+        model_.leads() ? newest_checkpoint(config_.save_model_path, "") : "";
+    state_.generation = earlier.empty() ? 0 : read_checkpoint_info(earlier).run.generation + 1;
+    state_.token = run.setup.meeting.token;
     if (stops_early()) total_steps_ = state_.step;
   }
 
   Evaluation run() {
     log_info("Training on {} targets: {} steps of {}", schedule_.items(), total_steps_,
-             job_.global_batch_size);
-    const int64_t first = job_.start.step;
-    if (first < total_steps_) job_.cache = fill_cache(job_, tasks_, schedule_);
-    if (first < total_steps_ && job_.device) {
-      move_and_check(job_, tasks_, schedule_, first);
+             state_.global_batch_size);
+    const int64_t first = run_.start.step;
+    if (first < total_steps_) fill_cache(run_, tasks_, schedule_);
+    if (first < total_steps_ && model_.device) {
+      move_and_check(run_, tasks_, schedule_, first);
     } else {
-      job_.move_to_device();
+      run_.move_to_device();
     }
-    Prefetcher<Batch> batches(first, total_steps_,
-                              [&](int64_t i) { return prepare_batch(job_, tasks_, schedule_, i); });
-    if (job_.leads() && config_.logging_level <= LogLevel::kInfo) {
-      progress_.emplace("Training", first, total_steps_, job_.setup.on_terminal);
+    Prefetcher<StepBatch> batches(1, [this, first, end = total_steps_](const auto& outlet) {
+      // The cores belong to the thread that trains.
+      loop_threads() = 1;
+      int64_t index = first;
+      while (index < end && outlet.offer(prepare_step(run_.prefetch, tasks_, schedule_, index)))
+        ++index;
+    });
+    if (model_.leads() && config_.logging_level <= LogLevel::kInfo) {
+      progress_.emplace("Training", first, total_steps_, run_.setup.on_terminal);
     }
     for (int64_t index = first; index < total_steps_; ++index) {
       const StepRecord record = take_step(batches, index);
@@ -60,7 +68,7 @@ class Trainer {
       log_info("Stopping early: validation no longer improves");
       total_steps_ = record.step;
     }
-    if (job_.leads()) prune_checkpoints(config_, state_, Spare::kNone);
+    if (model_.leads()) prune_checkpoints(config_, state_, Spare::kNone);
     if (writes_results()) return_to_best(std::max(first, total_steps_));
     return state_.best;
   }
@@ -71,26 +79,27 @@ class Trainer {
   }
 
   void return_to_best(int64_t last_step) {
-    job_.download();
+    model_.download();
     if (best_rows_) {
-      job_.model.values = best_values_;
-      job_.rows.values.copy_from(*best_rows_);
+      model_.dense.values = best_values_;
+      model_.rows.copy_from(*best_rows_);
     } else if (!state_.best_checkpoint.empty() && state_.best.step != last_step) {
-      job_.load(config_.save_model_path / state_.best_checkpoint);
+      model_.load(config_.save_model_path / state_.best_checkpoint, {kWholeModel, Use::kResume});
     }
-    job_.upload();
+    model_.upload();
   }
 
   bool stops_early() const { return should_stop(config_, state_.merits); }
 
-  StepRecord take_step(Prefetcher<Batch>& batches, int64_t index) {
+  StepRecord take_step(Prefetcher<StepBatch>& batches, int64_t index) {
     const Stopwatch stopwatch;
-    Laps laps(job_.group(), breakdown_);
-    Batch batch = batches.next();
+    Laps laps(model_.group, breakdown_);
+    StepBatch batch = batches.next().value_or(StepBatch());
+    ensure(!batch.empty(), "every step has a batch");
     laps.end(&Breakdown::waiting);
     for (const TaskBatch& part : batch) breakdown_ += part.breakdown;
     ++breakdown_.steps;
-    StepRecord record = train_step(job_, tasks_, schedule_, std::move(batch), index, laps);
+    StepRecord record = train_step(run_, tasks_, schedule_, std::move(batch), index, laps);
     record.seconds = stopwatch.seconds();
     return record;
   }
@@ -99,14 +108,14 @@ class Trainer {
   void report_epoch(const StepRecord& last) {
     if (breakdown_.steps == 0) return;
     const std::vector<Breakdown> ranks =
-        job_.group().gather("breakdown", std::vector{std::exchange(breakdown_, {})});
-    job_.metrics.epoch(last, ranks);
+        model_.group.gather("breakdown", std::vector{std::exchange(breakdown_, {})});
+    metrics_.epoch(last, ranks);
     if (progress_) progress_->clear();
     log_info("A step of epoch {}: {}", last.epoch, describe(ranks));
   }
 
   void report(const StepRecord& record) {
-    job_.metrics.step(record);
+    metrics_.step(record);
     losses_.push_back(record.loss);
     seconds_ += record.seconds;
     if (progress_) {
@@ -124,15 +133,15 @@ class Trainer {
       return record.step % epoch_steps_ == 0 || record.step == total_steps_ ||
              (frequency && record.step % *frequency == 0);
     };
-    const bool validating = !job_.plan.selecting_score.empty();
+    const bool validating = !model_.plan.selecting_score.empty();
     const bool saving = !config_.save_model_path.empty() && due(config_.save_model_frequency);
     bool is_best = !validating && saving;
     double merit = validating ? kWorstMerit : static_cast<double>(record.step);
     if (due(config_.eval_frequency) || (validating && saving && config_.topk_model_to_save)) {
       const Evaluation evaluation = evaluate_at(record);
       if (validating) {
-        merit = state_.merits.emplace_back(merit_of(job_.plan, evaluation));
-        is_best = state_.best.validation.empty() || merit > merit_of(job_.plan, state_.best);
+        merit = state_.merits.emplace_back(merit_of(model_.plan, evaluation));
+        is_best = state_.best.validation.empty() || merit > merit_of(model_.plan, state_.best);
         if (is_best) remember_model(record);
       }
       if (is_best || !validating) state_.best = evaluation;
@@ -142,7 +151,7 @@ class Trainer {
     if (record.signal == 0 || record.step == total_steps_) return;
     report_epoch(record);
     if (progress_) progress_->clear();
-    job_.group().barrier("stop");
+    model_.group.barrier("stop");
     throw Interrupted(
         record.signal,
         fmt::format("stopped by signal {} after step {}, which is saved. Go on with --resume.",
@@ -150,12 +159,12 @@ class Trainer {
   }
 
   Evaluation evaluate_at(const StepRecord& record) {
-    Embedders embedders(job_);
-    Evaluation evaluation = evaluate(job_, tasks_, embedders);
+    Embedders embedders(model_);
+    Evaluation evaluation = evaluate(model_, tasks_, embedders);
 
     evaluation.epoch = record.epoch;
     evaluation.step = record.step;
-    job_.metrics.evaluation(evaluation);
+    metrics_.evaluation(evaluation);
 
     const auto steps = static_cast<double>(losses_.size());
     const std::string scores = describe(evaluation);
@@ -175,10 +184,10 @@ class Trainer {
       return;
     }
     if (!best_rows_)
-      best_rows_.emplace(job_.graph, job_.plan.model.row_widths, config_.scratch_folder());
-    job_.download();
-    best_rows_->copy_from(job_.rows.values);
-    best_values_ = job_.model.values;
+      best_rows_.emplace(model_.graph, model_.plan.model.row_widths, config_.scratch_folder());
+    model_.download();
+    best_rows_->copy_from(model_.rows);
+    best_values_ = model_.dense.values;
   }
 
   void save(const StepRecord& record, bool is_best, double merit) {
@@ -190,17 +199,18 @@ class Trainer {
     state_.epoch = record.epoch;
     state_.step = record.step;
     if (config_.topk_model_to_save) state_.kept.emplace_back(name, merit);
-    job_.download();
-    save_checkpoint(folder, job_.graph, job_.group(), {job_.model, job_.rows}, state_);
-    if (!job_.leads()) return;
+    run_.save(folder, state_);
+    if (!model_.leads()) return;
     if (is_best) mark_best_checkpoint(folder);
     prune_checkpoints(config_, state_, Spare::kNewest);
-    if (!std::exchange(has_saved_, true)) save_run_records(job_.plan);
+    if (!std::exchange(has_saved_, true)) save_run_records(model_.plan);
   }
 
-  Job& job_;
+  TrainingRun& run_;
+  LoadedModel& model_;
   const JobConfig& config_;
   const Tasks& tasks_;
+  MetricsFile& metrics_;
   Schedule schedule_;
   int64_t epoch_steps_;
   int64_t total_steps_ = 0;
@@ -212,13 +222,15 @@ class Trainer {
   /// Since the epoch began.
   Breakdown breakdown_;
 
-  RunState state_ = job_.start;
+  RunState state_ = run_.start;
   Buffer<float> best_values_;
   std::optional<OwnedRows> best_rows_;
 };
 
 }  // namespace
 
-Evaluation train(Job& job, const Tasks& tasks) { return Trainer(job, tasks).run(); }
+Evaluation train(TrainingRun& run, const Tasks& tasks, MetricsFile& metrics) {
+  return Trainer(run, tasks, metrics).run();
+}
 
 }  // namespace squall

@@ -10,8 +10,8 @@ import shutil
 import subprocess
 
 import pytest
-from program import ROOT, Run, assert_rejected, assert_same_results, attempt
-from test_tasks import JOBS, all_results
+from market_jobs import JOBS
+from program import ROOT, Run, all_results, assert_rejected, assert_same_results, attempt
 
 SIMULATED = ROOT / "build" / "bin" / "squall_simulated"
 FOR_CUDA = ROOT / "build" / "cuda" / "bin" / "squall"

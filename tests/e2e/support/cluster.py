@@ -83,7 +83,7 @@ class Background:
             if f"MARK={mark}" in (other.info["cmdline"] or [])
         ]
         ranks = [other for other in marked if other.info["cmdline"][1] == "__rank"]
-        self.ranks = sorted(ranks, key=lambda rank: int(rank.info["cmdline"][2]))
+        self.ranks = sorted(ranks, key=lambda rank: int(rank.info["cmdline"][2].split("=")[1]))
         self.agents = list({rank.parent() for rank in ranks})
         self.launcher = next(other for other in marked if other.info["cmdline"][1] == "train")
 

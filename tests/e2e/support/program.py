@@ -91,6 +91,15 @@ def read_results(folder, column):
     return results
 
 
+def all_results(folder):
+    """What `read_results` gives for each folder of results under `folder`/emb and /pred."""
+    folders = {file.parent for file in folder.rglob("*-0*.parquet")}
+    return {
+        str(one.relative_to(folder)): read_results(one, one.relative_to(folder).parts[0])
+        for one in folders
+    }
+
+
 def assert_same_results(actual, expected, tolerance=1e-4):
     assert actual.keys() == expected.keys()
     stacked = [np.array([results[key] for key in expected]) for results in (actual, expected)]

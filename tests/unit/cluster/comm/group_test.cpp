@@ -29,7 +29,7 @@ TEST_P(Ranks, ExchangeDeliversUnevenAndEmptyMessagesInChunks) {
   const auto body = [](const Layout& layout, const World& world) {
     std::vector<Message> outgoing(layout.hosts);
     for (int to = 0; to < layout.hosts; ++to) outgoing[to].put(letter(layout.rank, to));
-    std::vector<Message> incoming = world.training().exchange("letters", std::move(outgoing));
+    std::vector<Message> incoming = world.group().exchange("letters", std::move(outgoing));
     for (int from = 0; from < layout.hosts; ++from) {
       EXPECT_TRUE(std::ranges::equal(incoming[from].take<int>(), letter(from, layout.rank)));
     }
@@ -41,7 +41,7 @@ TEST_P(Ranks, SumsAnArrayLongerThanAChunk) {
   const auto body = [](const Layout& layout, const World& world) {
     std::vector<float> values(1000);
     std::iota(values.begin(), values.end(), layout.rank);
-    world.training().sum_in_place("sum", values);
+    world.group().sum_in_place("sum", values);
     const int ranks = layout.hosts, offset = ranks * (ranks - 1) / 2;
     for (int i = 0; i < 1000; ++i) EXPECT_EQ(values[i], ranks * i + offset);
   };
@@ -52,16 +52,16 @@ INSTANTIATE_TEST_SUITE_P(Counts, Ranks, testing::Values(1, 2, 3));
 
 TEST(Group, RanksThatAreOutOfStepAllFail) {
   on_ranks({.hosts = 2}, [](const Layout& layout, const World& world) {
-    EXPECT_THAT([&] { world.training().barrier(layout.rank == 0 ? "this" : "that"); },
+    EXPECT_THAT([&] { world.group().barrier(layout.rank == 0 ? "this" : "that"); },
                 testing::ThrowsMessage<RunError>(testing::HasSubstr("out of step")));
   });
 }
 
 TEST(Group, APeerThatLeavesIsAnErrorAndNotAWait) {
   on_ranks({.hosts = 2}, [](const Layout& layout, const World& world) {
-    world.training().barrier("both");
+    world.group().barrier("both");
     if (layout.rank == 1) return;
-    EXPECT_THROW(world.training().barrier("alone"), PeerError);
+    EXPECT_THROW(world.group().barrier("alone"), PeerError);
   });
 }
 

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "cluster/launch/devices.h"
 #include "cluster/hosts/hostlist.h"
 #include "cluster/hosts/network.h"
+#include "cluster/launch/devices.h"
 #include "cluster/launch/placement.h"
 
 namespace squall {

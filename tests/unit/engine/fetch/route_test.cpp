@@ -41,8 +41,7 @@ size_t fetch_and_check(const std::vector<int64_t>& counts, const std::vector<int
       if (layout.rank == 1) most_held = std::max(most_held, rows.values().size_bytes());
       return RowView::of(rows);
     };
-    const std::vector<RowView> views =
-        pull_rows(world.training(), one_way(layout.rank, counts), read);
+    const std::vector<RowView> views = pull_rows(world.group(), one_way(layout.rank, counts), read);
     for (size_t type = 0; layout.rank == 0 && type < counts.size(); ++type) {
       ASSERT_EQ(views[type].size(), counts[type]);
       int64_t wrong = 0;
@@ -97,8 +96,8 @@ TEST(Route, BagsArriveAsSumsAndTheirGradientsReachEachMember) {
     const auto read = [&](int /*rank*/, int /*type*/, size_t first, size_t count) {
       return filled(count, [&](int64_t i) { return (first + i) % kNodes; });
     };
-    const RowView pulled = pull_rows(world.training(), route, read)[0];
-    const RowView pushed = push_rows(world.training(), route, merge_asked(route),
+    const RowView pulled = pull_rows(world.group(), route, read)[0];
+    const RowView pushed = push_rows(world.group(), route, merge_asked(route),
                                      {filled(pulled.size(), std::identity())})[0];
     EXPECT_EQ(last_column(layout.rank == 0 ? pulled : pushed), layout.rank == 0 ? sums : gradients);
   };

@@ -3,9 +3,9 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "learn/train/step.h"
 #include "support/ranks.h"
 #include "support/test_graph.h"
-#include "learn/train/step.h"
 
 namespace squall {
 namespace {
@@ -68,11 +68,11 @@ std::vector<Seen> sample_epoch(const JobConfig& config, Layout shape) {
   std::vector<Seen> steps;
   std::mutex mutex;
   on_ranks(shape, [&](const Layout& layout, const World& world) {
-    Job job(plan, {layout}, world);
-    const Tasks tasks = make_tasks(job);
-    const Schedule schedule(job, tasks);
+    LoadedModel model(plan, world.group(), layout, {DeviceChoice::kCpu});
+    const Tasks tasks = make_tasks(model);
+    const Schedule schedule(model, tasks, config.global_batch(layout.world_size()));
     for (int64_t step = 0; step < schedule.steps_in_epoch(); ++step) {
-      const TaskBatch batch = sample_task(job, tasks, schedule, 0, step);
+      const Batch batch = sample_task(world.group(), *tasks[0], schedule, 0, step);
       const std::scoped_lock lock(mutex);
       steps.resize(schedule.steps_in_epoch());
       for (const NamedEdge& edge : namer.targets_in(batch.targets))

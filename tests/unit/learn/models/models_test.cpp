@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "learn/metrics/ranking.h"
-#include "support/test_graph.h"
 #include "learn/train/step.h"
+#include "support/test_graph.h"
 
 namespace squall {
 namespace {
@@ -13,14 +13,19 @@ namespace {
 /// One batch of link prediction, whose loss and gradients can be worked out again and again.
 class OneBatch {
  public:
-  explicit OneBatch(const JobConfig& config) : plan_(make_plan(config)), job(plan_, {}, world_) {}
+  explicit OneBatch(const JobConfig& config)
+      : plan_(make_plan(config)), model(plan_, world_.group(), {}, {DeviceChoice::kCpu}) {
+    model.dense.keep_gradients();
+    model.take_weights();
+  }
 
   /// Leaves the dense gradients in the model, and those of the learnable rows in `row_gradients`.
   double run() {
-    std::ranges::fill(job.model.gradients, 0.0F);
-    const Tasks tasks = make_tasks(job);
-    Batch batch = prepare_batch(job, tasks, Schedule(job, tasks), 0);
-    Laps laps(job.group(), batch[0].breakdown);
+    std::ranges::fill(model.dense.gradients, 0.0F);
+    const Tasks tasks = make_tasks(model);
+    StepBatch batch =
+        prepare_step(model.group, tasks, Schedule(model, tasks, plan_.config.global_batch(1)), 0);
+    Laps laps(model.group, batch[0].breakdown);
     const auto [loss, rows] = compute_gradients(*tasks[0], batch[0], Key(5), laps);
     row_gradients.clear();
     for (const RowView& of_type : on_host(rows))
@@ -33,7 +38,7 @@ class OneBatch {
   World world_;
 
  public:
-  Job job;
+  LoadedModel model;
   std::vector<float> row_gradients;
 };
 
@@ -71,9 +76,9 @@ TEST_P(Variant, TheFusedModelMatchesTheReferenceInLossAndGradients) {
   OneBatch plain(config);
   const double loss = plain.run();
   EXPECT_NEAR(fused.run(), loss, 1e-5 * loss);
-  Model& model = plain.job.model;
+  Model& model = plain.model.dense;
   for (const ParameterSpec& parameter : model.parameters()) {
-    expect_close(model.slice(fused.job.model.gradients, parameter.name),
+    expect_close(model.slice(fused.model.dense.gradients, parameter.name),
                  model.slice(model.gradients, parameter.name), parameter.name);
   }
   expect_close(fused.row_gradients, plain.row_gradients, "learnable rows");
@@ -81,7 +86,7 @@ TEST_P(Variant, TheFusedModelMatchesTheReferenceInLossAndGradients) {
 
 TEST_P(Variant, EachParametersGradientPredictsTheChangeInLoss) {
   OneBatch batch(config);
-  Model& model = batch.job.model;
+  Model& model = batch.model.dense;
   batch.run();
   const Buffer<float> start = model.values;
   Buffer<float> gradients = model.gradients;
@@ -116,7 +121,8 @@ TEST(Encoders, MatchTheReferenceInLossAndGradients) {
     OneBatch reference(config);
     const double loss = reference.run();
     EXPECT_NEAR(fused.run(), loss, 1e-5 * loss);
-    expect_close(fused.job.model.gradients, reference.job.model.gradients, std::to_string(draw));
+    expect_close(fused.model.dense.gradients, reference.model.dense.gradients,
+                 std::to_string(draw));
     expect_close(fused.row_gradients, reference.row_gradients, "learnable rows");
   }
 }

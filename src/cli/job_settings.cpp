@@ -1,0 +1,100 @@
+#include "cli/job_settings.h"
+
+#include "base/text.h"
+#include "cluster/launch/cluster.h"
+#include "config/yaml_file.h"
+#include "formats/files/files.h"
+#include "learn/checkpoint/graphstorm_checkpoint.h"
+#include "learn/checkpoint/run_folder.h"
+#include "learn/checkpoint/stored_settings.h"
+
+namespace squall {
+namespace fs = std::filesystem;
+namespace {
+
+/// The `upper` settings after the `lower` ones, so that they win. They also remove those that say
+/// the same thing under another name.
+std::vector<Setting> overlay(std::vector<Setting> lower, std::vector<Setting> upper) {
+  const auto replace = [&](std::string_view name, std::string_view other) {
+    if (!find_named(upper, name)) return;
+    std::erase_if(lower, [&](const Setting& setting) { return setting.name == other; });
+  };
+  replace("batch_size", "global_batch_size");
+  replace("hosts", "ip_config");
+  replace("simulate_hosts", "ip_config");
+  for (Setting& setting : lower) {
+    if (setting.name != "by_target_ntype") continue;
+    std::erase_if(setting.values, [&](const std::string& word) {
+      return find_named(upper, split(split(word, "=").front(), ":").back()).has_value();
+    });
+  }
+  std::ranges::move(upper, std::back_inserter(lower));
+  return lower;
+}
+
+void add_stored_settings(Options& options, JobConfig& config, std::vector<Setting>& settings) {
+  require_option(!config.restore_model_path.empty(), "restore_model_path", "for inference");
+  // A dry run that names no graph checks only the config.
+  if (config.part_config.empty() && find_named(settings, "task")) return;
+  const fs::path folder = find_checkpoint(config.restore_model_path);
+  if (is_graphstorm_checkpoint(folder)) return;
+  const CheckpointInfo info = read_checkpoint_info(folder);
+  std::vector<Setting> stored = stored_settings(info, folder, settings, restoring_of(config).parts);
+  // A null in the user's config says nothing, so the checkpoint's value stands.
+  settings = overlay(std::move(stored), effective_settings(settings));
+  options.apply(settings);
+  check_main_options(info.record, config, folder);
+}
+
+}  // namespace
+
+std::vector<Setting> load_settings(Options& options, JobConfig& config,
+                                   std::vector<Setting> flags) {
+  options.apply(flags);
+  const bool entered = enter_workspace(config.cluster);
+  std::vector<Setting> settings = std::move(flags);
+  if (!config.cf.empty()) {
+    settings = overlay(read_yaml_config(options, config.cf), std::move(settings));
+    options.apply(settings);
+    if (!entered) enter_workspace(config.cluster);
+  }
+  if (config.inference && config.command == Command::kTrain) config.command = Command::kInfer;
+  if (config.command != Command::kTrain) add_stored_settings(options, config, settings);
+  if (config.cf.empty() && !find_named(settings, "task"))
+    reject("--cf is required: the YAML config that describes the model and the task");
+  return settings;
+}
+
+void keep_graphstorms_inference(Options& options, JobConfig& config,
+                                std::vector<Setting>& settings) {
+  // Layer by layer, GraphStorm passes messages on a target relation that it removed in training.
+  const bool on_edges =
+      config.task == TaskKind::kEdgeClassification || config.task == TaskKind::kEdgeRegression;
+  if (!on_edges || !config.remove_target_edge_type || config.use_mini_batch_infer.value_or(true) ||
+      config.command == Command::kTrain || !is_graphstorm_checkpoint(config.restore_model_path)) {
+    return;
+  }
+  log_warning(
+      "as in GraphStorm, this passes messages on target_etype, which the model was trained "
+      "without. Pass --use-mini-batch-infer true to leave it out.");
+  options.apply({&settings.emplace_back("remove_target_edge_type", Words{"false"}), 1});
+}
+
+void link_metrics(Options& options, JobConfig& config, std::vector<Setting>& settings) {
+  const fs::path& link = config.metrics_link;
+  if (link.empty() || config.dry_run) return;
+  if (fs::exists(fs::symlink_status(link)))
+    reject("metrics_link {} exists already. Name a new path.", quote(link.string()));
+  require_writable_folder(link.parent_path(), "the folder of metrics_link");
+  if (config.metrics_file.empty())
+    return options.apply({&settings.emplace_back("metrics_file", Words{link}), 1});
+  fs::create_directories(fs::absolute(link).parent_path());
+  fs::create_symlink(fs::absolute(config.metrics_file), link);
+}
+
+void record_settings(const Options& options, std::span<const Setting> settings, Plan& plan) {
+  plan.settings = recorded_settings(options, settings);
+  plan.config_text = to_yaml_config(options, settings);
+}
+
+}  // namespace squall

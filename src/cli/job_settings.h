@@ -1,0 +1,24 @@
+// Where the settings of `train`, `infer` and `embed` come from.
+#pragma once
+
+#include "config/job_config.h"
+#include "learn/plan/plan.h"
+
+namespace squall {
+
+/// Gathers a job's settings and applies them to the `config` that the `options` are bound to. Flags
+/// override the YAML file, and for `infer` and `embed` that overrides what the checkpoint holds.
+/// The result is the whole job, so that a rank needs to read neither.
+std::vector<Setting> load_settings(Options& options, JobConfig& config, std::vector<Setting> flags);
+
+/// Changes the settings for a checkpoint of GraphStorm's whose inference differs from Squall's.
+void keep_graphstorms_inference(Options& options, JobConfig& config,
+                                std::vector<Setting>& settings);
+
+/// Makes the path `metrics_link` lead to the job's metrics.
+void link_metrics(Options& options, JobConfig& config, std::vector<Setting>& settings);
+
+/// Copies into the plan those settings that the job's records show.
+void record_settings(const Options& options, std::span<const Setting> settings, Plan& plan);
+
+}  // namespace squall

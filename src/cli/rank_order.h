@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cluster/launch/launcher.h"
+#include "config/job_config.h"
+
+namespace squall {
+
+/// All that a launcher tells one of its ranks.
+struct RankOrder {
+  RankPlace place;
+  Command command = Command::kTrain;
+  /// The identity of the launcher's graph, which the rank's copy must have too.
+  std::string graph;
+  bool on_terminal = false;
+  std::vector<Setting> settings;
+};
+
+/// How a launcher starts its ranks. It is not for users.
+inline constexpr std::string_view kRankCommand = "__rank";
+
+/// The arguments after kRankCommand: each field as `name=value`, then `--`, and then each value of
+/// each setting in the same form.
+Words to_arguments(RankOrder order);
+RankOrder parse_rank_order(std::span<const std::string> arguments);
+
+}  // namespace squall

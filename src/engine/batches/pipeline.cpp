@@ -1,0 +1,81 @@
+#include "engine/batches/pipeline.h"
+
+#include "engine/fetch/directory.h"
+#include "engine/sampling/partial_sums.h"
+
+namespace squall {
+
+Pipeline::Pipeline(const Graph& graph, const HiddenEdges& hidden, Columns columns,
+                   const OwnedRows& rows)
+    : graph_(graph),
+      hidden_(hidden),
+      columns_(std::move(columns)),
+      rows_(rows),
+      inputs_(std::make_unique<InputStore>(graph, columns_.nodes, cache_, rows)) {
+  prefault_graph(graph, columns_.nodes);
+}
+
+Batch Pipeline::sample(Group& group, const BatchRecipe& recipe, Targets targets) const {
+  Batch batch{std::move(targets)};
+  batch.target_route = make_route(graph_, group, batch.targets.nodes, batch.targets.holder);
+  batch.seeds = merge_asked(batch.target_route);
+  batch.sample = sample_blocks(graph_, group, batch.seeds.nodes,
+                               {recipe.fanouts, recipe.first_stage, recipe.end_stage, recipe.key,
+                                hidden_, batch.targets.excluded, columns_.edges});
+  return batch;
+}
+
+void Pipeline::fetch(Group& group, const BatchRecipe& recipe, Batch& batch) const {
+  Sample& sample = batch.sample;
+  if (recipe.partial_sums) bag_remote_sources(graph_, holders(recipe), cache_, sample);
+  if (recipe.states == nullptr)
+    batch.features = inputs_->features(group, sample.inputs, sample.bags);
+  if (recipe.with_originals) batch.originals = find_original_ids(graph_, group, sample.inputs);
+  const OwnedRows& rows = recipe.states != nullptr ? *recipe.states : rows_;
+  batch.row_route = rows.route_to(group, sample.inputs, sample.bags);
+}
+
+/// By node type: which rank can sum its inputs.
+std::vector<Holder> Pipeline::holders(const BatchRecipe& recipe) const {
+  std::vector<Holder> holders;
+  for (size_t type = 0; type < columns_.nodes.size(); ++type) {
+    if (recipe.states != nullptr || rows_.widths()[type] > 0) {
+      holders.push_back(Holder::kOwner);
+    } else {
+      holders.push_back(columns_.nodes[type].empty() ? Holder::kSelf : mapped_holder(graph_));
+    }
+  }
+  return holders;
+}
+
+SampleSize Pipeline::measure(const Sample& sample) const {
+  SampleSize size;
+  if (!sample.blocks.empty()) size.first_layer_dests = sample.blocks.front().num_dests();
+  for (const Block& block : sample.blocks) {
+    size.edges += block.num_edges();
+    size.segments += block.num_dests();
+    for (const Segments& edges : block.relations) size.segments += edges.size();
+  }
+  for (int type = 0; type < std::ssize(sample.inputs); ++type) {
+    const Buffer<GlobalId>& nodes = sample.inputs[type];
+    size.inputs += std::ssize(nodes);
+    if (rows_.widths()[type] > 0) size.learnable_inputs += std::ssize(nodes);
+    if (columns_.nodes[type].empty() || graph_.layout().hosts == 1) continue;
+    for (const GlobalId node : nodes) {
+      size.remote_inputs += int{!graph_.is_local(type, node)};
+      size.cache_hits += int{cache_.holds(type, node)};
+    }
+  }
+  return size;
+}
+
+void Pipeline::fill_cache(Group& group, const CacheLimit& limit, int64_t steps_in_epoch,
+                          const InputsOfStep& inputs_of_step) {
+  cache_ = cache_hot_features(graph_, group, columns_.nodes, limit, steps_in_epoch, inputs_of_step);
+}
+
+void Pipeline::move_to(const Device& device, Residency residency) {
+  inputs_ = move_inputs(*inputs_, device, residency);
+}
+
+}  // namespace squall

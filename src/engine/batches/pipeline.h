@@ -1,0 +1,67 @@
+// The one path from targets to a batch. Training, evaluation, inference and the loaders all take
+// it.
+//
+// 1. Sample: send each target node to the rank that embeds it, and draw that rank's blocks.
+// 2. Fetch: get the inputs' features from the mapped partitions, the cache or other hosts, and work
+//    out the route to their learnable rows.
+// 3. Place: the InputStore leaves the fetched rows on the host, or copies them to a device.
+//
+// Making a batch reads nothing that training changes, and changes nothing itself. So any thread may
+// do it, ahead of time and on a group of its own, once the cache is filled and the device is
+// chosen.
+#pragma once
+
+#include "engine/batches/batch.h"
+#include "engine/batches/input_store.h"
+
+namespace squall {
+
+class Pipeline {
+ public:
+  /// The columns of the inputs, by node type and by relation.
+  struct Columns {
+    FeatureColumns nodes, edges;
+  };
+
+  /// The graph, the hidden edges and the learnable rows must outlive it.
+  Pipeline(const Graph& graph, const HiddenEdges& hidden, Columns columns, const OwnedRows& rows);
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+
+  /// Collective. Sets a batch's targets, its seeds and its sample.
+  Batch sample(Group& group, const BatchRecipe& recipe, Targets targets) const;
+  /// Collective. Completes a batch that has been sampled.
+  void fetch(Group& group, const BatchRecipe& recipe, Batch& batch) const;
+
+  /// Collective. Samples and then fetches.
+  Batch make(Group& group, const BatchRecipe& recipe, Targets targets) const {
+    Batch batch = sample(group, recipe, std::move(targets));
+    fetch(group, recipe, batch);
+    return batch;
+  }
+
+  /// Takes a sample that has not been fetched yet.
+  SampleSize measure(const Sample& sample) const;
+
+  /// Collective. Fills the cache of remote features, as `cache_hot_features` describes.
+  void fill_cache(Group& group, const CacheLimit& limit, int64_t steps_in_epoch,
+                  const InputsOfStep& inputs_of_step);
+
+  /// From now on, features and learnable rows are placed on the device.
+  void move_to(const Device& device, Residency residency);
+
+  const Columns& columns() const { return columns_; }
+  InputStore& inputs() const { return *inputs_; }
+
+ private:
+  std::vector<Holder> holders(const BatchRecipe& recipe) const;
+
+  const Graph& graph_;
+  const HiddenEdges& hidden_;
+  const Columns columns_;
+  const OwnedRows& rows_;
+  FeatureCache cache_;
+  std::unique_ptr<InputStore> inputs_;
+};
+
+}  // namespace squall

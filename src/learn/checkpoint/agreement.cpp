@@ -1,0 +1,160 @@
+#include "learn/checkpoint/agreement.h"
+
+#include <ranges>
+#include "base/text.h"
+#include "config/syntax.h"
+#include "learn/checkpoint/checkpoint_info.h"
+#include "learn/models/parameters.h"
+
+namespace squall {
+namespace fs = std::filesystem;
+namespace {
+
+/// The first use for which an option must be as it was in training.
+Use first_use(const std::string& option) {
+  const auto is_one_of = [&](const Words& names) { return std::ranges::count(names, option) > 0; };
+  if (is_one_of(
+          {"task", "target_ntype", "target_etype", "label_field", "multilabel", "class_loss_func"}))
+    return Use::kInfer;
+  return is_one_of({"gamma", "lp_embed_normalizer"}) ? Use::kEmbed : Use::kFineTune;
+}
+
+Words keys_of(const Json& json) {
+  Words keys;
+  for (const auto& item : json.items()) keys.push_back(item.key());
+  return keys;
+}
+
+std::string show(const Json& json) { return json.is_null() ? "absent" : json.dump(); }
+
+struct Comparison {
+  const Json &stored, &wanted;
+  Restoring restoring;
+  const fs::path& folder;
+
+  bool takes(ModelPart part) const { return has_part(restoring.parts, part); }
+
+  [[noreturn]] void refuse(const std::string& name, const Json& there, const Json& here) const {
+    reject(
+        "the checkpoint {} holds another model: {} is {} there, and {} with this config. Use the "
+        "model options that it was trained with, or leave that part out of restore_model_layers.",
+        folder.string(), name, show(there), show(here));
+  }
+
+  void relations() const {
+    const Json there = keys_of(stored.at("graph").at("relations")),
+               here = keys_of(wanted.at("graph").at("relations"));
+    if (there == here || (!takes(ModelPart::kGnn) && !takes(ModelPart::kDecoder))) return;
+    reject("the checkpoint {} was trained on the relations {}, and this graph has {}",
+           folder.string(), there.dump(), here.dump());
+  }
+
+  /// An option that only one side lists does not matter to the other's kind of model, and that
+  /// difference shows in another option or in the shapes.
+  void options_of_part(const Json& there, const Json& here, const std::string& whose) const {
+    for (const auto& item : there.items()) {
+      const std::string& option = item.key();
+      if (restoring.use >= first_use(option) && here.value(option, item.value()) != item.value())
+        refuse(option + whose, item.value(), here.at(option));
+    }
+  }
+
+  void options() const {
+    const Json &there = stored.at("model"), &here = wanted.at("model");
+    // The layers come first, because the kind of encoder decides what the other parts hold.
+    for (const auto& [name, part] : std::views::reverse(kEncoderParts)) {
+      if (takes(part)) options_of_part(there.at(name), here.at(name), "");
+    }
+    if (!takes(ModelPart::kDecoder)) return;
+    for (const auto& item : there.at("decoders").items()) {
+      options_of_part(item.value(), here.at("decoders").value(item.key(), Json::object()),
+                      item.key() == DecoderSpec().scope() ? "" : " of " + quote(item.key()));
+    }
+  }
+
+  void decoders() const {
+    const Json there = keys_of(stored.at("model").at("decoders")),
+               here = keys_of(wanted.at("model").at("decoders"));
+    if (there != here)
+      refuse("the list of decoders, from target_ntype or multi_task_learning,", there, here);
+  }
+
+  /// These show what no option does, such as a feature that is wider in this graph.
+  void shapes() const {
+    for (const Json* either : {&stored, &wanted}) {
+      for (const std::string& name : keys_of(either->at("parameters"))) {
+        const Json there = stored.at("parameters").value(name, Json()),
+                   here = wanted.at("parameters").value(name, Json());
+        if (there == here || !takes(part_of(name))) continue;
+        if (part_of(name) == ModelPart::kDecoder) decoders();
+        refuse(quote(name), there, here);
+      }
+    }
+  }
+
+  void transforms() const {
+    for (const auto& item : wanted.at("transforms").items()) {
+      if (stored.at("transforms").value(item.key(), item.value()) == item.value()) continue;
+      reject(
+          "the feature {} was transformed otherwise for the checkpoint {}, so its numbers would "
+          "mean something else. Construct this graph from the data_transform_new.json of the graph "
+          "that was trained on, or copy the transform from {} in the checkpoint.",
+          quote(item.key()), folder.string(), kCheckpointInfoFile);
+    }
+  }
+
+  /// The same ids in another order will do if the rows can be found by raw id. Whether they really
+  /// are the same shows when the rows are loaded.
+  void rows() const {
+    for (const auto& item : wanted.at("rows").items()) {
+      const Json there = stored.at("rows").value(item.key(), Json::object());
+      const auto agrees = [&](const char* key) {
+        return there.value(key, Json()) == item.value().at(key);
+      };
+      const bool any_order = restoring.use != Use::kResume && agrees("raw_ids");
+      if (agrees("count") && (agrees("ids_hash") || any_order)) continue;
+      reject(
+          "the checkpoint {} has learnable rows for other {} nodes than this graph's. Construct "
+          "the graph from the same ids{}.",
+          folder.string(), quote(item.key()), any_order ? "" : " in the same order");
+    }
+  }
+};
+
+}  // namespace
+
+Restoring restoring_of(const JobConfig& config) {
+  const ModelParts parts = parse_model_parts(config.restore_model_layers);
+  if (config.command == Command::kTrain) return {parts, Use::kFineTune};
+  return {parts, config.command == Command::kEmbed ? Use::kEmbed : Use::kInfer};
+}
+
+void check_agreement(const Json& stored, const Json& wanted, const Restoring& restoring,
+                     const fs::path& folder) {
+  const Comparison comparison{stored, wanted, restoring, folder};
+  comparison.relations();
+  comparison.options();
+  comparison.shapes();
+  if (comparison.takes(ModelPart::kNodeInput)) comparison.transforms();
+  if (comparison.takes(ModelPart::kRows)) comparison.rows();
+}
+
+void check_main_options(const Json& stored, const JobConfig& config, const fs::path& folder) {
+  Json encoder = {{"model_encoder_type", name_of(config.model_encoder_type, kEncoderNames)}};
+  if (config.layers() > 0) encoder["num_layers"] = config.layers();
+  if (config.hidden_size > 0) encoder["hidden_size"] = config.hidden_size;
+  Json decoder = {{"task", task_kind_names()[static_cast<size_t>(config.task)]}};
+  // Any other name may be a second spelling of the same type, which only the plan can tell.
+  const auto add_target = [&](const char* option, const Words& names, const char* types) {
+    if (!names.empty() && stored.at("graph").at(types).contains(names.front()))
+      decoder[option] = names.front();
+  };
+  add_target("target_ntype", config.target_ntype, "node_types");
+  add_target("target_etype", config.target_etype, "relations");
+  Json model = {{"decoders", {{DecoderSpec().scope(), decoder}}}};
+  for (const NamedPart& part : kEncoderParts) model[part.name] = encoder;
+  const Json wanted = {{"model", model}};
+  Comparison{stored, wanted, restoring_of(config), folder}.options();
+}
+
+}  // namespace squall
