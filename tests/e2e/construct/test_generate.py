@@ -3,6 +3,8 @@ import pyarrow.parquet as pq
 import pytest
 from program import Run, construct, squall
 
+STEPS = 10
+
 
 def test_tables_have_the_scaled_sizes_and_depend_only_on_the_seed(tmp_path):
     for name, seed in (("first", 0), ("again", 0), ("other", 1)):
@@ -27,5 +29,11 @@ def test_tables_have_the_scaled_sizes_and_depend_only_on_the_seed(tmp_path):
 def test_each_config_trains_on_its_graph(config, scale, tmp_path):
     squall("generate", config.split("_")[0], tmp_path, scale=scale)
     graph = construct(tmp_path / "graph.json", tmp_path / "graph", add_reverse_edges=True)
-    run = Run("train", cf=tmp_path / f"{config}.yaml", part_config=graph, max_steps=4)
-    assert run.losses[-1] < run.losses[0]
+    job = {"cf": tmp_path / f"{config}.yaml", "part_config": graph, "no_validation": True}
+    job |= {"num_epochs": STEPS, "max_steps": STEPS}
+    # Batches differ in their losses, so the last may be below the first by chance. The same batches
+    # under a model that cannot move show what the loss would be without learning.
+    learning = Run("train", **job)
+    frozen = Run("train", lr=1e-12, sparse_optimizer_lr=1e-12, **job)
+    assert learning.losses[0] == frozen.losses[0]
+    assert sum(learning.losses[-3:]) < 0.8 * sum(frozen.losses[-3:])
