@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from accuracy import compare_accuracy, run_examples
+from builds import compare_builds
 from cluster import compare_on_two_hosts, compare_start_up
 from construction import compare_construction, compare_partitioners, show_scaling
 from engines import PEERS
@@ -22,6 +23,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--shrink", type=float, default=1, help="divide each graph's size by this")
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build" / "bench", help="for tables and graphs"
+    )
+    parser.add_argument(
+        "--beside",
+        nargs="+",
+        type=Path,
+        metavar="PROGRAM",
+        help="instead, time steps and compare losses beside other builds of squall",
     )
     parser.add_argument(
         "--start-up", action="store_true", help="time launch to first step on two hosts instead"
@@ -75,7 +83,9 @@ def main() -> None:
     def trial(name: str) -> Trial:
         return prepare(WORKLOADS[name], folder, *sizes)
 
-    if arguments.start_up:
+    if arguments.beside:
+        compare_builds(map(trial, arguments.workloads), arguments.beside)
+    elif arguments.start_up:
         compare_start_up(trial("mag_nc"))
     elif arguments.two_hosts or arguments.loaders:
         (compare_loaders if arguments.loaders else compare_on_two_hosts)(
