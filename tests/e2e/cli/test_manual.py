@@ -10,7 +10,8 @@ import pytest
 from ogb_sets import OgbSet
 from program import ROOT, SQUALL, read_results
 
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+FILES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
+PAGES = {page.name: page for page in [*FILES, *sorted((ROOT / "docs").glob("*.md"))]}
 # These build or install. test_install.py, test_devices.py and the demo's test run them.
 ELSEWHERE = ("./dev ", "micromamba ")
 
@@ -62,6 +63,14 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
             ]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_source_files_that_a_page_names_exist(page):
+    for name in re.findall(
+        r"`((?:src|tests|bench|include|tools)/[\w./-]+)`", PAGES[page].read_text()
+    ):
+        assert (ROOT / name).exists(), name
 
 
 def test_the_demo_shows_a_bar_on_a_terminal_and_learns():
