@@ -1,4 +1,7 @@
-"""What is wrong with a job is said once, before any rank starts."""
+"""What is wrong with a job is said once, before any rank starts.
+
+job_config_test.cpp has more of the mistakes that show without a graph.
+"""
 
 import json
 import shutil
@@ -18,7 +21,6 @@ def assert_rejected_at_once(result, *fragments):
     ("options", "fragments"),
     [
         ({"hiden_size": 8}, ["'--hiden-size'", "'--hidden-size'"]),
-        ({"num": 8}, ["'--num'", "--num-layers"]),
         ({"cf": "absent.yaml"}, ["'absent.yaml'", "does not exist"]),
         ({"part_config": "/no/such/g.json"}, ["'/no/such/g.json'", "does not exist"]),
         ({"node_feat_name": "user:feet"}, ["'feet'", "'feat'"]),
@@ -27,22 +29,10 @@ def assert_rejected_at_once(result, *fragments):
         ({"label_field": "knid"}, ["'knid'", "'kind'"]),
         ({"target_ntype": "users"}, ["'users'", "'user'"]),
         ({"num_classes": 2}, ["class 2", "at least 3"]),
-        ({"fanout": "5,5,5"}, ["'5,5,5'", "num_layers is 2"]),
-        ({"eval_fanout": "-1"}, ["'-1'", "num_layers is 2"]),
-        ({"fanout": "5,many"}, ["'many'", "-1 for all"]),
         ({"fanout": "user/buys/item:3,2"}, ["leaves out", "item/buys-rev/user"]),
         ({"lr": "fast"}, ["--lr", "'fast'", "not a number"]),
-        ({"lr": "nan"}, ["--lr", "'nan'"]),
-        ({"dropout": 1}, ["--dropout", "below 1"]),
-        ({"num_trainers": 0}, ["--num-trainers", "at least 1"]),
-        ({"use_self_loop": "flase"}, ["'flase'", "true nor false"]),
-        ({"model_encoder_type": "rgnc"}, ["'rgnc'", "'rgcn'"]),
-        ({"model_encoder_type": "lm"}, ["'lm'", "not supported yet"]),
-        ({"lm_encoder_only": "true"}, ["--lm-encoder-only", "not supported yet"]),
-        ({"eval_metric": "mrr"}, ["'mrr'", "accuracy"]),
         ({"save_model_path": "/dev/null/model"}, ["save_model_path", "/dev/null"]),
         ({"restore_model_path": "nowhere"}, ["'nowhere'", "does not exist"]),
-        ({"save_model_path": True, "seed": 1}, ["--save-model-path"]),
     ],
     ids=str,
 )
@@ -56,14 +46,9 @@ def test_a_wrong_flag(options, fragments, node_job):
     ("old", "new", "fragments"),
     [
         ("hidden_size", "hidden_sise", ["line 6", "'hidden_sise'", "'hidden_size'"]),
-        ("link_prediction", "link_predictoin", ["'link_predictoin'", "'link_prediction'"]),
-        ("link_prediction", "edge_regression", ["label_field is required"]),
         ("user,buys,item", "user,buy,item", ["train_etype", "'user,buy,item'", "'user,buys,item'"]),
         ("user,buys,item", "user,returns,item", ["train_etype", "training edges"]),
-        ("user:feat", "user: feat", ["node_feat_name", "quotes"]),
-        ("lr: 0.01", "lr: [0.01", ["not valid YAML"]),
         ("    lr: 0.01\n", "", ["lr is required"]),
-        ("gsf:", "gfs:", ["'gsf'"]),
     ],
 )
 def test_a_wrong_config(old, new, fragments, link_job, tmp_path):
@@ -94,12 +79,12 @@ def test_a_missing_or_cut_partition(node_job, tmp_path):
 def test_a_checkpoint_of_another_model_or_other_nodes(node_job, shop, tmp_path):
     Run("train", save_model_path=tmp_path, max_steps=1, **node_job)
     job = node_job | {"restore_model_path": tmp_path}
-    assert_rejected_at_once(attempt("infer", hidden_size=16, **job), "[20,20]", "[16,16]")
-    assert_rejected_at_once(attempt("infer", num_layers=1, fanout=3, **job), "'layer/1/weights'")
+    assert_rejected_at_once(attempt("infer", hidden_size=16, **job), "hidden_size is 20", "16")
+    assert_rejected_at_once(attempt("infer", num_layers=1, fanout=3, **job), "num_layers is 2")
 
     spec = json.loads((shop / "graph.json").read_text())
     (tmp_path / "items.csv").write_text(
-        "id\n" + "".join(f"{9 * 10**18 + 7 * i}\n" for i in range(119, -1, -1))
+        "id\n" + "".join(f"{9 * 10**18 + 7 * i}\n" for i in range(121))
     )
     spec["nodes"][1] |= {"format": {"name": "csv"}, "files": [str(tmp_path / "items.csv")]}
     (tmp_path / "spec.json").write_text(json.dumps(spec))

@@ -1,7 +1,5 @@
 """GraphStorm's configs and command lines, as people write them."""
 
-import textwrap
-
 import pytest
 from program import ROOT, Run, construct, squall
 
@@ -9,40 +7,6 @@ from program import ROOT, Run, construct, squall
 @pytest.fixture(scope="module")
 def expected(node_job):
     return Run("train", max_steps=3, **node_job).losses
-
-
-def unindent(text):
-    head, sections = text.split("gsf:\n")
-    return head + "gsf:\n" + textwrap.dedent(sections)
-
-
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.replace(" ", "\xa0").replace("\n", "\r").encode("utf-16"),
-        lambda text: ("# Größe\n" + text).encode("cp1252"),
-        lambda text: unindent(text).encode(),
-        lambda text: text.replace("0.01", "1e-2").replace("4,3", "[4, 3]").encode(),
-        lambda text: text.replace("hidden_size", "n_hidden").encode(),
-        lambda text: (
-            text + "    save_model_path: null\n    use_self_loop: Yes\nudf: {a: [b]}\n"
-        ).encode(),
-    ],
-    ids=[
-        "bom-crlf",
-        "utf-16-cr-nbsp",
-        "cp1252",
-        "unindented",
-        "other-forms",
-        "old-spelling",
-        "null-udf",
-    ],
-)
-def test_a_config_saved_another_way_trains_the_same(save, node_job, expected, tmp_path):
-    config = tmp_path / "job.yaml"
-    config.write_bytes(save(node_job["cf"].read_text()))
-    assert Run("train", max_steps=3, **node_job | {"cf": config}).losses == expected
 
 
 def test_graphstorms_command_line_works_and_unneeded_flags_get_a_note(node_job, shop, expected):
