@@ -39,7 +39,7 @@ def _job(command: str, part_config: PathName, options: dict[str, object]) -> Res
     with tempfile.TemporaryDirectory(prefix=".squall-", dir=parent) as folder:
         link = Path(folder) / "metrics.jsonl"
         given = {key: value for key, value in options.items() if key != "cf" or value is not None}
-        run(command, given | {"part_config": part_config, "metrics_link": link})
+        run(command, given | {"part_config": part_config, "symlink_metrics": link})
         file = link.resolve()
         events = list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
     if not events and not options.get("dry_run"):

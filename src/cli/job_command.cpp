@@ -69,8 +69,11 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
   keep_graphstorms_inference(options, config, settings);
   link_metrics(options, config, settings);
   std::optional<Plan> plan;
-  if (!config.part_config.empty()) check_files(plan.emplace(make_plan(config)), cluster.is_here());
-  if (plan) record_settings(options, settings, *plan);
+  if (!config.part_config.empty()) {
+    check_files(plan.emplace(make_plan(config)), cluster.is_here());
+    withhold_doubtful_scores(options, config, settings, *plan);
+    record_settings(options, settings, *plan);
+  }
   options.log_remarks();
   for (const std::string& warning : plan ? plan->warnings : Words()) log_warning("{}", warning);
   if (plan && !config.dry_run) return start_ranks(*plan, cluster, settings);

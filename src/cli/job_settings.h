@@ -15,7 +15,12 @@ std::vector<Setting> load_settings(Options& options, JobConfig& config, std::vec
 void keep_graphstorms_inference(Options& options, JobConfig& config,
                                 std::vector<Setting>& settings);
 
-/// Makes the path `metrics_link` lead to the job's metrics.
+/// Turns evaluation off, and plans again, if `infer` has the checkpoint's nodes in another order.
+/// Splits are drawn by the order of rows, so the test split may then hold what was trained on.
+void withhold_doubtful_scores(Options& options, JobConfig& config, std::vector<Setting>& settings,
+                              Plan& plan);
+
+/// Makes the path `symlink_metrics` lead to the job's metrics.
 void link_metrics(Options& options, JobConfig& config, std::vector<Setting>& settings);
 
 /// Copies into the plan those settings that the job's records show.

@@ -187,7 +187,7 @@ void declare_files(Options& options, JobConfig& config) {
       "`tensorboard_task_tracker:FOLDER` writes TensorBoard's event files. The default only logs.");
   options.add("metrics_file", config.metrics_file, "Where losses and metrics go, as JSON Lines.");
   options
-      .add("metrics_link", config.metrics_link,
+      .add("symlink_metrics", config.symlink_metrics,
            "For a program that starts the job: a new path at which it finds the metrics. That is a "
            "link to `metrics_file` or, without one, the file itself.")
       .flag_only = true;

@@ -94,7 +94,7 @@ struct JobConfig : TaskConfig {
   bool do_nid_remap = true;
   bool preserve_input = false;
   Path metrics_file;
-  Path metrics_link;
+  Path symlink_metrics;
   std::string task_tracker = "sagemaker_task_tracker";
   LogLevel logging_level = LogLevel::kInfo;
   Path logging_file;

@@ -8,6 +8,8 @@
 
 namespace squall {
 
+/// Code compares these by range, so a new kind goes into its group: first those for typed graphs,
+/// then those for homogeneous ones, and last those that pass no messages.
 enum class EncoderKind : uint8_t { kRgcn, kRgat, kHgt, kSage, kGat, kGatV2, kMlp, kLearnable };
 inline constexpr std::array<std::string_view, 8> kEncoderNames = {
     "rgcn", "rgat", "hgt", "sage", "gat", "gatv2", "mlp", "learnable_embed"};

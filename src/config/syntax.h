@@ -52,6 +52,7 @@ struct Metric {
     kRmse,
     kMse,
     kMae,
+    // These rank links.
     kMrr,
     kHits,
     kAmri

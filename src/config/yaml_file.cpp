@@ -150,8 +150,8 @@ std::vector<Setting> read_yaml_config(Options& options, const std::filesystem::p
 
 std::vector<Setting> recorded_settings(const Options& options, std::span<const Setting> settings) {
   // A job that is given these must not take over the run's own records.
-  const Words left_out = {"cf",           "resume",       "metrics_file",
-                          "metrics_link", "logging_file", "task_tracker"};
+  const Words left_out = {"cf",           "resume",      "metrics_file", "symlink_metrics",
+                          "logging_file", "task_tracker"};
   std::vector<Setting> recorded;
   for (const Setting& setting : effective_settings(settings)) {
     if (std::ranges::count(left_out, setting.name) > 0) continue;

@@ -16,7 +16,8 @@ Use first_use(const std::string& option) {
   if (is_one_of(
           {"task", "target_ntype", "target_etype", "label_field", "multilabel", "class_loss_func"}))
     return Use::kInfer;
-  return is_one_of({"gamma", "lp_embed_normalizer"}) ? Use::kEmbed : Use::kFineTune;
+  return is_one_of({"gamma", "lp_embed_normalizer", "remove_target_edge_type"}) ? Use::kEmbed
+                                                                                : Use::kFineTune;
 }
 
 Words keys_of(const Json& json) {
@@ -37,8 +38,9 @@ struct Comparison {
   [[noreturn]] void refuse(const std::string& name, const Json& there, const Json& here) const {
     reject(
         "the checkpoint {} holds another model: {} is {} there, and {} with this config. Use the "
-        "model options that it was trained with, or leave that part out of restore_model_layers.",
-        folder.string(), name, show(there), show(here));
+        "model options that it was trained with{}.",
+        folder.string(), name, show(there), show(here),
+        restoring.use < Use::kInfer ? ", or leave that part out of restore_model_layers" : "");
   }
 
   void relations() const {
@@ -51,24 +53,25 @@ struct Comparison {
 
   /// An option that only one side lists does not matter to the other's kind of model, and that
   /// difference shows in another option or in the shapes.
-  void options_of_part(const Json& there, const Json& here, const std::string& whose) const {
+  void options_of_part(const Json& there, const Json& here, const std::string& whose,
+                       Use use) const {
     for (const auto& item : there.items()) {
       const std::string& option = item.key();
-      if (restoring.use >= first_use(option) && here.value(option, item.value()) != item.value())
+      if (use >= first_use(option) && here.value(option, item.value()) != item.value())
         refuse(option + whose, item.value(), here.at(option));
     }
   }
 
-  void options() const {
+  void options(Use use) const {
     const Json &there = stored.at("model"), &here = wanted.at("model");
     // The layers come first, because the kind of encoder decides what the other parts hold.
     for (const auto& [name, part] : std::views::reverse(kEncoderParts)) {
-      if (takes(part)) options_of_part(there.at(name), here.at(name), "");
+      if (takes(part)) options_of_part(there.at(name), here.at(name), "", use);
     }
     if (!takes(ModelPart::kDecoder)) return;
     for (const auto& item : there.at("decoders").items()) {
       options_of_part(item.value(), here.at("decoders").value(item.key(), Json::object()),
-                      item.key() == DecoderSpec().scope() ? "" : " of " + quote(item.key()));
+                      item.key() == DecoderSpec().scope() ? "" : " of " + quote(item.key()), use);
     }
   }
 
@@ -86,7 +89,11 @@ struct Comparison {
         const Json there = stored.at("parameters").value(name, Json()),
                    here = wanted.at("parameters").value(name, Json());
         if (there == here || !takes(part_of(name))) continue;
-        if (part_of(name) == ModelPart::kDecoder) decoders();
+        if (part_of(name) == ModelPart::kDecoder) {
+          // Another task may be allowed in itself, and still be why the shapes differ.
+          options(Use::kInfer);
+          decoders();
+        }
         refuse(quote(name), there, here);
       }
     }
@@ -119,6 +126,24 @@ struct Comparison {
           folder.string(), quote(item.key()), any_order ? "" : " in the same order");
     }
   }
+
+  /// The graph's name and identity may differ, since those change with its partitions.
+  void whole_graph() const {
+    for (const char* types : {"node_types", "relations"}) {
+      for (const auto& type : stored.at("graph").at(types).items()) {
+        const Json here = wanted.at("graph").at(types).value(type.key(), Json::object());
+        for (const auto& fact : type.value().items()) {
+          if (here.value(fact.key(), Json()) == fact.value()) continue;
+          reject(
+              "the checkpoint {} was trained on another graph: {} has the {} {} there, and {} "
+              "here. Resume on its own graph, or start a new run from its weights with "
+              "restore_model_path.",
+              folder.string(), quote(type.key()), fact.key(), fact.value().dump(),
+              show(here.value(fact.key(), Json())));
+        }
+      }
+    }
+  }
 };
 
 }  // namespace
@@ -133,10 +158,11 @@ void check_agreement(const Json& stored, const Json& wanted, const Restoring& re
                      const fs::path& folder) {
   const Comparison comparison{stored, wanted, restoring, folder};
   comparison.relations();
-  comparison.options();
+  comparison.options(restoring.use);
   comparison.shapes();
-  if (comparison.takes(ModelPart::kNodeInput)) comparison.transforms();
+  comparison.transforms();
   if (comparison.takes(ModelPart::kRows)) comparison.rows();
+  if (restoring.use == Use::kResume) comparison.whole_graph();
 }
 
 void check_main_options(const Json& stored, const JobConfig& config, const fs::path& folder) {
@@ -152,9 +178,23 @@ void check_main_options(const Json& stored, const JobConfig& config, const fs::p
   add_target("target_ntype", config.target_ntype, "node_types");
   add_target("target_etype", config.target_etype, "relations");
   Json model = {{"decoders", {{DecoderSpec().scope(), decoder}}}};
+  for (const std::string& scope : keys_of(stored.at("model").at("decoders"))) {
+    if (config.task != TaskKind::kMultiTask) model["decoders"][scope]["task"] = decoder["task"];
+  }
   for (const NamedPart& part : kEncoderParts) model[part.name] = encoder;
   const Json wanted = {{"model", model}};
-  Comparison{stored, wanted, restoring_of(config), folder}.options();
+  const Restoring restoring = restoring_of(config);
+  Comparison{stored, wanted, restoring, folder}.options(restoring.use);
+}
+
+bool has_same_ids(const Json& stored, const NodeType& type) {
+  const Json there = stored.at("graph").at("node_types").value(type.name, Json::object());
+  return there.is_object() && there.value("ids_hash", Json()) == type.ids_hash;
+}
+
+bool has_rows_in_another_order(const Json& stored, const NodeType& type) {
+  const Json& rows = stored.at("rows");
+  return rows.contains(type.name) && rows.at(type.name).value("ids_hash", Json()) != type.ids_hash;
 }
 
 }  // namespace squall

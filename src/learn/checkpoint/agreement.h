@@ -14,7 +14,7 @@ enum class Use : uint8_t {
   kFineTune,
   kEmbed,
   kInfer,
-  /// Its own run goes on, and so needs the same nodes in the same order.
+  /// Its own run goes on, and so needs the graph that it was trained on.
   kResume
 };
 
@@ -36,5 +36,11 @@ void check_agreement(const Json& stored, const Json& wanted, const Restoring& re
 /// the error would be about an option that the user never gave.
 void check_main_options(const Json& stored, const JobConfig& config,
                         const std::filesystem::path& folder);
+
+/// Whether the graph that was trained on had this type's ids, in the same order.
+bool has_same_ids(const Json& stored, const NodeType& type);
+
+/// Whether the checkpoint has learnable rows for the type, and they must be found by raw id.
+bool has_rows_in_another_order(const Json& stored, const NodeType& type);
 
 }  // namespace squall

@@ -66,8 +66,7 @@ void load_dense(const fs::path& folder, const Learned& learned, const ModelParts
 void load_type(const fs::path& folder, const CheckpointInfo& info, Group& group,
                const TypeRows& rows) {
   const NodeType& type = rows.graph.schema().node_types[rows.type];
-  const bool same_order =
-      info.record.at("rows").at(type.name).value("ids_hash", Json()) == type.ids_hash;
+  const bool same_order = !has_rows_in_another_order(info.record, type);
   const int64_t own_missing = load_rows(
       {folder, info.row_files, type.name, same_order ? RowKey::kOriginalId : RowKey::kRawId}, rows);
   if (same_order) return;
@@ -101,7 +100,7 @@ void save_checkpoint(const fs::path& folder, const Graph& graph, Group& group,
 CheckpointInfo check_checkpoint(const fs::path& folder, const Manifest& manifest,
                                 const ModelSpec& spec, const Restoring& restoring) {
   CheckpointInfo info = read_checkpoint_info(folder);
-  check_agreement(info.record, describe_model(manifest, spec), restoring, folder);
+  check_agreement(info.record, describe_model(manifest, spec, restoring.parts), restoring, folder);
   require_file(dense_file(folder), "the checkpoint file");
   for (int i = 0; i < info.row_files; ++i)
     require_file(rows_file(folder, i), "the checkpoint file");

@@ -125,6 +125,11 @@ Json describe_spec(const Schema& schema, const ModelSpec& spec) {
     Json& keys = json["decoders"][decoder.scope()] = Json::object();
     for (const auto& [option, value] : decoder.purpose) keys[option] = value;
     keys.update(describe_decoder(decoder));
+    if (!decoder.relation) continue;
+    keys["remove_target_edge_type"] = decoder.relation_removed;
+    if (!decoder.features.empty())
+      keys["decoder_edge_feat"] =
+          name_columns(schema.relations[*decoder.relation], decoder.features);
   }
   return json;
 }
@@ -149,29 +154,36 @@ Json describe_graph(const Manifest& manifest) {
   return json;
 }
 
-Json describe_transforms(const Schema& schema, const ModelSpec& spec) {
+Json describe_transforms(const Schema& schema, const ModelSpec& spec, const ModelParts& parts) {
   Json json = Json::object();
-  const auto add = [&](const ItemType& type, const std::vector<int>& columns) {
+  const auto add = [&](ModelPart reader, const ItemType& type, const std::vector<int>& columns) {
+    if (!has_part(parts, reader)) return;
     for (const int index : columns) {
       const ColumnInfo& column = type.columns[index];
       json[type.name + ":" + column.name] =
           column.transform.empty() ? Json() : Json::parse(column.transform);
     }
   };
-  for (int r = 0; r < schema.num_relations(); ++r) add(schema.relations[r], spec.edge_features[r]);
-  for (int t = 0; t < schema.num_node_types(); ++t) add(schema.node_types[t], spec.features[t]);
+  for (int r = 0; r < schema.num_relations(); ++r)
+    add(ModelPart::kEdgeInput, schema.relations[r], spec.edge_features[r]);
+  for (int t = 0; t < schema.num_node_types(); ++t)
+    add(ModelPart::kNodeInput, schema.node_types[t], spec.features[t]);
+  for (const DecoderSpec& decoder : spec.decoders) {
+    if (decoder.relation)
+      add(ModelPart::kDecoder, schema.relations[*decoder.relation], decoder.features);
+  }
   return json;
 }
 
 }  // namespace
 
-Json describe_model(const Manifest& manifest, const ModelSpec& spec) {
+Json describe_model(const Manifest& manifest, const ModelSpec& spec, const ModelParts& parts) {
   const Schema& schema = manifest.schema;
   Json json = {{"model", describe_spec(schema, spec)},
                {"graph", describe_graph(manifest)},
                {"parameters", Json::object()},
                {"rows", Json::object()},
-               {"transforms", describe_transforms(schema, spec)}};
+               {"transforms", describe_transforms(schema, spec, parts)}};
   for (const ParameterSpec& parameter : parameter_specs(schema, spec))
     json["parameters"][parameter.name] = parameter.shape;
   for (int t = 0; t < schema.num_node_types(); ++t) {

@@ -22,8 +22,10 @@ inline constexpr std::array<NamedPart, 4> kEncoderParts = {{{"dense_embed", Mode
                                                             {"edge_embed", ModelPart::kEdgeInput},
                                                             {"gnn", ModelPart::kGnn}}};
 
-/// The fields `model`, `parameters`, `rows`, `transforms` and `graph` of checkpoint.json.
-Json describe_model(const Manifest& manifest, const ModelSpec& spec);
+/// The fields `model`, `parameters`, `rows`, `transforms` and `graph` of checkpoint.json. The
+/// transforms are those of the features that the `parts` read.
+Json describe_model(const Manifest& manifest, const ModelSpec& spec,
+                    const ModelParts& parts = kWholeModel);
 
 /// One of the spec's values, as the words that would set its option.
 std::vector<std::string> to_words(const Json& value);

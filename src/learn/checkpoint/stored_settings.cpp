@@ -28,8 +28,9 @@ std::vector<Setting> settings_to_store(std::span<const Setting> settings) {
 std::vector<Setting> stored_settings(const CheckpointInfo& info, const fs::path& folder,
                                      std::span<const Setting> given, const ModelParts& parts) {
   const Words task = words_of(given, "task");
-  const bool is_complete = !task.empty() && !words_of(given, "model_encoder_type").empty() &&
-                           !words_of(given, "hidden_size").empty();
+  const auto has = [&](std::string_view name) { return !words_of(given, name).empty(); };
+  const bool is_complete =
+      has("task") && (has("cf") || (has("model_encoder_type") && has("hidden_size")));
   if (info.config.empty() && task.empty()) {
     reject(
         "--cf is required: the checkpoint {} is of format 1, which does not hold its config. Give "
@@ -63,6 +64,11 @@ std::vector<Setting> stored_settings(const CheckpointInfo& info, const fs::path&
     add(decoder);
   }
   if (is_same_task && !is_complete) std::ranges::copy(info.config, std::back_inserter(settings));
+  // These are two ways to choose the candidates, and the user's way wins.
+  std::erase_if(settings, [&](const Setting& setting) {
+    return (setting.name == "eval_etypes_negative_dstnode" && has("eval_negative_sampler")) ||
+           (setting.name == "eval_negative_sampler" && has("eval_etypes_negative_dstnode"));
+  });
   return settings;
 }
 

@@ -14,8 +14,8 @@ std::vector<Setting> settings_to_store(std::span<const Setting> settings);
 /// to override.
 ///
 /// The spec of the restored `parts` always counts. The rest of the run's config, such as its
-/// metrics and `eval_fanout`, counts only if the given settings are no config of their own: that
-/// is, if they lack one of `task`, `model_encoder_type` and `hidden_size`.
+/// metrics and `eval_fanout`, counts only if the given settings are no config of their own. They
+/// are one if they name a `task`, and either a `cf` or both `model_encoder_type` and `hidden_size`.
 std::vector<Setting> stored_settings(const CheckpointInfo& info,
                                      const std::filesystem::path& folder,
                                      std::span<const Setting> given, const ModelParts& parts);

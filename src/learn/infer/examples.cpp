@@ -65,7 +65,7 @@ OwnExamples own_examples(const Graph& graph, const TaskPlan& task, std::vector<I
         on_nodes ? static_cast<const ItemPart&>(graph.partitions()[partition].nodes[target])
                  : graph.partitions()[partition].edges[target];
     examples.ids.push_back(OriginalId{part.original[row]});
-    read_floats(part, task.feature_columns, row, examples.features.row(i));
+    read_floats(part, task.decoder.features, row, examples.features.row(i));
     read_floats(part, label_columns, row, examples.labels.row(i));
     check_label(graph, task, items[i],
                 {examples.labels.row(i), static_cast<size_t>(examples.labels.width)});

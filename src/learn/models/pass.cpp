@@ -48,6 +48,7 @@ at::Tensor Pass::norm(const std::string& name, Norm kind, const at::Tensor& x) c
   const bool learns = key && x.size(0) > 1;
   at::Tensor normed = at::batch_norm(x, own["weight"], own["bias"], new_mean, new_variance, learns,
                                      kMomentum, kEpsilon, false);
+  if (!learns) return normed;
   const at::NoGradGuard no_gradients;
   // The running statistics are not changed here. Their change is added to their gradients, and is
   // applied when the model is updated.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -49,12 +50,17 @@ struct DecoderSpec {
   bool regression = false, bias = true;
   int64_t bases = 0, ffn_layers = 0, feature_width = 0;
   Norm norm = Norm::kNone;
+  /// These three are for labels on edges: their relation, whether it carries no messages, and the
+  /// columns that the decoder reads.
+  std::optional<int> relation;
+  bool relation_removed = false;
+  std::vector<int> features;
   /// These two are for links.
   double margin = 0;
   bool unit_length = false;
   LossSpec loss;
-  /// What it predicts, and from which of the edge's own features: the options that say so, such as
-  /// `task` and `label_field`, with their values. A checkpoint records them.
+  /// The options that say what it predicts, such as `task` and `label_field`, with their values. A
+  /// checkpoint records them.
   std::vector<std::pair<std::string, std::string>> purpose;
 
   bool has_relation_rows() const { return kind > DecoderKind::kDotProduct; }

@@ -99,10 +99,6 @@ std::vector<std::pair<std::string, std::string>> purpose_of(const TaskPlan& task
   purpose.emplace_back(config.on_nodes() ? "target_ntype" : "target_etype", type.name);
   if (!config.reconstructs() && !config.label_field.empty())
     purpose.emplace_back("label_field", config.label_field);
-  Words features;
-  for (const int column : task.feature_columns) features.push_back(type.columns[column].name);
-  if (!features.empty())
-    purpose.emplace_back("decoder_edge_feat", type.name + ":" + join(features, ","));
   return purpose;
 }
 

@@ -40,7 +40,6 @@ struct TaskPlan {
   int target = 0;
   /// Unset if the job needs no labels.
   std::optional<int> label_column;
-  std::vector<int> feature_columns;
 
   /// These are for links. The columns are indexed by relation.
   std::vector<int> train_relations, eval_relations;

@@ -74,6 +74,8 @@ void plan_edge_decoder(const Plan& plan, TaskPlan& task) {
   spec.bases = config.num_decoder_basis;
   spec.ffn_layers = config.num_ffn_layers_in_decoder;
   spec.norm = config.decoder_norm;
+  spec.relation = task.target;
+  spec.relation_removed = config.remove_target_edge_type;
   if (spec.kind != DecoderKind::kMlpWithFeatures) return;
   const Relation& relation = schema.relations[task.target];
   const std::vector<Words> names =
@@ -81,10 +83,10 @@ void plan_edge_decoder(const Plan& plan, TaskPlan& task) {
   if (names[task.target].empty())
     reject("decoder_edge_feat names no feature of {}", quote(relation.name));
   for (const std::string& name : names[task.target]) {
-    task.feature_columns.push_back(
+    spec.features.push_back(
         find_column(relation, name, {kFeature}, "feature", "decoder_edge_feat"));
   }
-  spec.feature_width = feature_width(relation, task.feature_columns);
+  spec.feature_width = feature_width(relation, spec.features);
 }
 
 void remove_targets(Plan& plan, TaskPlan& task) {

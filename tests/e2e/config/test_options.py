@@ -211,7 +211,7 @@ ELSEWHERE = {
         "needs a device: test_devices.py",
     ),
     "kernels": "both give the same result, as models_test.cpp checks",
-    "metrics_link": "changes no result: test_checkpoints.py",
+    "symlink_metrics": "changes no result: test_checkpoints.py",
     "scratch_path": "its files have no names; test_bad_input.py has it rejected",
     "inference": "needs a checkpoint: test_graphstorm_models.py",
     "resume": "needs a checkpoint: test_resuming.py",

@@ -1,6 +1,6 @@
 """Every task and model gives on a device what it gives on the CPU.
 
-The simulated device runs the same code as a GPU does, but for src/backends. Where there is a GPU
+The simulated device runs the same code as a GPU does, but for engine/backends. Where there is a GPU
 and a build for it, the same tests run there too.
 """
 
@@ -187,7 +187,8 @@ def test_the_cuda_sources_compile_for_each_architecture(source, tmp_path):
     architectures = ("75", "80", "86", "89", "90")
     targets = [f"--generate-code=arch=compute_{one},code=sm_{one}" for one in architectures]
     flags = ["-std=c++17", "--expt-relaxed-constexpr", "--Werror=all-warnings", "--resource-usage"]
-    files = ["-I", ROOT / "src", "-c", ROOT / "src" / "backends" / source, "-o", tmp_path / "out.o"]
+    path = ROOT / "src" / "engine" / "backends" / source
+    files = ["-I", ROOT / "src", "-c", path, "-o", tmp_path / "out.o"]
     result = subprocess.run(
         ["nvcc", *targets, *flags, *files], capture_output=True, text=True, check=False
     )

@@ -85,6 +85,41 @@ def test_a_whole_config_takes_only_the_model_from_the_checkpoint(trained, node_j
     with pytest.raises(AssertionError):
         assert_same_results(with_config, predictions("alone"))
 
+    shorter = tmp_path / "shorter.yaml"
+    shorter.write_text(node_job["cf"].read_text().replace("hidden_size: 20", ""))
+    assert_same_results(predictions("shorter", cf=shorter), with_config, tolerance=0)
+
+
+def test_another_task_is_named_as_the_cause(trained, market, tmp_path):
+    embedding = attempt("embed", task="link_prediction", save_embed_path=tmp_path, **trained)
+    assert_rejected(embedding, ": task is ", "restore_model_layers")
+    squall("train", save_model_path=tmp_path, max_steps=1, **market.job("several"))
+    several = {"restore_model_path": tmp_path, "part_config": market.graph}
+    assert_rejected(attempt("infer", task="node_classification", **several), ": task of ")
+
+
+def test_a_flag_replaces_the_stored_choice_of_candidates(market, tmp_path):
+    job = market.job("links", max_steps=1)
+    squall("train", save_model_path=tmp_path, eval_etypes_negative_dstnode="not", **job)
+    given = {"restore_model_path": tmp_path, "eval_negative_sampler": "filtered"}
+    alone = Run("infer", part_config=market.graph, **given)
+    assert alone.done["test"] == Run("infer", **job, **given).done["test"]
+
+
+def test_a_decoders_own_features_need_their_transforms(market, tmp_path):
+    task, options = JOBS["edge-features"]
+    job = market.job(task, max_steps=1, **options)
+    squall("train", save_model_path=tmp_path, **job)
+    (folder,) = tmp_path.glob("epoch-*")
+
+    def scale_the_edge_feature(info):
+        (name,) = [name for name in info["transforms"] if "," in name]
+        info["transforms"][name] = {"name": "max_min_norm"}
+
+    edit_description(folder, scale_the_edge_feature)
+    assert_rejected(attempt("infer", restore_model_path=folder, **job), "transformed otherwise")
+    squall("train", restore_model_path=folder, restore_model_layers="embed,gnn", **job)
+
 
 @pytest.mark.parametrize("with_config", [False, True])
 @pytest.mark.parametrize(
@@ -126,6 +161,22 @@ def test_learnable_rows_follow_raw_ids(table, trained, shop, node_job, tmp_path)
     model = {"use_residual": "true", "use_node_embeddings": True, "part_config": graph}
     resumed = attempt("train", resume=True, save_model_path=tmp_path / "run", **node_job | model)
     assert_rejected(resumed, "in the same order")
+
+
+def test_a_split_that_may_have_been_drawn_anew_is_not_scored(trained, shop, tmp_path):
+    def reversing(table):
+        (tmp_path / table).mkdir()
+        graph = rebuild_shop(shop, tmp_path / table, [f"{table}.parquet"], lambda rows: rows[::-1])
+        return trained | {"part_config": graph, "eval_fanout": "-1,-1"}
+
+    expected = Run("infer", eval_fanout="-1,-1", **trained).done["test"]
+    assert Run("infer", **reversing("item")).done["test"] == expected
+    job = reversing("user")
+    assert_rejected(attempt("infer", **job), "'user'", "test split")
+    run = Run("infer", save_prediction_path=tmp_path / "pred", simulate_hosts=2, **job)
+    assert "no scores are given" in run.result.stderr
+    assert not run.done.get("test")
+    assert read_results(tmp_path / "pred" / "user", "pred")
 
 
 def test_a_node_without_a_stored_row_is_refused(trained, shop, tmp_path):
@@ -176,10 +227,12 @@ def test_a_description_that_is_not_understood_is_refused(change, message, copied
     assert_rejected(attempt("infer", **copied), message)
 
 
-def test_metrics_link_leads_to_the_metrics(trained, tmp_path):
-    squall("infer", metrics_link=tmp_path / "alone", **trained)
-    squall("infer", metrics_link=tmp_path / "link", metrics_file=tmp_path / "file", **trained)
+def test_symlink_metrics_leads_to_the_metrics(trained, tmp_path):
+    squall("infer", symlink_metrics=tmp_path / "alone", **trained)
+    squall("infer", symlink_metrics=tmp_path / "link", metrics_file=tmp_path / "file", **trained)
     assert (tmp_path / "link").resolve() == tmp_path / "file"
     for name in ("alone", "link"):
         assert json.loads((tmp_path / name).read_text().splitlines()[-1])["event"] == "done"
-    assert_rejected(attempt("infer", metrics_link=tmp_path / "file", **trained), "exists already")
+    assert_rejected(
+        attempt("infer", symlink_metrics=tmp_path / "file", **trained), "exists already"
+    )

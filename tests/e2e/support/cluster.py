@@ -80,10 +80,11 @@ class Background:
         marked = [
             other
             for other in psutil.process_iter(["cmdline"])
-            if f"MARK={mark}" in (other.info["cmdline"] or [])
+            if any(word.endswith(f"MARK={mark}") for word in other.info["cmdline"] or [])
         ]
         ranks = [other for other in marked if other.info["cmdline"][1] == "__rank"]
         self.ranks = sorted(ranks, key=lambda rank: int(rank.info["cmdline"][2].split("=")[1]))
+        assert self.ranks
         self.agents = list({rank.parent() for rank in ranks})
         self.launcher = next(other for other in marked if other.info["cmdline"][1] == "train")
 

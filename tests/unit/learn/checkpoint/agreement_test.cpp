@@ -68,6 +68,7 @@ class Agreement : public testing::Test {
             {"", "lp_embed_normalizer=l2_norm", Use::kEmbed},
             {edges, "decoder_type=MLPDecoder"},
             {edges, "num_decoder_basis=3"},
+            {edges, "remove_target_edge_type=false", Use::kEmbed},
             {edges + " decoder_type=MLPDecoder", "num_ffn_layers_in_decoder=1"},
             {edges, "target_etype=user,follows,user", Use::kInfer},
             {nodes, "num_classes=4"},
@@ -108,6 +109,18 @@ TEST_F(Agreement, AnOptionThatTheModelDoesNotUseMayChange) {
       settings_of(
           "num_heads=3 sage_aggregator=mean gamma=2 dropout=0.5 num_bases=99 edge_feat_mp_op=add"));
   EXPECT_NO_THROW(check_agreement(record_of(config, {}), wanted, {kWholeModel, Use::kResume}, "m"));
+}
+
+TEST_F(Agreement, OnlyResumingNeedsTheSameItemsAndSplits) {
+  const Json stored = record_of(config_for({}), {});
+  for (const std::string fact : {"/node_types/user/count", "/node_types/user/ids_hash",
+                                 "/relations/user,buys,item/splits/train_mask"}) {
+    Json wanted = stored;
+    wanted.at("graph").at(Json::json_pointer(fact)) = 1;
+    EXPECT_NO_THROW(check_agreement(stored, wanted, {kWholeModel, Use::kInfer}, "m"));
+    expect_rejected([&] { check_agreement(stored, wanted, {kWholeModel, Use::kResume}, "m"); },
+                    {"another graph", split(fact, "/")[2], split(fact, "/")[3]});
+  }
 }
 
 TEST_F(Agreement, TheSpecAloneMakesTheSameModelAgain) {
