@@ -23,6 +23,16 @@ def test_tables_have_the_scaled_sizes_and_depend_only_on_the_seed(tmp_path):
     assert 0.15 < np.mean(labels[sources] == labels[dests]) < 0.35
 
 
+def test_features_tell_of_the_class(tmp_path):
+    squall("generate", "mag", tmp_path, scale=0.01)
+    papers = pq.read_table(tmp_path / "paper.parquet").to_pydict()
+    features, labels = np.array(papers["feat"]), np.array(papers["label"])
+    one, other = (features[labels == label] for label in (0, 1))
+    # Two halves of one class agree on how its centre differs from another's. Noise gives about 0.
+    halves = [one[start::2].mean(0) - other[start::2].mean(0) for start in (0, 1)]
+    assert np.corrcoef(halves)[0, 1] > 0.5
+
+
 @pytest.mark.parametrize(
     ("config", "scale"), [("mag_nc", 0.002), ("mag_lp", 0.002), ("papers_nc", 0.0001)]
 )

@@ -1,8 +1,11 @@
 """Every task and model learns, on any layout, and resumes."""
 
+import re
+
 import pytest
 from market_jobs import JOBS
 from program import Run, all_results, assert_rejected, assert_same_results, attempt, read_results
+from stored import read_arrays
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -39,6 +42,29 @@ def test_batch_norm_keeps_running_figures_for_inference(market, tmp_path):
     trained = Run("train", num_epochs=10, simulate_hosts=2, save_model_path=tmp_path, **job)
     assert trained.done["test"]["accuracy"] > 0.7
     assert Run("infer", restore_model_path=tmp_path, **job).done["test"] == trained.done["test"]
+
+
+def test_batch_norms_running_figures_are_the_mean_of_the_ranks(market, tmp_path):
+    def size_of_means(hosts):
+        job = market.job("nodes", gnn_norm="batch", part_config=market.divided, max_steps=1)
+        folder = tmp_path / str(hosts)
+        Run("train", simulate_hosts=hosts, global_batch_size=72, save_model_path=folder, **job)
+        arrays = read_arrays(next(folder.glob("epoch-*/dense.squall")))
+        return sum(abs(arrays[name]).sum() for name in arrays if re.match("values/.*/mean", name))
+
+    # Each rank sees a part of the batch, so the two are near each other but not equal.
+    assert 0.7 < size_of_means(2) / size_of_means(1) < 1.3
+
+
+def test_results_come_from_the_best_model_even_if_none_is_saved(market, tmp_path):
+    job = market.job("values", use_node_embeddings=True, lr=0.1, sparse_optimizer_lr=0.5)
+    run = Run("train", num_epochs=30, save_prediction_path=tmp_path / "long", **job)
+    best = run.done["best_step"]
+    assert best < len(run.steps)
+    short = {"max_steps": best, "num_epochs": 30, "no_validation": True}
+    Run("train", save_prediction_path=tmp_path / "short", **short, **job)
+    long, short = (read_results(tmp_path / name / "user", "pred") for name in ("long", "short"))
+    assert_same_results(long, short, tolerance=0)
 
 
 @pytest.mark.parametrize("strategy", ["average_increase", "consecutive_increase"])
