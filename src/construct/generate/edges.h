@@ -9,7 +9,7 @@
 namespace squall {
 
 struct EdgeDraw {
-  Shape::Edges relation;
+  GraphShape::Edges relation;
   int64_t count;
   double homophily;
   /// Each node's hidden class, below `classes`.

@@ -31,8 +31,8 @@ class Generator {
 
   void run() {
     Json spec = {{"version", "gconstruct-v0.1"}};
-    for (const Shape::Nodes& nodes : shape_.nodes) spec["nodes"].push_back(write_nodes(nodes));
-    for (const Shape::Edges& edges : shape_.edges) spec["edges"].push_back(write_edges(edges));
+    for (const GraphShape::Nodes& nodes : shape_.nodes) spec["nodes"].push_back(write_nodes(nodes));
+    for (const GraphShape::Edges& edges : shape_.edges) spec["edges"].push_back(write_edges(edges));
     for (const auto& [file, text] : shape_.configs) replace_file(options_.out / file, text);
     write_json_file(options_.out / "graph.json", spec);
   }
@@ -82,7 +82,7 @@ class Generator {
     return entry;
   }
 
-  Json write_nodes(const Shape::Nodes& nodes) {
+  Json write_nodes(const GraphShape::Nodes& nodes) {
     const bool is_target = classes_.empty();
     const int64_t count = std::max<int64_t>(2, scaled(nodes.count));
     classes_.push_back(draw_classes(count, key_.with("class").with(nodes.name)));
@@ -110,7 +110,7 @@ class Generator {
     });
   }
 
-  Json write_edges(const Shape::Edges& edges) const {
+  Json write_edges(const GraphShape::Edges& edges) const {
     Json entry = {{"relation", Json::array({shape_.nodes[edges.source_type].name, edges.name,
                                             shape_.nodes[edges.dest_type].name})},
                   {"source_id_col", "src"},
@@ -146,7 +146,7 @@ class Generator {
   }
 
   const GenerateOptions& options_;
-  Shape shape_;
+  GraphShape shape_;
   Key key_;
   std::vector<Buffer<int16_t>> classes_;
 };

@@ -63,7 +63,7 @@ gsf:
 
 }  // namespace
 
-Shape shape_of(ShapeName name) {
+GraphShape shape_of(ShapeName name) {
   if (name == ShapeName::kPapers) {
     return {.nodes = {{"node", 111'059'956}},
             .edges = {{0, "edge", 0, 1'615'685'872, std::nullopt, 1.6}},

@@ -11,7 +11,7 @@ namespace squall {
 enum class ShapeName : uint8_t { kMag, kPapers };
 
 /// A synthetic graph at scale 1.
-struct Shape {
+struct GraphShape {
   struct Nodes {
     std::string name;
     int64_t count;
@@ -43,6 +43,6 @@ struct Shape {
   std::vector<Config> configs;
 };
 
-Shape shape_of(ShapeName name);
+GraphShape shape_of(ShapeName name);
 
 }  // namespace squall
