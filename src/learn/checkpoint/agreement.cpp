@@ -26,6 +26,21 @@ Words keys_of(const Json& json) {
   return keys;
 }
 
+/// In the order in which their weights are stacked.
+Words relations_of(const Json& record) {
+  const Json& relations = record.at("graph").at("relations");
+  Words names = keys_of(relations);
+  std::ranges::sort(names, {}, [&](const std::string& name) {
+    return relations.at(name).at("index").get<int>();
+  });
+  return names;
+}
+
+/// Unlike `==`, this does not mind the order of keys.
+bool same(const Json& one, const Json& other) {
+  return nlohmann::json(one) == nlohmann::json(other);
+}
+
 std::string show(const Json& json) { return json.is_null() ? "absent" : json.dump(); }
 
 struct Comparison {
@@ -44,8 +59,7 @@ struct Comparison {
   }
 
   void relations() const {
-    const Json there = keys_of(stored.at("graph").at("relations")),
-               here = keys_of(wanted.at("graph").at("relations"));
+    const Json there = relations_of(stored), here = relations_of(wanted);
     if (there == here || (!takes(ModelPart::kGnn) && !takes(ModelPart::kDecoder))) return;
     reject("the checkpoint {} was trained on the relations {}, and this graph has {}",
            folder.string(), there.dump(), here.dump());
@@ -101,7 +115,7 @@ struct Comparison {
 
   void transforms() const {
     for (const auto& item : wanted.at("transforms").items()) {
-      if (stored.at("transforms").value(item.key(), item.value()) == item.value()) continue;
+      if (same(stored.at("transforms").value(item.key(), item.value()), item.value())) continue;
       reject(
           "the feature {} was transformed otherwise for the checkpoint {}, so its numbers would "
           "mean something else. Construct this graph from the data_transform_new.json of the graph "
@@ -133,7 +147,7 @@ struct Comparison {
       for (const auto& type : stored.at("graph").at(types).items()) {
         const Json here = wanted.at("graph").at(types).value(type.key(), Json::object());
         for (const auto& fact : type.value().items()) {
-          if (here.value(fact.key(), Json()) == fact.value()) continue;
+          if (same(here.value(fact.key(), Json()), fact.value())) continue;
           reject(
               "the checkpoint {} was trained on another graph: {} has the {} {} there, and {} "
               "here. Resume on its own graph, or start a new run from its weights with "
@@ -189,7 +203,7 @@ void check_main_options(const Json& stored, const JobConfig& config, const fs::p
 
 bool has_same_ids(const Json& stored, const NodeType& type) {
   const Json there = stored.at("graph").at("node_types").value(type.name, Json::object());
-  return there.is_object() && there.value("ids_hash", Json()) == type.ids_hash;
+  return there.value("ids_hash", Json()) == type.ids_hash;
 }
 
 bool has_rows_in_another_order(const Json& stored, const NodeType& type) {

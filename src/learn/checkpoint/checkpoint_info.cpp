@@ -38,7 +38,9 @@ Json parse_record(const Json& json, const fs::path& file) {
   }
   for (const NamedPart& part : kEncoderParts) check_options(model.at(part.name), file);
   for (const auto& [scope, options] : members(model.at("decoders"))) check_options(options, file);
-  for (const char* field : {"node_types", "relations"}) members(record.at("graph").at(field));
+  for (const auto& [name, type] : members(record.at("graph").at("node_types"))) members(type);
+  for (const auto& [name, type] : members(record.at("graph").at("relations")))
+    type.at("index").get<int>();
   for (const auto& [type, rows] : members(record.at("rows"))) members(rows);
   return record;
 }

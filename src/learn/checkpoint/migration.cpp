@@ -29,8 +29,8 @@ Json migrate_from_format_1(Json json) {
     }
   }
   Json graph = {{"node_types", Json::object()}, {"relations", Json::object()}};
-  for (const Json& name : json.at("relations"))
-    graph["relations"][name.get<std::string>()] = Json::object();
+  for (int index = 0; const Json& name : json.at("relations"))
+    graph["relations"][name.get<std::string>()]["index"] = index++;
   json.erase("forms");
   json.erase("relations");
   json.update(

@@ -126,10 +126,10 @@ Json describe_spec(const Schema& schema, const ModelSpec& spec) {
     for (const auto& [option, value] : decoder.purpose) keys[option] = value;
     keys.update(describe_decoder(decoder));
     if (!decoder.relation) continue;
+    const Relation& relation = schema.relations[*decoder.relation];
     keys["remove_target_edge_type"] = decoder.relation_removed;
     if (!decoder.features.empty())
-      keys["decoder_edge_feat"] =
-          name_columns(schema.relations[*decoder.relation], decoder.features);
+      keys["decoder_edge_feat"] = name_columns(relation, decoder.features);
   }
   return json;
 }
@@ -149,8 +149,10 @@ Json describe_graph(const Manifest& manifest) {
     json["node_types"][type.name] = describe_items(type);
     json["node_types"][type.name]["ids_hash"] = type.ids_hash;
   }
-  for (const Relation& relation : manifest.schema.relations)
+  for (int index = 0; const Relation& relation : manifest.schema.relations) {
     json["relations"][relation.name] = describe_items(relation);
+    json["relations"][relation.name]["index"] = index++;
+  }
   return json;
 }
 

@@ -201,6 +201,13 @@ def test_the_description_names_the_graph_and_the_rows_hold_their_raw_ids(trained
         assert (arrays["raw/item"] == ids[arrays["original/item"]]).all()
 
 
+def test_the_order_of_the_descriptions_keys_does_not_matter(copied):
+    file, expected = copied["restore_model_path"] / "checkpoint.json", Run("infer", **copied)
+    backwards = json.loads(file.read_text(), object_pairs_hook=lambda pairs: dict(pairs[::-1]))
+    file.write_text(json.dumps(backwards))
+    assert Run("infer", **copied).done["test"] == expected.done["test"]
+
+
 def test_an_unknown_part_is_passed_over_unless_it_is_required(copied):
     folder, expected = copied["restore_model_path"], Run("infer", **copied).done["test"]
     edit_description(folder, lambda info: info["parts"].update(index={"required": False}))

@@ -12,7 +12,8 @@ using Numbers = Prefetcher<int>;
 /// Offers 0, 1, 2 and so on, and counts the numbers that it has made.
 Numbers::Producer counter(std::atomic<int>& made, int end) {
   return [&made, end](const Numbers::Outlet& outlet) {
-    while (made < end && outlet.offer(made++)) {
+    while (made < end) {
+      if (!outlet.offer(made++)) return;
     }
   };
 }
