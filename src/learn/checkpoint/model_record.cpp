@@ -126,7 +126,7 @@ Json describe_spec(const Schema& schema, const ModelSpec& spec) {
     for (const auto& [option, value] : decoder.purpose) keys[option] = value;
     keys.update(describe_decoder(decoder));
     if (!decoder.relation) continue;
-    const Relation& relation = schema.relations[*decoder.relation];
+    const Relation& relation = schema.relations[decoder.relation.value_or(0)];
     keys["remove_target_edge_type"] = decoder.relation_removed;
     if (!decoder.features.empty())
       keys["decoder_edge_feat"] = name_columns(relation, decoder.features);
