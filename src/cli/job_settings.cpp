@@ -32,6 +32,11 @@ std::vector<Setting> overlay(std::vector<Setting> lower, std::vector<Setting> up
   return lower;
 }
 
+/// Sets an option here, and adds it to the settings so that the ranks get it too.
+void impose(Options& options, std::vector<Setting>& settings, std::string name, std::string value) {
+  options.apply({&settings.emplace_back(std::move(name), Words{std::move(value)}), 1});
+}
+
 void add_stored_settings(Options& options, JobConfig& config, std::vector<Setting>& settings) {
   require_option(!config.restore_model_path.empty(), "restore_model_path", "for inference");
   // A dry run that names no graph checks only the config.
@@ -77,7 +82,7 @@ void keep_graphstorms_inference(Options& options, JobConfig& config,
   log_warning(
       "as in GraphStorm, this passes messages on target_etype, which the model was trained "
       "without. Pass --use-mini-batch-infer true to leave it out.");
-  options.apply({&settings.emplace_back("remove_target_edge_type", Words{"false"}), 1});
+  impose(options, settings, "remove_target_edge_type", "false");
 }
 
 void withhold_doubtful_scores(Options& options, JobConfig& config, std::vector<Setting>& settings,
@@ -99,7 +104,7 @@ void withhold_doubtful_scores(Options& options, JobConfig& config, std::vector<S
       quote(reordered->name));
   if (config.save_embed_path.empty() && config.save_prediction_path.empty())
     reject("{}. Score on the graph that was trained on, or give a path for results.", cause);
-  options.apply({&settings.emplace_back("no_validation", Words{"true"}), 1});
+  impose(options, settings, "no_validation", "true");
   plan = make_plan(config);
   plan.warnings.push_back("no scores are given, because " + cause);
 }
@@ -110,8 +115,7 @@ void link_metrics(Options& options, JobConfig& config, std::vector<Setting>& set
   if (fs::exists(fs::symlink_status(link)))
     reject("symlink_metrics {} exists already. Name a new path.", quote(link.string()));
   require_writable_folder(link.parent_path(), "the folder of symlink_metrics");
-  if (config.metrics_file.empty())
-    return options.apply({&settings.emplace_back("metrics_file", Words{link}), 1});
+  if (config.metrics_file.empty()) return impose(options, settings, "metrics_file", link);
   fs::create_directories(fs::absolute(link).parent_path());
   fs::create_symlink(fs::absolute(config.metrics_file), link);
 }
