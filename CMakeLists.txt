@@ -32,7 +32,7 @@ squall_layer(formats/locations LAYERS files PRIVATE CURL::libcurl)
 squall_layer(formats/arrays LAYERS files)
 squall_layer(formats/tensors LAYERS arrays PRIVATE squall_zip)
 squall_layer(formats/tables LAYERS arrays
-  PRIVATE Arrow::arrow_shared Parquet::parquet_shared squall_hdf5 squall_zip)
+  PRIVATE Arrow::arrow_shared Parquet::parquet_shared squall_hdf5 squall_lzma squall_zip)
 
 squall_layer(graph LAYERS arrays)
 squall_layer(config LAYERS files PRIVATE yaml-cpp::yaml-cpp CLI11::CLI11)

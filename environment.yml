@@ -10,6 +10,7 @@ dependencies:
   - libarrow=24.0.0=h3e48024_9_cpu
   - libparquet=24.0.0=h7376487_9_cpu
   - hdf5=1.14.6=nompi_h19486de_110
+  - liblzma-devel=5.8.3=hb03c661_1
   - libzip=1.12.1=h6008cf6_0
   - libcurl=8.23.0=ha042cf0_0
   - openssl=3.6.5=h781a0a9_0

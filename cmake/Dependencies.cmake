@@ -24,7 +24,7 @@ find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 # These C libraries have no CMake package, or one that asks for a C compiler or for their tools.
-foreach(name metis hdf5 zip utf8proc)
+foreach(name metis hdf5 lzma zip utf8proc)
   find_library(${name}_LIBRARY ${name} REQUIRED)
   find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)
   add_library(squall_${name} INTERFACE)

@@ -58,7 +58,7 @@ Ids Graph::nodes(const std::string& type, const std::optional<std::string>& spli
   const int index = state->type(type);
   if (split) {
     require_split(graph.schema().node_types[index], *split);
-    const ItemSet items = ItemSet::node_split(graph, index, *split);
+    const ItemSet items = ItemSet::split(graph, TypeIndex::nodes(index), *split);
     return to_ids(owned_nodes(graph, index, items.range(0, items.count())));
   }
   Ids nodes = allocate_ids(graph.owned_count(index));

@@ -130,8 +130,8 @@ SeedSource node_seeds(const BatchMaker& maker, const NodeSeeds& seeds, const Ord
   // A feature as the label asks for its reconstruction.
   if (label >= 0 && info.columns[label].role != ColumnRole::kFeature)
     refuse_label_as_feature(maker, info, info.columns[label].name);
-  const ItemSet items = seeds.split ? ItemSet::node_split(graph, type, *seeds.split)
-                                    : ItemSet::all_nodes(graph, type);
+  const ItemSet items = seeds.split ? ItemSet::split(graph, TypeIndex::nodes(type), *seeds.split)
+                                    : ItemSet::all(graph, TypeIndex::nodes(type));
   Buffer<GlobalId> listed;
   if (seeds.nodes) listed = join_nodes(*maker.shared, type, *seeds.nodes);
   const Steps steps(seeds.nodes ? std::ssize(listed) : items.count(), order, maker.key);

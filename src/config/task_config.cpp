@@ -33,6 +33,8 @@ void declare_labels(Options& options, TaskConfig& config) {
   options.add("label_field", config.label_field, "The label column.");
   options.add("num_classes", config.num_classes, {.least = 1, .most = 1 << 24},
               "Labels run from 0 to one less than this.");
+  options.add("label_width", config.label_width, kSize, "How many numbers a regression predicts.")
+      .by_default("as in the label or the checkpoint");
   options
       .add("positive_class", config.positive_class,
            "The name or number of the class that `precision`, `recall` and the like are about.")

@@ -48,7 +48,7 @@ struct TaskConfig {
   double task_weight = 1;
 
   std::string label_field;
-  std::optional<int64_t> num_classes;
+  std::optional<int64_t> num_classes, label_width;
   std::string positive_class;
   bool multilabel = false;
   Words multilabel_weights;

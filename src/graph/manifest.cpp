@@ -33,6 +33,7 @@ Json to_json(const ItemType& type) {
     if (!column.class_names.empty()) entry["class_names"] = column.class_names;
     if (!column.transform.empty()) entry["transform"] = Json::parse(column.transform);
     if (!column.made_from.empty()) entry["made_from"] = column.made_from;
+    if (!column.joins.empty()) entry["joins"] = column.joins;
     if (column.not_finite > 0) entry["not_finite"] = column.not_finite;
     json["columns"].push_back(entry);
   }
@@ -116,6 +117,7 @@ class ManifestParser {
     }
     if (json.contains("transform")) column.transform = json.at("transform").dump();
     if (json.contains("made_from")) json.at("made_from").get_to(column.made_from);
+    if (json.contains("joins")) json.at("joins").get_to(column.joins);
     if (json.contains("not_finite")) column.not_finite = field(json, "not_finite", 0, INT64_MAX);
     return column;
   }

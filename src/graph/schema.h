@@ -45,9 +45,11 @@ struct ColumnInfo {
   std::string transform;
   /// For class labels that were text: the name of each class.
   std::vector<std::string> class_names;
-  /// The labels that were read from the same column of the tables as this, each as TYPE:LABEL with
-  /// the type's `input_name`.
+  /// The labels and features that were read from the same column of the tables as this, each as
+  /// TYPE:NAME with the type's `input_name`.
   std::vector<std::string> made_from;
+  /// For a feature that joins several columns of a table: their names, in order.
+  std::vector<std::string> joins;
   /// For features: how many of the values are NaN or infinite.
   int64_t not_finite = 0;
 

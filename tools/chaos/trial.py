@@ -18,6 +18,10 @@ class BrokenPromiseError(Exception):
     pass
 
 
+class TooLateError(Exception):
+    """The job ended before its fault, so it has shown nothing."""
+
+
 def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise BrokenPromiseError(otherwise)
@@ -43,7 +47,9 @@ def await_end(job: Job) -> int:
 
 
 class Trial:
-    def __init__(self, seed: int, references: References, folder: Path) -> None:
+    def __init__(self, seed: int, references: References, folder: Path, span: float) -> None:
+        """The fault comes within the first `span` of the time that the job takes undisturbed."""
+        self.span = span
         self.rng, self.references, self.folder = Random(seed), references, folder
         self.workload = Workload.draw(self.rng)
         self.reference = references.of(self.workload)
@@ -88,8 +94,10 @@ class Trial:
 
     def _disturb(self, scene: Scene, earlier: Outcome) -> None:
         job, model = scene.job, scene.output / "model"
-        moment = self.rng.uniform(0, self.reference.seconds)
-        wait_until(job.has_ended, moment)
+        moment = self.rng.uniform(0, self.span * self.reference.seconds)
+        if wait_until(job.has_ended, moment):
+            require(job.launcher.returncode == 0, "the job fails undisturbed")
+            raise TooLateError
         finished = {info.parent.name for info in model.glob("epoch-*/checkpoint.json")}
         self.story.append(f"{self.rng.choice(FAULTS)(scene)} after {moment:.2f} s")
         status = await_end(job)

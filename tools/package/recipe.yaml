@@ -21,6 +21,7 @@ requirements:
     - libcurl
     - libhwy
     - libiconv
+    - liblzma-devel
     - libparquet
     - libtorch
     - libutf8proc

@@ -283,7 +283,8 @@ void GraphEdits::check() const {
 }
 
 void GraphEdits::check_names(const std::vector<std::string>& node_types,
-                             std::vector<std::string> relations) const {
+                             std::vector<std::string> relations,
+                             const std::vector<std::string>& columns) const {
   std::set<std::string> possible(node_types.begin(), node_types.end());
   relations.emplace_back("_N,_E,_N");
   for (const std::string& name : relations) {
@@ -305,6 +306,13 @@ void GraphEdits::check_names(const std::vector<std::string>& node_types,
     require(name, "--target-etypes", relations);
   for (const std::string& name : relations_in(retain_etypes))
     require(name, "--retain-etypes", relations);
+  for (const auto& [field, flag] :
+       {std::pair(nlabel_field, "--nlabel-field"), std::pair(elabel_field, "--elabel-field")}) {
+    const std::vector<std::string> parts = split(field, ":");
+    if (parts.size() != 2 || std::ranges::count(columns, parts[1]) > 0) continue;
+    reject("{}: {} has no {}. {}", flag, quote(parts[0]), quote(parts[1]),
+           offer_names(parts[1], columns));
+  }
 }
 
 void edit_graph(Workspace& workspace, const GraphEdits& edits, int64_t seed, WholeGraph& graph) {

@@ -23,9 +23,10 @@ struct GraphEdits {
   /// Rejects flags that contradict each other or would have no effect.
   void check() const;
 
-  /// Rejects a misspelt type before the graph is read. Reverses may yet be added to `relations`.
-  void check_names(const std::vector<std::string>& node_types,
-                   std::vector<std::string> relations) const;
+  /// Rejects a misspelt name before the graph is read. Reverses may yet be added to `relations`.
+  /// The `columns` are those of all types.
+  void check_names(const std::vector<std::string>& node_types, std::vector<std::string> relations,
+                   const std::vector<std::string>& columns) const;
 };
 
 void edit_graph(Workspace& workspace, const GraphEdits& edits, int64_t seed, WholeGraph& graph);

@@ -73,10 +73,11 @@ std::optional<double> JsonFields::optional_number(const std::string& key) const 
 }
 
 int64_t JsonFields::integer(const std::string& key, int64_t least, int64_t most) const {
-  if (!at(key).is_number_integer() || at(key) < least || at(key) > most) {
+  const auto number = parse_real(at(key).is_string() ? text(key) : at(key).dump());
+  if (!number || *number != std::trunc(*number) || *number < double(least) ||
+      *number > double(most))
     reject_value(key, fmt::format("a whole number from {} to {}", least, most));
-  }
-  return at(key);
+  return static_cast<int64_t>(*number);
 }
 
 JsonFields JsonFields::object(const std::string& key) const {

@@ -55,7 +55,7 @@ std::vector<SplitData> read_splits(Workspace& workspace, const OgbFiles::Nodes& 
 NodeTable read_nodes(Workspace& workspace, const std::string& name, const OgbFiles::Nodes& files) {
   NodeTable nodes{{name, name}, IdList::counting(workspace, files.count)};
   for (const auto& [column, rows] :
-       {std::pair("feat", &files.features), std::pair("year", &files.years)}) {
+       {std::pair(kOgbFeatures, &files.features), std::pair(kOgbYears, &files.years)}) {
     if (*rows)
       nodes.columns.push_back(
           read_column(workspace, column, **rows, files.count, Missing::kRefused));
@@ -63,7 +63,7 @@ NodeTable read_nodes(Workspace& workspace, const std::string& name, const OgbFil
   nodes.splits = read_splits(workspace, files);
   if (files.labels) {
     ColumnData& labels = nodes.columns.emplace_back(
-        read_column(workspace, "labels", *files.labels, files.count, Missing::kAllowed));
+        read_column(workspace, kOgbLabels, *files.labels, files.count, Missing::kAllowed));
     make_labels(workspace, labels, ColumnRole::kClassLabel, files.labels->place);
     if (const auto lacking = survey_labels(labels, nodes.splits)) {
       reject("{}: node {} has no label, and is in {}", files.labels->place, lacking->first,

@@ -7,8 +7,10 @@ namespace squall {
 
 GraphSize size_of_graph(const OgbFiles& files);
 
-/// Reads an unpacked OGB data set. The columns get GraphStorm's names: feat, year and labels. No
-/// reverse edges are added.
+/// GraphStorm's names for the columns.
+inline constexpr const char *kOgbFeatures = "feat", *kOgbYears = "year", *kOgbLabels = "labels";
+
+/// Reads an unpacked OGB data set. No reverse edges are added.
 WholeGraph read_ogb_graph(Workspace& workspace, const OgbFiles& files);
 
 }  // namespace squall

@@ -50,7 +50,7 @@ WholeGraph read_ogb(Workspace& workspace, const OgbSet& set, const OgbSource& so
   std::vector<std::string> node_types, relations;
   for (const auto& [name, nodes] : files.nodes) node_types.push_back(name);
   for (const auto& [name, edges] : files.edges) relations.push_back(name);
-  edits.check_names(node_types, relations);
+  edits.check_names(node_types, relations, {kOgbFeatures, kOgbYears, kOgbLabels});
   require_disk_space(workspace, output, size_of_graph(files), Staged::kNo);
   return read_ogb_graph(workspace, files);
 }
@@ -58,10 +58,18 @@ WholeGraph read_ogb(Workspace& workspace, const OgbSet& set, const OgbSource& so
 RecordedGraph read_tables(Workspace& workspace, const fs::path& description,
                           const PartitionOptions& options) {
   const GraphSpec spec = read_graph_spec(description);
-  std::vector<std::string> node_types, relations;
-  for (const TableSpec& table : spec.nodes) node_types.push_back(table.name());
-  for (const TableSpec& table : spec.edges) relations.push_back(table.name());
-  options.edits.check_names(node_types, relations);
+  std::vector<std::string> columns;
+  const auto list = [&](const std::vector<TableSpec>& tables) {
+    std::vector<std::string> types;
+    for (const TableSpec& table : tables) {
+      types.push_back(table.name());
+      for (const FeatureSpec& feature : table.features) columns.push_back(feature.name);
+      for (const LabelSpec& label : table.labels) columns.push_back(label.column);
+    }
+    return types;
+  };
+  const std::vector<std::string> node_types = list(spec.nodes), relations = list(spec.edges);
+  options.edits.check_names(node_types, relations, columns);
   const BuildOptions& build = options.build;
   require_disk_space(workspace, build.output_dir, estimate_size(spec, true), Staged::kNo);
   WholeGraph graph = read_graph(workspace, spec, {build.seed});
@@ -90,11 +98,14 @@ RecordedGraph read_dataset(Workspace& workspace, const PartitionOptions& options
 RecordedGraph read_stored(Workspace& workspace, const Manifest& manifest,
                           const PartitionOptions& options) {
   std::vector<std::string> node_types = names_of(manifest.schema.node_types),
-                           relations = names_of(manifest.schema.relations);
+                           relations = names_of(manifest.schema.relations), columns;
+  for (const NodeType& type : manifest.schema.node_types)
+    std::ranges::copy(names_of(type.columns), std::back_inserter(columns));
   for (const Relation& relation : manifest.schema.relations) {
+    std::ranges::copy(names_of(relation.columns), std::back_inserter(columns));
     if (relation.input_name != relation.name) relations.push_back(relation.input_name);
   }
-  options.edits.check_names(node_types, relations);
+  options.edits.check_names(node_types, relations, columns);
   require_disk_space(workspace, options.build.output_dir, size_of_graph(manifest), Staged::kNo);
   Json records = read_records(manifest);
   return {load_graph(workspace, manifest), std::move(records)};

@@ -98,7 +98,11 @@ void add_columns(const TableSpec& table, const Builders& builders, ItemTable& it
   for (const ColumnData& column : items.columns) places.emplace(column.info.name, places.size());
   for (size_t i = 0; i < builders.size(); ++i) {
     ColumnInfo& info = items.columns.emplace_back(builders[i]->finish()).info;
-    if (i < table.features.size()) info.made_from = table.features[i].made_from;
+    if (i < table.features.size()) {
+      const FeatureSpec& feature = table.features[i];
+      info.made_from = feature.made_from;
+      if (feature.columns.size() > 1) info.joins = feature.columns;
+    }
     const auto namesake = places.find(info.name);
     const bool has_namesake = namesake != places.end();
     places.emplace(info.name, places.size());

@@ -100,12 +100,18 @@ std::vector<HeldOut> held_out_links(const Schema& schema, const std::vector<std:
 HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Hiding& hiding)
     : twins_(hiding.twins) {
   if (hiding.held_out.empty()) return;
-  const Schema& schema = graph.schema();
   const std::vector<TwinPair> discovered =
       hiding.discovers ? discover_twins(graph, group, hiding.held_out) : std::vector<TwinPair>();
   twins_ = join_twins(twins_, discovered);
+  flag_held_out(graph, group, hiding, discovered);
+  if (std::ranges::count(holding_, true) > 0) announce(graph.schema(), hiding.twins, discovered);
+  flag_hidden(graph, group, hiding);
+}
+
+void HiddenEdges::flag_held_out(const Graph& graph, Group& group, const Hiding& hiding,
+                                std::span<const TwinPair> discovered) {
   held_out_ = no_flags(graph);
-  holding_.resize(schema.num_relations());
+  holding_.resize(graph.schema().num_relations());
   for (const HeldOut& held : hiding.held_out) {
     const std::vector<Twin> searched = twins_to_search(graph, held, twins_, discovered);
     const auto gives_labels_away = [&](const Twin& twin) {
@@ -127,8 +133,10 @@ HiddenEdges::HiddenEdges(const Graph& graph, Group& group, const Hiding& hiding)
       holding_[twin.relation] = true;
     }
   }
-  if (std::ranges::count(holding_, true) > 0) announce(schema, hiding.twins, discovered);
+}
 
+void HiddenEdges::flag_hidden(const Graph& graph, Group& group, const Hiding& hiding) {
+  const Schema& schema = graph.schema();
   hidden_ = held_out_;
   std::vector<bool> hides_any = holding_;
   for (int r = 0; r < schema.num_relations(); ++r) {

@@ -62,6 +62,11 @@ class HiddenEdges {
   }
 
  private:
+  void flag_held_out(const Graph& graph, Group& group, const Hiding& hiding,
+                     std::span<const TwinPair> discovered);
+  /// Those that are held out or in no split, and the copies that construction added.
+  void flag_hidden(const Graph& graph, Group& group, const Hiding& hiding);
+
   Twins twins_;
   Flags hidden_, held_out_;
   std::vector<bool> holding_;

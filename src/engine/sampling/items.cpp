@@ -12,42 +12,25 @@
 
 namespace squall {
 
-template <typename Parts>
-ItemSet ItemSet::of_split(const Graph& graph, const ItemType& type, Parts Partition::* parts,
-                          int index, std::string_view split) {
+ItemSet ItemSet::split(const Graph& graph, TypeIndex type, std::string_view name) {
   ItemSet set;
-  const auto found = find_named(type.splits, split);
+  const auto& splits = type.in(graph.schema()).splits;
+  const auto found = find_named(splits, name);
   if (!found) return set;
-  set.count_ = type.splits[*found].count;
+  set.count_ = splits[*found].count;
   for (const Partition& partition : graph.partitions()) {
-    const SplitPart& part = (partition.*parts)[index].splits[*found];
+    const SplitPart& part = type.in(partition).splits[*found];
     set.parts_.push_back({part.ordinals, part.rows});
   }
   return set;
 }
 
-ItemSet ItemSet::node_split(const Graph& graph, int type, std::string_view split) {
-  return of_split(graph, graph.schema().node_types[type], &Partition::nodes, type, split);
-}
-
-ItemSet ItemSet::edge_split(const Graph& graph, int relation, std::string_view split) {
-  return of_split(graph, graph.schema().relations[relation], &Partition::edges, relation, split);
-}
-
-ItemSet ItemSet::all_nodes(const Graph& graph, int type) {
+ItemSet ItemSet::all(const Graph& graph, TypeIndex type) {
   ItemSet set;
-  set.count_ = graph.schema().node_types[type].count();
+  set.count_ = type.in(graph.schema()).count();
   for (const Partition& partition : graph.partitions()) {
-    set.parts_.push_back({partition.nodes[type].original});
-  }
-  return set;
-}
-
-ItemSet ItemSet::all_edges(const Graph& graph, int relation) {
-  ItemSet set;
-  set.count_ = graph.schema().relations[relation].count();
-  for (const Partition& partition : graph.partitions()) {
-    Part& part = set.parts_.emplace_back(partition.edges[relation].original);
+    Part& part = set.parts_.emplace_back(type.in(partition).original);
+    if (!type.is_relation) continue;
     part.order.resize(part.ordinals.size());
     std::iota(part.order.begin(), part.order.end(), 0);
     std::ranges::sort(part.order, {}, [&](int64_t row) { return part.ordinals[row]; });

@@ -10,6 +10,25 @@ namespace squall {
 
 enum class Split : uint8_t { kTrain, kValidation, kTest };
 
+/// A node type or a relation, by its index in the schema.
+struct TypeIndex {
+  bool is_relation;
+  int index;
+
+  static TypeIndex nodes(int type) { return {false, type}; }
+  static TypeIndex edges(int relation) { return {true, relation}; }
+
+  const ItemType& in(const Schema& schema) const {
+    if (is_relation) return schema.relations[index];
+    return schema.node_types[index];
+  }
+  const ItemPart& in(const Partition& partition) const {
+    if (is_relation) return partition.edges[index];
+    return partition.nodes[index];
+  }
+  bool operator==(const TypeIndex&) const = default;
+};
+
 /// A node or an edge of this host, with its number in an ItemSet.
 struct Item {
   int64_t ordinal;
@@ -21,10 +40,8 @@ struct Item {
 class ItemSet {
  public:
   /// A split that the graph lacks is empty.
-  static ItemSet node_split(const Graph& graph, int type, std::string_view split);
-  static ItemSet edge_split(const Graph& graph, int relation, std::string_view split);
-  static ItemSet all_nodes(const Graph& graph, int type);
-  static ItemSet all_edges(const Graph& graph, int relation);
+  static ItemSet split(const Graph& graph, TypeIndex type, std::string_view name);
+  static ItemSet all(const Graph& graph, TypeIndex type);
 
   int64_t count() const { return count_; }
 
@@ -44,10 +61,6 @@ class ItemSet {
 
     int64_t entry(int64_t index) const { return order.empty() ? index : order[index]; }
   };
-
-  template <typename Parts>
-  static ItemSet of_split(const Graph& graph, const ItemType& type, Parts Partition::* parts,
-                          int index, std::string_view split);
 
   int64_t count_ = 0;
   std::vector<Part> parts_;

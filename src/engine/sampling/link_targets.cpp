@@ -40,8 +40,9 @@ LinkTargets::LinkTargets(const Graph& graph, const HiddenEdges& hidden, LinkReci
                                          Sampler::kFastLocalUniform, Sampler::kFastLocalJoint})) {
   for (const int relation : recipe_.relations) {
     const bool has_split = !graph.schema().relations[relation].splits.empty();
-    items_.push_back(has_split ? ItemSet::edge_split(graph, relation, recipe_.split_name)
-                               : ItemSet::all_edges(graph, relation));
+    items_.push_back(has_split
+                         ? ItemSet::split(graph, TypeIndex::edges(relation), recipe_.split_name)
+                         : ItemSet::all(graph, TypeIndex::edges(relation)));
     starts_.push_back(starts_.back() + items_.back().count());
   }
 }

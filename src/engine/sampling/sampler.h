@@ -41,6 +41,10 @@ struct Sample {
 /// The most neighbours to sample for a destination, indexed by layer and then by relation.
 using Fanouts = std::vector<std::vector<int64_t>>;
 
+inline bool passes_messages(const Fanouts& fanouts, int relation) {
+  return std::ranges::any_of(fanouts, [&](const auto& counts) { return counts[relation] != 0; });
+}
+
 struct SampleQuery {
   const Fanouts& fanouts;
   /// The layers [first_layer, end_layer) are sampled.

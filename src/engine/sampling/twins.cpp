@@ -47,7 +47,7 @@ std::vector<Probe> draw_probes(const Graph& graph, Group& group, const HeldOut& 
   for (const std::string& split : held.splits) total += info.split_count(split);
   std::vector<Probe> probes;
   for (const std::string& split : held.splits) {
-    const ItemSet members = ItemSet::edge_split(graph, held.relation, split);
+    const ItemSet members = ItemSet::split(graph, TypeIndex::edges(held.relation), split);
     if (members.count() == 0 || graph.layout().local_rank() != 0) continue;
     const Permutation order(Key(0).with("probes"), members.count());
     const int64_t count = std::min(members.count(), divide_up(kProbes * members.count(), total));

@@ -4,6 +4,7 @@
 #include <arrow/io/compressed.h>
 #include <arrow/io/file.h>
 #include <arrow/util/compression.h>
+#include <lzma.h>
 #include <zip.h>
 
 #include "formats/tables/arrow_status.h"
@@ -54,6 +55,46 @@ BytePieces zip_pieces(const std::string& path) {
   return {next, [done, size = files.front().size] { return double(*done + 1) / double(size + 1); }};
 }
 
+/// Unpacks xz, for which Arrow has no codec.
+class XzPieces {
+ public:
+  XzPieces(std::shared_ptr<arrow::io::InputStream> file, std::string path)
+      : file_(std::move(file)), path_(std::move(path)) {
+    constexpr uint64_t kMostMemory = 1 << 28;
+    if (lzma_stream_decoder(stream_.get(), kMostMemory, LZMA_CONCATENATED) != LZMA_OK)
+      fail("cannot start to unpack {}", path_);
+  }
+
+  std::string operator()() {
+    std::string piece(kBatchBytes, '\0');
+    stream_->next_out = reinterpret_cast<uint8_t*>(piece.data());
+    stream_->avail_out = piece.size();
+    while (stream_->avail_out > 0 && status_ == LZMA_OK) {
+      if (stream_->avail_in == 0) {
+        packed_ = check_read(file_->Read(kBatchBytes), path_);
+        stream_->next_in = packed_->data();
+        stream_->avail_in = packed_->size();
+      }
+      status_ = lzma_code(stream_.get(), packed_->size() == 0 ? LZMA_FINISH : LZMA_RUN);
+    }
+    if (status_ == LZMA_MEMLIMIT_ERROR)
+      reject("{} needs more than 256 MiB of memory to be unpacked. Unpack it first.", path_);
+    if (status_ != LZMA_OK && status_ != LZMA_STREAM_END)
+      reject("{} is damaged or cut short", path_);
+    piece.resize(piece.size() - stream_->avail_out);
+    return piece;
+  }
+
+ private:
+  static void close(lzma_stream* stream) { lzma_end(std::unique_ptr<lzma_stream>(stream).get()); }
+
+  std::shared_ptr<arrow::io::InputStream> file_;
+  std::string path_;
+  std::shared_ptr<lzma_stream> stream_{new lzma_stream{}, close};
+  std::shared_ptr<arrow::Buffer> packed_;
+  lzma_ret status_ = LZMA_OK;
+};
+
 BytePieces open_pieces(const std::string& path) {
   const auto file = check_read(arrow::io::ReadableFile::Open(path), path);
   const std::string start = check_read(file->Read(10), path)->ToString();
@@ -63,9 +104,7 @@ BytePieces open_pieces(const std::string& path) {
     return double(check_read(file->Tell(), path) + 1) /
            double(check_read(file->GetSize(), path) + 1);
   };
-  if (start.starts_with("\3757zXZ")) {
-    reject("{} is compressed with xz. Unpack it, or use gzip, bzip2 or zstd.", path);
-  }
+  if (start.starts_with("\3757zXZ")) return {XzPieces(file, path), share};
   std::shared_ptr<arrow::util::Codec> codec;
   std::shared_ptr<arrow::io::InputStream> stream = file;
   if (const auto compression = compression_of(start, path)) {

@@ -62,7 +62,7 @@ Computed compute(LoadedModel& model, const View& view, Targets targets, int firs
                            .first_stage = first,
                            .end_stage = end,
                            .key = evaluation_key(model.key),
-                           .partial_sums = spec.only_averages(first),
+                           .partial_sums = end > first && spec.only_averages(first),
                            .states = previous};
   Batch batch = model.pipeline.make(model.group, recipe, std::move(targets));
   EncoderInputs inputs{.features = std::move(batch.features),
@@ -73,15 +73,15 @@ Computed compute(LoadedModel& model, const View& view, Targets targets, int firs
   std::vector<Matrix> states = encode(model.dense, first, batch.sample.blocks, std::move(inputs));
   for (int type = 0; type < std::ssize(states); ++type) {
     require_finite(model, type, batch.seeds.nodes[type], states[type]);
-    if (view.unit_length && end == spec.stages()) scale_to_unit_length(states[type]);
+    if (view.unit_length && end == view.stages()) scale_to_unit_length(states[type]);
   }
   return {std::move(batch), std::move(states)};
 }
 
 /// By stage: the types whose output is needed for the last to give `types`.
-std::vector<std::vector<bool>> types_by_stage(const LoadedModel& model,
+std::vector<std::vector<bool>> types_by_stage(const LoadedModel& model, const View& view,
                                               const std::vector<bool>& types) {
-  std::vector<std::vector<bool>> needed(std::max(1, model.plan.model.stages()), types);
+  std::vector<std::vector<bool>> needed(std::max(1, view.stages()), types);
   for (size_t stage = needed.size() - 1; stage > 0; --stage) {
     needed[stage - 1] = needed[stage];
     for (const Relation& relation : model.graph.schema().relations) {
@@ -91,7 +91,7 @@ std::vector<std::vector<bool>> types_by_stage(const LoadedModel& model,
   return needed;
 }
 
-/// Fills `output` for the owned nodes. A model without stages gives its inputs.
+/// Fills `output` for the owned nodes. A view without stages gives its inputs.
 void compute_stage(LoadedModel& model, const View& view, int stage, const OwnedRows* previous,
                    const OwnedRows& output) {
   const Graph& graph = model.graph;
@@ -107,7 +107,7 @@ void compute_stage(LoadedModel& model, const View& view, int stage, const OwnedR
       for (const int64_t end = end_of_chunk(graph, fanouts, type, first); next < end; ++next)
         chunk[type].push_back(graph.owned_node(type, next));
       const Matrix states = compute(model, view, {std::move(chunk), Holder::kSelf}, stage,
-                                    std::min(stage + 1, model.plan.model.stages()), previous)
+                                    std::min(stage + 1, view.stages()), previous)
                                 .states[type];
       std::ranges::copy(states.values(), output.of(type).row(first));
     }
@@ -119,11 +119,11 @@ void compute_stage(LoadedModel& model, const View& view, int stage, const OwnedR
 Embedder::Embedder(LoadedModel& model, View view, const std::vector<bool>& types)
     : Embedder(model, std::move(view)) {
   const ModelSpec& spec = model.plan.model;
-  const std::vector<std::vector<bool>> needed = types_by_stage(model, types);
+  const std::vector<std::vector<bool>> needed = types_by_stage(model, view_, types);
   for (int stage = 0; stage < std::ssize(needed); ++stage) {
     std::vector<int64_t> widths;
-    for (const bool need : needed[stage])
-      widths.push_back(need ? spec.output_width(spec.layer_of(stage)) : 0);
+    const int64_t width = spec.width_after(std::min(stage + 1, view_.stages()));
+    for (const bool need : needed[stage]) widths.push_back(need ? width : 0);
     OwnedRows output(model.graph, widths, model.config.scratch_folder());
     compute_stage(model, view_, stage, table_ ? &*table_ : nullptr, output);
     table_ = std::move(output);
@@ -142,18 +142,19 @@ std::vector<RowView> Embedder::embed(const NodeSet& nodes) const {
   stop_if_warned(model);
   if (table_) return table_->fetch(model.group, nodes);
   const auto [batch, states] =
-      compute(model, view_, {nodes, Holder::kOwner}, 0, model.plan.model.stages(), nullptr);
+      compute(model, view_, {nodes, Holder::kOwner}, 0, view_.stages(), nullptr);
   return pull_asked(model.group, batch.target_route, batch.seeds, states);
 }
 
-int64_t layerwise_bytes(const LoadedModel& model, const std::vector<bool>& types) {
+int64_t layerwise_bytes(const LoadedModel& model, const View& view,
+                        const std::vector<bool>& types) {
   const ModelSpec& spec = model.plan.model;
   int64_t most = 0, previous = 0;
-  for (int stage = 0; const std::vector<bool>& needed : types_by_stage(model, types)) {
+  for (int stage = 0; const std::vector<bool>& needed : types_by_stage(model, view, types)) {
     int64_t rows = 0;
     for (int type = 0; type < std::ssize(needed); ++type)
       rows += needed[type] ? model.graph.host_count(type) : 0;
-    const int64_t floats = rows * spec.output_width(spec.layer_of(stage++));
+    const int64_t floats = rows * spec.width_after(std::min(++stage, view.stages()));
     most = std::max(most, std::exchange(previous, floats) + floats);
   }
   return most * int64_t{sizeof(float)};
@@ -164,9 +165,7 @@ const Embedder& Embedders::get(const View& view, const std::vector<bool>& types,
   if (!whole && !view.layerwise) return last_.emplace(model_, view);
   std::vector<bool> all = types;
   for (const TaskPlan& task : model_.plan.tasks) {
-    if (task.view != view ||
-        task.eval_count(Split::kValidation) + task.eval_count(Split::kTest) == 0)
-      continue;
+    if (task.view != view || !task.is_scored()) continue;
     const std::vector<bool> read = task.types_read(model_.graph.schema());
     for (size_t type = 0; type < all.size(); ++type) all[type] = all[type] || read[type];
   }

@@ -37,7 +37,7 @@ class Embedder {
 };
 
 /// The scratch space that this host needs to compute every node of the `types`, a layer at a time.
-int64_t layerwise_bytes(const LoadedModel& model, const std::vector<bool>& types);
+int64_t layerwise_bytes(const LoadedModel& model, const View& view, const std::vector<bool>& types);
 
 /// Keeps the last embedder, for as long as the model does not change.
 class Embedders {

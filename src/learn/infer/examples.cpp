@@ -34,18 +34,17 @@ void check_label(const Graph& graph, const TaskPlan& task, const Item& item,
       config.classifies() ? fmt::format("a class from 0 to {}", classes - 1) : "a finite number");
 }
 
-int64_t table_row(const Relation& relation, const ItemPart& edges, int64_t row) {
-  const auto& columns = relation.columns;
-  const auto found = std::ranges::find(columns, ColumnRole::kTableRow, &ColumnInfo::role);
-  return found == columns.end() ? edges.original[row]
-                                : edges.columns[found - columns.begin()].as<int64_t>()[row];
+/// The column that gives each edge's row in its table, where that is not its original id.
+std::optional<size_t> table_row_column(const ItemType& type) {
+  const auto found = std::ranges::find(type.columns, ColumnRole::kTableRow, &ColumnInfo::role);
+  return found == type.columns.end() ? std::nullopt
+                                     : std::optional<size_t>(found - type.columns.begin());
 }
 
 }  // namespace
 
 ItemSet items_in(const Graph& graph, const TaskPlan& task, Split split) {
-  return (task.config.on_nodes() ? ItemSet::node_split : ItemSet::edge_split)(graph, task.target,
-                                                                              task.mask(split));
+  return ItemSet::split(graph, target_of(task), task.mask(split));
 }
 
 OwnExamples own_examples(const Graph& graph, const TaskPlan& task, std::vector<Item> items,
@@ -69,6 +68,7 @@ OwnExamples own_examples(const Graph& graph, const TaskPlan& task, std::vector<I
   examples.features = Matrix::allocate(std::ssize(items), task.decoder.feature_width);
   Buffer<GlobalId> sources, dests;
   std::vector<int64_t> table_rows;
+  const std::optional<size_t> row_column = table_row_column(type.in(graph.schema()));
   for (int64_t i = 0; i < std::ssize(items); ++i) {
     const auto [partition, row] = items[i].place;
     const ItemPart& part = type.in(graph.partitions()[partition]);
@@ -83,7 +83,8 @@ OwnExamples own_examples(const Graph& graph, const TaskPlan& task, std::vector<I
     dests.push_back(ends.dest);
     if (on_nodes) continue;
     sources.push_back(ends.source);
-    table_rows.push_back(table_row(graph.schema().relations[target], part, row));
+    table_rows.push_back(row_column ? part.columns[*row_column].as<int64_t>()[row]
+                                    : part.original[row]);
   }
   std::vector<NodeIndex> indices(graph.schema().num_node_types());
   examples.sources = indices[examples.source_type].add(sources);

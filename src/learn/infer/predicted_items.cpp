@@ -9,10 +9,6 @@
 namespace squall {
 namespace {
 
-ItemSet all_items(const Graph& graph, TypeIndex type) {
-  return (type.is_relation ? ItemSet::all_edges : ItemSet::all_nodes)(graph, type.index);
-}
-
 /// Edges that were added as reversed copies come last, and are left out.
 int64_t input_count(const Schema& schema, TypeIndex type) {
   const int64_t edges = type.is_relation ? schema.relations[type.index].input_count : 0;
@@ -25,7 +21,7 @@ PredictedItems::PredictedItems(const LoadedModel& model, const TaskPlan& task)
     : items_(items_in(model.graph, task, Split::kTest)), end_(items_.count()), count_(end_) {
   const std::optional<bool> wants_all = task.config.infer_all_target_nodes;
   if (wants_all.value_or(false) || count_ == 0) {
-    items_ = all_items(model.graph, target_of(task));
+    items_ = ItemSet::all(model.graph, target_of(task));
     end_ = count_ = input_count(model.graph.schema(), target_of(task));
     return;
   }
@@ -62,7 +58,7 @@ void PredictedItems::add_unlabelled(const LoadedModel& model, const TaskPlan& ta
   const double share = graph.layout().local_rank() == 0 ? 1 : 0;
   const auto sums = model.group.sum("unlabelled items", {share * unlabelled, share * listed});
   if (sums[0] == 0 || sums[1] > 0) return;
-  items_ = all_items(graph, type);
+  items_ = ItemSet::all(graph, type);
   end_ = inputs;
   count_ += std::llround(sums[0]);
   chosen_ = std::move(chosen);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/output/result_files.h"
 #include "graph/type_file_name.h"
+#include "learn/infer/trained_depth.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -36,10 +37,6 @@ bool embeds_predicted_nodes(const Plan& plan) {
   return plan.config.on_nodes() && plan.config.command == Command::kInfer;
 }
 
-bool predicts_labels(const TaskPlan& task) {
-  return !task.config.on_links() && !task.config.reconstructs();
-}
-
 fs::path task_place(const TaskPlan& task) { return type_file_name(task.task_id); }
 
 fs::path prediction_place(const TaskPlan& task, const Schema& schema) {
@@ -50,24 +47,25 @@ std::vector<PlannedResult> planned_results(const Plan& plan) {
   const JobConfig& config = plan.config;
   const Schema& schema = plan.manifest.schema;
   std::vector<PlannedResult> results;
-  const auto add_embeddings = [&](const fs::path& place, int type, int64_t rows) {
+  const auto add_embeddings = [&](const fs::path& place, int type, int64_t rows, const View& view) {
     if (config.save_embed_path.empty()) return;
     results.push_back(
         {config.save_embed_path / place / type_file_name(schema.node_types[type].name),
-         result_bytes(config, rows, plan.model.out_size)});
+         result_bytes(config, rows, plan.model.width_after(view.stages()))});
   };
   const auto add_whole_types = [&](const fs::path& place) {
-    for (int type = 0; const bool is_embedded : embedded_types(plan)) {
-      if (is_embedded) add_embeddings(place, type, schema.node_types[type].count());
-      ++type;
+    for (const auto& [view, types] : group_by_depth(plan, plan.view, embedded_types(plan))) {
+      for (int type = 0; type < std::ssize(types); ++type) {
+        if (types[type]) add_embeddings(place, type, schema.node_types[type].count(), view);
+      }
     }
   };
   if (!embeds_predicted_nodes(plan)) add_whole_types("");
   for (const TaskPlan& task : plan.tasks) {
     if (plan.is_multi_task() && task.view.unit_length) add_whole_types(task_place(task));
-    if (!predicts_labels(task) || config.save_prediction_path.empty()) continue;
+    if (!task.predicts_labels() || config.save_prediction_path.empty()) continue;
     const int64_t rows = fewest_predicted(task, schema);
-    if (embeds_predicted_nodes(plan)) add_embeddings("", task.target, rows);
+    if (embeds_predicted_nodes(plan)) add_embeddings("", task.target, rows, task.view);
     results.push_back(
         {config.save_prediction_path / prediction_place(task, schema),
          result_bytes(config, rows, task.config.return_proba ? task.decoder.outputs : 1)});

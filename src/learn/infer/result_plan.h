@@ -5,14 +5,12 @@
 
 namespace squall {
 
-/// By node type. Training, links and several tasks embed every type. Otherwise it is those that the
-/// decoders read.
+/// By node type. Training, links and several tasks ask for every type, and get those that training
+/// reaches. Otherwise it is those that the decoders read.
 std::vector<bool> embedded_types(const Plan& plan);
 
 /// Whether `infer` embeds just the nodes that it predicts, unless the folder holds more already.
 bool embeds_predicted_nodes(const Plan& plan);
-
-bool predicts_labels(const TaskPlan& task);
 
 /// Within a folder of results, the folder of a task among several. It is empty for a lone task.
 std::filesystem::path task_place(const TaskPlan& task);

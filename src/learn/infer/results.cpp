@@ -11,6 +11,7 @@
 #include "learn/infer/predicted_items.h"
 #include "learn/infer/predictor.h"
 #include "learn/infer/result_plan.h"
+#include "learn/infer/trained_depth.h"
 #include "learn/metrics/label_tally.h"
 
 namespace squall {
@@ -73,33 +74,46 @@ void describe_embeddings(const LoadedModel& model, const std::vector<bool>& type
                          ResultFolder& folder, const fs::path& place) {
   if (!model.leads()) return;
   Json info = describe_format(model);
+  const std::vector<std::optional<int>> depths = trained_depths(model.plan);
   for (size_t type = 0; type < types.size(); ++type) {
     if (!types[type]) continue;
     const std::string& name = model.graph.schema().node_types[type].name;
-    info["emb_name"].push_back(name);
-    info["emb_dim"][name] = model.plan.model.out_size;
+    if (const std::optional<int> depth = depths[type]) {
+      info["emb_name"].push_back(name);
+      info["emb_dim"][name] = model.plan.model.width_after(*depth);
+    } else {
+      log_info("note: {} gets no embeddings, since training never reaches that type", quote(name));
+    }
   }
   write_json_file(folder.stage_summary(place, ResultSort::kEmbeddingSummary) / "emb_info.json",
                   info);
 }
 
-void write_whole_types(LoadedModel& model, const Embedder& embedder, const std::vector<bool>& types,
-                       ResultFolder& folder, const fs::path& place) {
+void write_whole_type(LoadedModel& model, const Embedder& embedder, int type, ResultFolder& folder,
+                      const fs::path& place) {
   const int64_t batch = model.config.eval_batch_size;
-  for (int type = 0; type < std::ssize(types); ++type) {
-    if (!types[type]) continue;
-    ResultFiles files(ResultKind::kEmbeddings, folder,
-                      place / type_file_name(model.graph.schema().node_types[type].name),
-                      model.config, model.group);
-    const ItemSet items = ItemSet::all_nodes(model.graph, type);
-    for (int64_t first = 0; first < items.count(); first += batch) {
-      NodeSet nodes = model.graph.no_nodes();
-      nodes[type] = owned_nodes(model.graph, type, items.range(first, first + batch));
-      ResultRows rows = own_ids(model.graph, type, nodes[type]);
-      rows.vectors = embedder.embed(nodes)[type];
-      files.add(rows);
+  ResultFiles files(ResultKind::kEmbeddings, folder,
+                    place / type_file_name(model.graph.schema().node_types[type].name),
+                    model.config, model.group);
+  const ItemSet items = ItemSet::all(model.graph, TypeIndex::nodes(type));
+  for (int64_t first = 0; first < items.count(); first += batch) {
+    NodeSet nodes = model.graph.no_nodes();
+    nodes[type] = owned_nodes(model.graph, type, items.range(first, first + batch));
+    ResultRows rows = own_ids(model.graph, type, nodes[type]);
+    rows.vectors = embedder.embed(nodes)[type];
+    files.add(rows);
+  }
+  files.finish();
+}
+
+void write_whole_types(LoadedModel& model, Embedders& embedders, const View& view,
+                       const std::vector<bool>& types, ResultFolder& folder,
+                       const fs::path& place) {
+  for (const DepthGroup& group : group_by_depth(model.plan, view, types)) {
+    const Embedder& embedder = embedders.get(group.view, group.types, true);
+    for (int type = 0; type < std::ssize(types); ++type) {
+      if (group.types[type]) write_whole_type(model, embedder, type, folder, place);
     }
-    files.finish();
   }
   describe_embeddings(model, types, folder, place);
 }
@@ -158,7 +172,7 @@ void write_all_predictions(LoadedModel& model, Embedders& embedders, ResultFolde
                            ResultFolder* embeddings) {
   std::map<fs::path, Json> infos;
   for (const TaskPlan& task : model.plan.tasks) {
-    if (!predicts_labels(task)) continue;
+    if (!task.predicts_labels()) continue;
     write_predictions(model, task, embedders, folder, embeddings);
     const std::string& name = task.target_type(model.graph.schema()).name;
     for (const fs::path& place : {task_place(task), fs::path()}) {
@@ -220,12 +234,10 @@ bool write_embeddings(LoadedModel& model, Embedders& embedders, ResultFolder& fo
     describe_embeddings(model, types, folder, "");
     return true;
   }
-  write_whole_types(model, embedders.get(plan.view, types, true), types, folder, "");
+  write_whole_types(model, embedders, plan.view, types, folder, "");
   for (const TaskPlan& task : plan.tasks) {
-    if (plan.is_multi_task() && task.view.unit_length) {
-      write_whole_types(model, embedders.get(task.view, types, true), types, folder,
-                        task_place(task));
-    }
+    if (plan.is_multi_task() && task.view.unit_length)
+      write_whole_types(model, embedders, task.view, types, folder, task_place(task));
     write_relation_rows(model, task, folder);
   }
   return false;
@@ -236,7 +248,7 @@ bool write_embeddings(LoadedModel& model, Embedders& embedders, ResultFolder& fo
 void write_results(LoadedModel& model, Embedders& embedders, EarlierTraining earlier) {
   const fs::path &embed_path = model.config.save_embed_path,
                  &prediction_path = model.config.save_prediction_path;
-  if (embed_path.empty() && prediction_path.empty()) return;
+  if (!model.config.writes_results()) return;
   const ResultOrigin origin = origin_of(model, earlier);
   ResultFolder embeddings(embed_path, origin, usual_places(model.graph.schema())),
       predictions(prediction_path, origin, usual_places(model.graph.schema()));

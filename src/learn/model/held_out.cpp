@@ -5,10 +5,6 @@
 namespace squall {
 namespace {
 
-bool is_scored(const TaskPlan& task) {
-  return task.eval_count(Split::kValidation) + task.eval_count(Split::kTest) > 0;
-}
-
 /// Whether training on `other`'s labels teaches the model `task`'s.
 bool shares_labels(const TaskPlan& task, const TaskPlan& other, const Schema& schema) {
   if (other.config.on_links() || !other.label_column || target_of(task) != target_of(other))
@@ -20,7 +16,7 @@ bool shares_labels(const TaskPlan& task, const TaskPlan& other, const Schema& sc
 
 void check_overlaps(const Plan& plan, const TaskPlan& task, const Graph& graph, Group& group) {
   std::vector<TypeIndex> types;
-  for (const int relation : task.eval_relations) types.push_back({true, relation});
+  for (const int relation : task.eval_relations) types.push_back(TypeIndex::edges(relation));
   Words training = {task.mask(Split::kTrain)};
   if (!task.config.on_links()) {
     types.push_back(target_of(task));
@@ -61,11 +57,11 @@ HiddenEdges hold_out(const Plan& plan, const Graph& graph, Group& group) {
   for (const std::vector<int>& columns : plan.model.edge_features)
     hiding.shows_features.push_back(plan.model.layers > 0 && !columns.empty());
   for (const TaskPlan& task : plan.tasks) {
-    if (guards && is_scored(task)) check_overlaps(plan, task, graph, group);
+    if (guards && task.is_scored()) check_overlaps(plan, task, graph, group);
     const Words& splits = task.config.mask_fields;
     if (task.config.on_links()) {
       // Inference that evaluates nothing has nothing to hold out, and uses every edge.
-      if (!plan.trains() && !is_scored(task)) continue;
+      if (!plan.trains() && !task.is_scored()) continue;
       std::ranges::move(held_out_links(graph.schema(), splits),
                         std::back_inserter(hiding.held_out));
     } else if (!task.config.on_nodes() && guards && plan.config.command != Command::kEmbed) {

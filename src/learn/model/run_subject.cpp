@@ -136,8 +136,7 @@ void add_targets(const TaskPlan& task, const Schema& schema, ContentHashes& hash
   }
   for (int r = 0; r < schema.num_relations(); ++r) {
     const LinkColumns& columns = task.link_columns[r];
-    add({.is_relation = true, .index = r},
-        {columns.weights, columns.hard_negatives, columns.fixed_negatives});
+    add(TypeIndex::edges(r), {columns.weights, columns.hard_negatives, columns.fixed_negatives});
   }
 }
 
@@ -146,13 +145,12 @@ Json hash_content(const Plan& plan, const Graph& graph, Group& group) {
   const Schema& schema = graph.schema();
   ContentHashes hashes(graph, group);
   for (int t = 0; t < schema.num_node_types(); ++t) {
-    for (const int column : plan.model.features[t])
-      hashes.add_column({.is_relation = false, .index = t}, column);
+    for (const int column : plan.model.features[t]) hashes.add_column(TypeIndex::nodes(t), column);
   }
   for (int r = 0; r < schema.num_relations(); ++r) {
     hashes.add_edges(r);
     for (const int column : plan.model.edge_features[r])
-      hashes.add_column({.is_relation = true, .index = r}, column);
+      hashes.add_column(TypeIndex::edges(r), column);
   }
   for (const TaskPlan& task : plan.tasks) add_targets(task, schema, hashes);
   return hashes.finish();
@@ -220,10 +218,6 @@ Json describe_training(const JobConfig& job, const TaskConfig& task) {
           {"train_etypes_negative_dstnode", task.train_etypes_negative_dstnode},
           {"num_train_hard_negatives", task.num_train_hard_negatives},
           {"exclude_training_targets", task.exclude_training_targets}};
-}
-
-bool passes_messages(const Fanouts& fanouts, int relation) {
-  return std::ranges::any_of(fanouts, [&](const auto& counts) { return counts[relation] != 0; });
 }
 
 /// Those on which no task passes messages, in training or in evaluation.

@@ -30,9 +30,6 @@ struct Sampled {
   TypeIndex type;
   std::optional<int> labels;
 
-  ItemSet split(const Graph& graph, const std::string& name) const {
-    return (type.is_relation ? ItemSet::edge_split : ItemSet::node_split)(graph, type.index, name);
-  }
   std::string label_name(const Schema& schema) const {
     return labels ? type.in(schema).columns[labels.value_or(0)].name : "";
   }
@@ -40,7 +37,7 @@ struct Sampled {
 
 std::vector<Sampled> types_of(const TaskPlan& task, const std::vector<int>& relations) {
   std::vector<Sampled> types;
-  for (const int relation : relations) types.push_back({{true, relation}});
+  for (const int relation : relations) types.push_back({TypeIndex::edges(relation)});
   if (!task.config.on_links() && task.label_column)
     types.push_back({target_of(task), task.label_column});
   return types;
@@ -180,8 +177,8 @@ Json sample_trained_items(const Plan& plan, const Graph& graph, Group& group,
     for (const Sampled& sampled : types) {
       const ItemType& type = sampled.type.in(schema);
       const ItemSet members = type.splits.empty() && sampled.type.is_relation
-                                  ? ItemSet::all_edges(graph, sampled.type.index)
-                                  : sampled.split(graph, task.mask(Split::kTrain));
+                                  ? ItemSet::all(graph, sampled.type)
+                                  : ItemSet::split(graph, sampled.type, task.mask(Split::kTrain));
       const int64_t most = std::max(kLeastSampled, kSampled / std::ssize(types));
       const Json entry = {{"items", type.name},
                           {"label", sampled.label_name(schema)},
@@ -202,7 +199,8 @@ std::optional<std::string> find_trained_items(const Plan& plan, const Graph& gra
         const bool is_scored =
             task.eval_count(split) > 0 && (plan.trains() || split == Split::kTest);
         if (!is_scored || marks.empty() || name == task.mask(Split::kTrain) ||
-            !holds_trained(graph, group, sampled, sampled.split(graph, name), marks)) {
+            !holds_trained(graph, group, sampled, ItemSet::split(graph, sampled.type, name),
+                           marks)) {
           continue;
         }
         return fmt::format(

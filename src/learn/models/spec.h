@@ -113,6 +113,9 @@ struct ModelSpec {
   int layer_of(int stage) const { return stage + layers - stages(); }
   int64_t output_width(int layer) const { return layer + 1 == layers ? out_size : hidden_size; }
 
+  /// The width of the states after this many stages.
+  int64_t width_after(int count) const { return count == stages() ? out_size : hidden_size; }
+
   bool is_homogeneous() const {
     return encoder >= EncoderKind::kSage && encoder <= EncoderKind::kGatV2;
   }

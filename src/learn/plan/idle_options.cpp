@@ -63,10 +63,8 @@ class IdleFinder {
   }
 
   bool samples_edge_features() const {
-    for (size_t r = 0; r < model_.edge_features.size(); ++r) {
-      const auto samples = [r](const std::vector<int64_t>& counts) { return counts[r] != 0; };
-      if (!model_.edge_features[r].empty() && std::ranges::any_of(task_.train_fanouts, samples))
-        return true;
+    for (int r = 0; r < std::ssize(model_.edge_features); ++r) {
+      if (!model_.edge_features[r].empty() && passes_messages(task_.train_fanouts, r)) return true;
     }
     return false;
   }
@@ -170,8 +168,8 @@ class IdleFinder {
            "use_early_stop is not set", "use_early_stop");
     request(plan_.selecting_score.empty(), {"use_early_stop"}, "there is no validation to stop on",
             "no_validation");
-    detail(task_.eval_count(Split::kValidation) + task_.eval_count(Split::kTest) == 0,
-           {"eval_frequency", "fixed_test_size", "model_select_etype"}, "nothing is evaluated");
+    detail(!task_.is_scored(), {"eval_frequency", "fixed_test_size", "model_select_etype"},
+           "nothing is evaluated");
   }
 
   /// Whether `eval_etype` names a relation without the task's splits, while another has them.

@@ -95,7 +95,7 @@ void plan_tasks(Plan& plan) {
     plan.model.decoders.push_back(task.decoder);
     plan.tasks.push_back(std::move(task));
   }
-  if (!plan.is_multi_task()) plan.view = plan.tasks.front().view;
+  plan.view = plan.is_multi_task() ? shared_view(plan) : plan.tasks.front().view;
   if (config.batch_size || config.global_batch_size) return;
   plan.config.batch_size = tasks.front().batch_size;
   plan.config.global_batch_size = tasks.front().global_batch_size;
@@ -109,12 +109,10 @@ void plan_paths(Plan& plan) {
   if (config.command == Command::kInfer && config.save_prediction_path.empty()) {
     config.save_prediction_path = config.save_embed_path;
   }
-  const bool predicts = std::ranges::any_of(plan.tasks, [](const TaskPlan& task) {
-    return !task.config.on_links() && !task.config.reconstructs();
-  });
+  const bool predicts = std::ranges::any_of(plan.tasks, &TaskPlan::predicts_labels);
   if (!predicts || config.command == Command::kEmbed) config.save_prediction_path.clear();
   if (config.command == Command::kInfer && plan.eval_count(Split::kTest) == 0 &&
-      config.save_embed_path.empty() && config.save_prediction_path.empty()) {
+      !config.writes_results()) {
     reject("infer has nothing to evaluate and nothing to write. Give {}.",
            predicts ? "save_prediction_path" : "save_embed_path");
   }

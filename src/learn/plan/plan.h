@@ -17,9 +17,11 @@ namespace squall {
 
 /// How embeddings are computed outside training.
 struct View {
-  /// The fanouts of each stage.
+  /// The fanouts of each stage. With fewer stages than the model has, it is left early.
   Fanouts fanouts;
   bool layerwise = false, skip_last_self = false, unit_length = false;
+
+  int stages() const { return static_cast<int>(fanouts.size()); }
   bool operator==(const View&) const = default;
 };
 
@@ -49,6 +51,8 @@ struct TaskPlan {
     return config.mask_fields[static_cast<size_t>(split)];
   }
   int64_t eval_count(Split split) const { return eval_counts.at(static_cast<size_t>(split)); }
+  bool is_scored() const { return eval_count(Split::kValidation) + eval_count(Split::kTest) > 0; }
+  bool predicts_labels() const { return !config.on_links() && !config.reconstructs(); }
   const ItemType& target_type(const Schema& schema) const;
 
   /// By node type: whether its decoder reads their embeddings in evaluation.

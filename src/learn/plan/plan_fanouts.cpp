@@ -89,6 +89,16 @@ View plan_view(const Plan& plan) {
   return view;
 }
 
+View shared_view(const Plan& plan) {
+  View view = plan.view;
+  for (int r = 0; r < plan.manifest.schema.num_relations(); ++r) {
+    const auto uses = [r](const TaskPlan& task) { return passes_messages(task.view.fanouts, r); };
+    if (std::ranges::any_of(plan.tasks, uses)) continue;
+    for (std::vector<int64_t>& counts : view.fanouts) counts[r] = 0;
+  }
+  return view;
+}
+
 void warn_of_unreachable_types(Plan& plan) {
   const Schema& schema = plan.manifest.schema;
   if (plan.model.layers == 0) return;

@@ -59,7 +59,7 @@ void plan_columns(const Plan& plan, TaskPlan& task) {
       task.link_columns[r].*member = column;
     }
   };
-  if (task.eval_count(Split::kValidation) + task.eval_count(Split::kTest) > 0) {
+  if (task.is_scored()) {
     fill(config.eval_etypes_negative_dstnode, "eval_etypes_negative_dstnode", task.eval_relations,
          &LinkColumns::fixed_negatives);
   }

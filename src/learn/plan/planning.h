@@ -11,6 +11,8 @@ ModelSpec plan_encoder(const JobConfig& config, const Schema& schema);
 /// Gives the fanouts of each stage, for training and for evaluation.
 Fanouts plan_training_fanouts(const Plan& plan);
 View plan_view(const Plan& plan);
+/// The plan's view without the relations that all of its tasks leave out, and so never train.
+View shared_view(const Plan& plan);
 
 /// Warns of node types whose messages cannot reach a task's targets.
 void warn_of_unreachable_types(Plan& plan);

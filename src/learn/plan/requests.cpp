@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/task_keys.h"
+#include "learn/checkpoint/run_folder.h"
 #include "learn/plan/idle_options.h"
 
 namespace squall {
@@ -116,8 +117,11 @@ class RequestCheck {
 
   bool is_excused(const Idleness& idleness, size_t task) const {
     const Setting* cause = find_setting(given_, idleness.cause);
-    if (idleness.kind == Idleness::Kind::kRequest)
-      return cause != nullptr && cause->origin == Origin::kFlag;
+    if (idleness.kind == Idleness::Kind::kRequest) {
+      // The config that a run saved has its flags as keys.
+      return cause != nullptr &&
+             (cause->origin == Origin::kFlag || plan_.config.cf.filename() == kRunConfigFile);
+    }
     return idleness.cause.empty() || cause != nullptr || find_named(own_[task], idleness.cause);
   }
 

@@ -92,9 +92,8 @@ class LabelTask final : public Task {
                                         items.count() - count, items.count(), plan.mask(split),
                                         quote(plan.target_type(model.graph.schema()).name),
                                         may_be_held ? " or repeat a held-out edge" : "");
-    const bool has_results =
-        !model.config.save_prediction_path.empty() || !model.config.save_embed_path.empty();
-    if (count == 0 && (split != Split::kTest || (!model.plan.trains() && !has_results))) {
+    if (count == 0 &&
+        (split != Split::kTest || (!model.plan.trains() && !model.config.writes_results()))) {
       reject("{}. {}", gap,
              split == Split::kTest ? "Give save_prediction_path to predict them."
                                    : "Give that split items with labels.");
@@ -105,8 +104,7 @@ class LabelTask final : public Task {
   /// Whether messages pass along the labelled relation or any of its twins.
   bool may_sample_targets() const {
     return std::ranges::any_of(model.hidden.twins()[plan.target], [&](const Twin& twin) {
-      return std::ranges::any_of(plan.train_fanouts,
-                                 [&](const auto& counts) { return counts[twin.relation] != 0; });
+      return passes_messages(plan.train_fanouts, twin.relation);
     });
   }
 

@@ -15,7 +15,7 @@ class RelationRanker {
         task_(task),
         config_(task.config),
         relation_(relation),
-        items_(ItemSet::edge_split(graph_, relation, task.mask(split))),
+        items_(ItemSet::split(graph_, TypeIndex::edges(relation), task.mask(split))),
         key_(model.key.with("candidates").with(task.mask(split)).with(relation)) {}
 
   void run(const Embedder& embedder, RankTally& tally) const {

@@ -8,6 +8,7 @@
 #include "formats/files/claims.h"
 #include "learn/infer/embedder.h"
 #include "learn/infer/result_plan.h"
+#include "learn/infer/trained_depth.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -58,16 +59,17 @@ int64_t scratch_bytes(const LoadedModel& model) {
   const JobConfig& config = model.config;
   const Schema& schema = model.graph.schema();
   int64_t most = 0;
-  if (!config.save_embed_path.empty() && !embeds_predicted_nodes(plan))
-    most = layerwise_bytes(model, embedded_types(plan));
+  if (!config.save_embed_path.empty() && !embeds_predicted_nodes(plan)) {
+    for (const auto& [view, types] : group_by_depth(plan, plan.view, embedded_types(plan)))
+      most = std::max(most, layerwise_bytes(model, view, types));
+  }
   for (const TaskPlan& task : plan.tasks) {
-    const bool predicts = predicts_labels(task) && !config.save_prediction_path.empty();
-    const bool scores = task.eval_count(Split::kValidation) + task.eval_count(Split::kTest) > 0;
+    const bool predicts = task.predicts_labels() && !config.save_prediction_path.empty();
     const bool predicts_all =
         predicts && (task.config.infer_all_target_nodes ||
                      task.target_type(schema).split_count(task.mask(Split::kTest)) == 0);
-    if (predicts_all || (task.view.layerwise && (predicts || scores)))
-      most = std::max(most, layerwise_bytes(model, task.types_read(schema)));
+    if (predicts_all || (task.view.layerwise && (predicts || task.is_scored())))
+      most = std::max(most, layerwise_bytes(model, task.view, task.types_read(schema)));
   }
   // Without checkpoints, training keeps the best model's rows there.
   const bool keeps_rows = plan.trains() && config.save_model_path.empty() &&

@@ -52,10 +52,6 @@ bool is_finished(const JobConfig& config, const RunState& state) {
          (state.steps_in_epoch > 0 && state.step >= last_step(config, state.steps_in_epoch));
 }
 
-bool writes_results(const JobConfig& config) {
-  return !config.save_embed_path.empty() || !config.save_prediction_path.empty();
-}
-
 void prune_checkpoints(const JobConfig& config, RunState& state, Spare spare) {
   auto ranked = state.kept;
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });

@@ -25,8 +25,6 @@ int64_t last_step(const JobConfig& config, int64_t steps_in_epoch);
 /// Whether the run is known to have no steps left.
 bool is_finished(const JobConfig& config, const RunState& state);
 
-bool writes_results(const JobConfig& config);
-
 /// While a run lasts, its newest checkpoint is needed for resuming.
 enum class Spare : bool { kNone, kNewest };
 

@@ -64,18 +64,22 @@ void make_way(const TrainingRun& run) {
   if (clears) set_run_aside(config.save_model_path, model.plan.manifest);
 }
 
-/// Collective. Whether the splits are held out from the restored weights too. If not, a job that
-/// has results to write goes without scores, and any other is rejected.
+/// Collective. Says so if the restored weights were trained on what this job would score.
+std::optional<std::string> find_leak(const LoadedModel& model) {
+  if (model.config.allow_leaks) return std::nullopt;
+  return find_trained_items(model.plan, model.graph, model.group, model.trained_before);
+}
+
+[[noreturn]] void reject_leak(const std::string& leak) {
+  reject("{}. Use the graph that it was trained on, or splits that hold out only new rows.", leak);
+}
+
+/// Collective. Inference that has results to write can go without scores.
 bool may_score(const LoadedModel& model) {
-  const JobConfig& config = model.config;
-  if (config.allow_leaks) return true;
-  const auto cause = find_trained_items(model.plan, model.graph, model.group, model.trained_before);
-  if (!cause) return true;
-  if (model.plan.trains() || !writes_results(config)) {
-    reject("{}. Use the graph that it was trained on, or splits that hold out only new rows.",
-           *cause);
-  }
-  log_warning("no scores are given, because {}", *cause);
+  const std::optional<std::string> leak = find_leak(model);
+  if (!leak) return true;
+  if (!model.config.writes_results()) reject_leak(*leak);
+  log_warning("no scores are given, because {}", *leak);
   return false;
 }
 
@@ -83,7 +87,7 @@ void run_training(LoadedModel& model, Group& prefetch, const RankSetup& setup) {
   OutputClaims claims(model.config, setup);
   claims.claim_run_folder();
   TrainingRun run(model, prefetch, setup);
-  may_score(model);
+  if (const auto leak = find_leak(model)) reject_leak(*leak);
   const Tasks tasks = make_tasks(model);
   claims.claim_results_and_metrics();
   make_way(run);

@@ -79,7 +79,7 @@ class Trainer {
     if (model_.leads()) prune_checkpoints(config_, state_, Spare::kNone);
     if (has_saved_best_ && !std::filesystem::exists(best_folder() / kCheckpointInfoFile))
       fail("the best checkpoint, {}, was removed while the run went on", best_folder().string());
-    if (writes_results(config_))
+    if (config_.writes_results())
       return_to_best(first < total_steps_ ? total_steps_ : run_.loaded_step);
     return state_.best;
   }
@@ -233,7 +233,7 @@ class Trainer {
 
   /// Without checkpoints to go back to, the best model is kept here.
   void remember_model() {
-    if (!writes_results(config_) || saves() || state_.step == total_steps_) {
+    if (!config_.writes_results() || saves() || state_.step == total_steps_) {
       best_rows_.reset();
       return;
     }

@@ -107,7 +107,7 @@ void TrainingRun::resume(const fs::path& folder) {
 void TrainingRun::take_up_best() const {
   if (start.best_checkpoint.empty()) return;
   const fs::path best = model.config.save_model_path / start.best_checkpoint;
-  if (writes_results(model.config)) {
+  if (model.config.writes_results()) {
     require_file(best / kCheckpointInfoFile, "the run's best checkpoint, for its results:");
     check_checkpoint(best, model.plan.manifest, model.plan.model, {kWholeModel, Use::kResume});
   }

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import lzma
 import json
 import zipfile
 
@@ -45,8 +46,8 @@ def with_arrow(codec):
 
 @pytest.mark.parametrize(
     "pack",
-    [gzip.compress, bz2.compress, with_arrow("zstd"), with_arrow("lz4"), zipped],
-    ids=["gzip", "bzip2", "zstd", "lz4", "zip"],
+    [gzip.compress, bz2.compress, lzma.compress, with_arrow("zstd"), with_arrow("lz4"), zipped],
+    ids=["gzip", "bzip2", "xz", "zstd", "lz4", "zip"],
 )
 def test_compressed_text_is_read_whole_or_refused(pack, one):
     data = pack(b"id,x\n" + b"".join(b"%d,5\n" % i for i in range(300)))
