@@ -68,8 +68,21 @@ def core_sampling(graph: Graph, fanouts: Sequence[Fanout], options: Sampling) ->
 
 def has_held_out_edges(graph: Graph) -> bool:
     return any(
-        one.splits.get(name) for one in graph.relations.values() for name in USUAL_SPLITS[1:]
+        count
+        for one in graph.relations.values()
+        for name, count in one.splits.items()
+        if "train" not in name.lower()
     )
+
+
+def _usual_splits(graph: Graph) -> Sequence[str]:
+    names = {name for one in graph.relations.values() for name in one.splits}
+    if names.isdisjoint(USUAL_SPLITS[1:]):
+        raise _core.InputError(
+            f"this graph's edges have the splits {sorted(names)}. Name those for training, "
+            "validation and test in link_splits, or give link_splits=[] to hide no edges."
+        )
+    return USUAL_SPLITS
 
 
 def with_hidden_edges(graph: Graph, options: Sampling) -> Sampling:
@@ -80,7 +93,7 @@ def with_hidden_edges(graph: Graph, options: Sampling) -> Sampling:
     if purpose.link_splits is not None:
         return Sampling(link_splits=purpose.link_splits, reverses=purpose.reverses) | options
     if has_held_out_edges(graph) and not any(one.splits for one in graph.node_types.values()):
-        return options | Sampling(link_splits=USUAL_SPLITS)
+        return options | Sampling(link_splits=_usual_splits(graph))
     return options
 
 
@@ -211,7 +224,9 @@ class LinkLoader(Loader):
         shuffle: bool = True,
         **options: Unpack[Sampling],
     ) -> None:
-        splits = tuple(options.get("link_splits") or USUAL_SPLITS)
+        splits = tuple(options.get("link_splits", USUAL_SPLITS))
+        if not splits:
+            raise _core.InputError("a LinkLoader needs the three link_splits, and got none")
         if graph.purpose.has_inferred_blindly and split in splits[1:]:
             raise _core.InputError(
                 f"infer_layers has passed messages along the edges of {split}, so its result "

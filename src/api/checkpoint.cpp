@@ -7,7 +7,7 @@
 #include "engine/output/shared_files.h"
 #include "formats/arrays/array_file.h"
 #include "formats/files/earlier_files.h"
-#include "formats/files/json.h"
+#include "graph/feature_record.h"
 
 namespace squall::api {
 namespace fs = std::filesystem;
@@ -23,6 +23,19 @@ Json describe(const Rows::State& rows) {
           {"width", rows.values.widths()[rows.type]},
           {"count", type.count()},
           {"ids_hash", type.ids_hash}};
+}
+
+/// Squall cannot know which of them a model of the user's own reads.
+Json describe_features(const Graph& graph) {
+  Json record = Json::object();
+  const auto add = [&](const ItemType& type) {
+    for (const ColumnInfo& column : type.columns) {
+      if (column.role == ColumnRole::kFeature) record_feature(type, column, record);
+    }
+  };
+  std::ranges::for_each(graph.state->graph.schema().node_types, add);
+  std::ranges::for_each(graph.state->graph.schema().relations, add);
+  return record;
 }
 
 TypeRows rows_of(Rows::State& rows) {
@@ -45,7 +58,7 @@ bool is_own_file(const std::string& name) {
 }
 
 /// Returns the number of row files.
-int check(const fs::path& folder, const std::map<std::string, Rows>& rows) {
+int check(const Graph& graph, const fs::path& folder, const std::map<std::string, Rows>& rows) {
   const fs::path file = folder / kInfoFile;
   const Json info = read_json_file(file, "the checkpoint's description");
   check_format(info, kFormat, kFormatVersion, file);
@@ -56,6 +69,7 @@ int check(const fs::path& folder, const std::map<std::string, Rows>& rows) {
       reject("the checkpoint {} has {} for the rows {}, which are {} here", folder.string(),
              stored.is_null() ? "nothing" : stored.dump(), quote(name), wanted.dump());
     }
+    check_features(info, describe_features(graph), file);
     check_file_hashes(folder, info.value("files", FileHashes()));
     return info.at("row_files");
   } catch (const Json::exception& error) {
@@ -79,6 +93,7 @@ void save_checkpoint(const Graph& graph, const fs::path& folder,
                {"version", kFormatVersion},
                {"row_files", group.size()},
                {"rows", Json::object()}};
+  info.update(describe_features(graph));
   ArrayWriter file(own);
   for (const auto& [name, table] : rows) {
     save_rows(file, name, rows_of(*table.state));
@@ -103,7 +118,7 @@ std::string load_checkpoint(const Graph& graph, const fs::path& folder,
   if (group.any("no checkpoint", group.rank() == 0 && !fs::exists(folder / kInfoFile)))
     reject("{} is no checkpoint of a model of your own: it has no {}", folder.string(), kInfoFile);
   const ReadableFolder readable(group, folder, kInfoFile, JobConfig().scratch_folder());
-  const int row_files = check(readable.path(), rows);
+  const int row_files = check(graph, readable.path(), rows);
   const ArrayFile file(readable.path() / kStateFile);
   file.verify("state");
   for (const auto& [name, table] : rows) {

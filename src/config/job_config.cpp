@@ -88,7 +88,7 @@ void declare_model(Options& options, JobConfig& config) {
   options.section("Encoder");
   options
       .choice("model_encoder_type", config.model_encoder_type,
-              {kEncoderNames.begin(), kEncoderNames.end()}, "The [encoder](models.md).")
+              {kEncoderNames.begin(), kEncoderNames.end()}, "The encoder.")
       .not_yet({"lm"})
       .needing("a language model")
       .required();

@@ -46,7 +46,7 @@ bool task_takes(TaskKind kind, std::string_view option) {
   if (among({"target_etype", "remove_target_edge_type"})) return on_edges;
   if (option == "gamma") return !task.reconstructs();
   if (option == "decoder_bias") return !task.on_links();
-  if (option == "regression_loss_func") return has_labels && !task.classifies();
+  if (among({"regression_loss_func", "label_width"})) return has_labels && !task.classifies();
   if (option == "reconstruct_nfeat_name") return kind == TaskKind::kNodeReconstruction;
   if (option == "reconstruct_efeat_name") return kind == TaskKind::kEdgeReconstruction;
   const std::string& section = found->second;

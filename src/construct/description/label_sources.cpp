@@ -3,6 +3,7 @@
 // only alike or the files differ, the first rows of the two columns decide.
 #include "construct/description/label_sources.h"
 
+#include <map>
 #include <set>
 
 #include "base/text.h"
@@ -65,6 +66,23 @@ void note_label(const TableSpec& labelled, const std::string& label, TableSpec& 
   }
 }
 
+/// A feature may be made a label later, by `partition` or as a regression's `label_field`.
+void note_shared_columns(TableSpec& table) {
+  std::map<std::string, std::vector<const FeatureSpec*>> readers;
+  for (const FeatureSpec& feature : table.features) {
+    for (const std::string& column : feature.columns) readers[column].push_back(&feature);
+  }
+  for (FeatureSpec& feature : table.features) {
+    std::set<std::string> names(feature.made_from.begin(), feature.made_from.end());
+    for (const std::string& column : feature.columns) {
+      for (const FeatureSpec* other : readers[column]) {
+        if (other != &feature) names.insert(table.name() + ":" + other->name);
+      }
+    }
+    feature.made_from.assign(names.begin(), names.end());
+  }
+}
+
 }  // namespace
 
 void note_label_sources(GraphSpec& spec) {
@@ -78,6 +96,7 @@ void note_label_sources(GraphSpec& spec) {
       for (TableSpec* table : tables) note_label(*labelled, label.column, *table);
     }
   }
+  for (TableSpec* table : tables) note_shared_columns(*table);
 }
 
 }  // namespace squall

@@ -115,7 +115,12 @@ void HiddenEdges::flag_held_out(const Graph& graph, Group& group, const Hiding& 
   for (const HeldOut& held : hiding.held_out) {
     const std::vector<Twin> searched = twins_to_search(graph, held, twins_, discovered);
     const auto gives_labels_away = [&](const Twin& twin) {
-      return hiding.shows_features[twin.relation] || twin == Twin{held.relation, true};
+      const bool has_own_task = twin.relation != held.relation &&
+                                std::ranges::any_of(hiding.held_out, [&](const HeldOut& other) {
+                                  return !other.links && other.relation == twin.relation;
+                                });
+      return hiding.shows_features[twin.relation] || has_own_task ||
+             twin == Twin{held.relation, true};
     };
     if (!held.links && !hiding.shows_features[held.relation] &&
         std::ranges::none_of(searched, gives_labels_away)) {

@@ -26,9 +26,9 @@ std::vector<HeldOut> held_out_links(const Schema& schema, const std::vector<std:
 ///
 /// Link prediction hides validation and test edges and, in a relation that has training edges,
 /// those in no split. A task on labels hides its validation and test edges only if their features
-/// would pass in messages, or if the tables list each edge in both directions. An edge's copies in
-/// its twins are hidden with it. Another edge between the same two nodes is no copy: a purchase is
-/// not hidden because it is repeated later.
+/// would pass in messages, if the tables list each edge in both directions, or if a twin has a task
+/// on labels too. An edge's copies in its twins are hidden with it. Another edge between the same
+/// two nodes is no copy: a purchase is not hidden because it is repeated later.
 class HiddenEdges {
  public:
   /// Hides nothing, and knows no twins.

@@ -18,8 +18,9 @@ constexpr int64_t kProbes = 256;
 /// The least share of a relation that its twin repeats. A reverse relation often leaves out a
 /// split, while two relations that run the same way must nearly agree to be taken for one.
 constexpr double kLeastRepeated = 0.9, kLeastReversed = 0.5;
-/// The least share of a twin that those repeats make up.
-constexpr double kLeastCovered = 0.8;
+/// The least share of a twin that those repeats make up. One that reverses nearly all of the
+/// relation may have many more edges of its own, as when it was exported later.
+constexpr double kLeastCovered = 0.8, kLeastCoveredByReverse = 0.25;
 
 struct Probe {
   EdgeEnds ends;
@@ -104,7 +105,10 @@ std::vector<Twin> probe(const Graph& graph, Group& group, const HeldOut& held) {
     const auto count = static_cast<double>(probes.size());
     const double least = reversed && relation != held.relation ? kLeastReversed : kLeastRepeated;
     const double covered = sums[2 * i + 1] / count * size(held.relation) / size(relation);
-    if (sums[2 * i] / count >= least && covered >= kLeastCovered) twins.push_back(candidates[i]);
+    const double repeated = sums[2 * i] / count;
+    const bool reverses_all = reversed && repeated >= kLeastRepeated;
+    if (repeated >= least && covered >= (reverses_all ? kLeastCoveredByReverse : kLeastCovered))
+      twins.push_back(candidates[i]);
   }
   return twins;
 }

@@ -3,6 +3,7 @@
 #include <ranges>
 #include "base/text.h"
 #include "config/syntax.h"
+#include "graph/feature_record.h"
 #include "learn/checkpoint/checkpoint_info.h"
 #include "learn/models/parameters.h"
 
@@ -41,15 +42,6 @@ bool same(const Json& one, const Json& other) {
   return nlohmann::json(one) == nlohmann::json(other);
 }
 
-/// Gaps may first appear in later tables, so those may fill them where the `stored` ones did not.
-bool same_transform(const Json& stored, Json wanted) {
-  if (!stored.contains("impute") && wanted.contains("impute")) {
-    wanted.erase("impute");
-    if (stored.is_null() && wanted.value("name", "") == "no-op") return true;
-  }
-  return same(stored, wanted);
-}
-
 std::string show(const Json& json) { return json.is_null() ? "absent" : json.dump(); }
 
 struct Comparison {
@@ -72,6 +64,23 @@ struct Comparison {
     if (there == here || (!takes(ModelPart::kGnn) && !takes(ModelPart::kDecoder))) return;
     reject("the checkpoint {} was trained on the relations {}, and this graph has {}",
            folder.string(), there.dump(), here.dump());
+  }
+
+  /// In a graph of one relation, reversed edges join it, and so the names do not show them.
+  void added_reverses() const {
+    if (!wanted.at("model").at("gnn").contains("num_layers")) return;
+    for (const auto& item : wanted.at("graph").at("relations").items()) {
+      const Json here = item.value().at("own_reverse");
+      const Json there = stored.at("graph")
+                             .at("relations")
+                             .value(item.key(), Json::object())
+                             .value("own_reverse", here);
+      if (there == here) continue;
+      reject(
+          "the checkpoint {} was trained on a graph that was built {} --add-reverse-edges. "
+          "Construct this one in the same way.",
+          folder.string(), there == true ? "with" : "without");
+    }
   }
 
   /// An option that only one side lists does not matter to the other's kind of model, and that
@@ -119,18 +128,6 @@ struct Comparison {
         }
         refuse(quote(name), there, here);
       }
-    }
-  }
-
-  void transforms() const {
-    for (const auto& item : wanted.at("transforms").items()) {
-      if (same_transform(stored.at("transforms").value(item.key(), item.value()), item.value()))
-        continue;
-      reject(
-          "the feature {} was transformed otherwise for the checkpoint {}, so its numbers would "
-          "mean something else. Construct this graph from the data_transform_new.json of the graph "
-          "that was trained on, or copy the transform from {} in the checkpoint.",
-          quote(item.key()), folder.string(), kCheckpointInfoFile);
     }
   }
 
@@ -183,8 +180,9 @@ void check_agreement(const Json& stored, const Json& wanted, const Restoring& re
   const Comparison comparison{stored, wanted, restoring, folder};
   comparison.relations();
   comparison.options(restoring.use);
+  if (restoring.use >= Use::kEmbed) comparison.added_reverses();
   comparison.shapes();
-  comparison.transforms();
+  check_features(stored, wanted, folder / kCheckpointInfoFile);
   if (comparison.takes(ModelPart::kRows)) comparison.rows();
   if (restoring.use == Use::kResume) comparison.whole_graph();
 }

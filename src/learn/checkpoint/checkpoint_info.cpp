@@ -33,6 +33,7 @@ Json parse_record(const Json& json, const fs::path& file) {
   Json record;
   for (const char* field : {"model", "graph", "parameters", "rows", "transforms"})
     record[field] = members(json.at(field));
+  if (json.contains("joins")) record["joins"] = members(json.at("joins"));
   const Json& model = record.at("model");
   for (const auto& [name, options] : members(model)) {
     if (name != "decoders" && !find_named(kEncoderParts, name))

@@ -2,6 +2,7 @@
 
 #include <set>
 #include "base/text.h"
+#include "graph/feature_record.h"
 #include "learn/models/parameters.h"
 
 namespace squall {
@@ -77,6 +78,8 @@ Json describe_link_decoder(const DecoderSpec& decoder, const char* name, bool ha
 
 Json describe_label_decoder(const DecoderSpec& decoder, Json json) {
   json["decoder_bias"] = decoder.bias;
+  if (decoder.regression && decoder.outputs > 1 && decoder.kind != DecoderKind::kEdgeReconstruction)
+    json["label_width"] = decoder.outputs;
   if (decoder.regression) return json;
   const bool is_focal = decoder.loss.kind == LossSpec::Kind::kFocal;
   json["class_loss_func"] = is_focal ? "focal" : "cross_entropy";
@@ -151,20 +154,17 @@ Json describe_graph(const Manifest& manifest) {
   }
   for (int index = 0; const Relation& relation : manifest.schema.relations) {
     json["relations"][relation.name] = describe_items(relation);
+    json["relations"][relation.name]["own_reverse"] = relation.reverse == index;
     json["relations"][relation.name]["index"] = index++;
   }
   return json;
 }
 
-Json describe_transforms(const Schema& schema, const ModelSpec& spec, const ModelParts& parts) {
-  Json json = Json::object();
+void record_features(const Schema& schema, const ModelSpec& spec, const ModelParts& parts,
+                     Json& record) {
   const auto add = [&](ModelPart reader, const ItemType& type, const std::vector<int>& columns) {
     if (!has_part(parts, reader)) return;
-    for (const int index : columns) {
-      const ColumnInfo& column = type.columns[index];
-      json[type.name + ":" + column.name] =
-          column.transform.empty() ? Json() : Json::parse(column.transform);
-    }
+    for (const int index : columns) record_feature(type, type.columns[index], record);
   };
   for (int r = 0; r < schema.num_relations(); ++r)
     add(ModelPart::kEdgeInput, schema.relations[r], spec.edge_features[r]);
@@ -174,7 +174,6 @@ Json describe_transforms(const Schema& schema, const ModelSpec& spec, const Mode
     if (decoder.relation)
       add(ModelPart::kDecoder, schema.relations[*decoder.relation], decoder.features);
   }
-  return json;
 }
 
 }  // namespace
@@ -185,7 +184,8 @@ Json describe_model(const Manifest& manifest, const ModelSpec& spec, const Model
                {"graph", describe_graph(manifest)},
                {"parameters", Json::object()},
                {"rows", Json::object()},
-               {"transforms", describe_transforms(schema, spec, parts)}};
+               {"transforms", Json::object()}};
+  record_features(schema, spec, parts, json);
   for (const ParameterSpec& parameter : parameter_specs(schema, spec))
     json["parameters"][parameter.name] = parameter.shape;
   for (int t = 0; t < schema.num_node_types(); ++t) {

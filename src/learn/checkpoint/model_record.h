@@ -22,8 +22,8 @@ inline constexpr std::array<NamedPart, 4> kEncoderParts = {{{"dense_embed", Mode
                                                             {"edge_embed", ModelPart::kEdgeInput},
                                                             {"gnn", ModelPart::kGnn}}};
 
-/// The fields `model`, `parameters`, `rows`, `transforms` and `graph` of checkpoint.json. The
-/// transforms are those of the features that the `parts` read.
+/// The fields `model`, `parameters`, `rows`, `transforms`, `joins` and `graph` of checkpoint.json.
+/// The transforms and joins are those of the features that the `parts` read.
 Json describe_model(const Manifest& manifest, const ModelSpec& spec,
                     const ModelParts& parts = kWholeModel);
 

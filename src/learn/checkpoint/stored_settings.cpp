@@ -1,5 +1,7 @@
 #include "learn/checkpoint/stored_settings.h"
 
+#include <set>
+
 #include "base/text.h"
 #include "config/job_config.h"
 
@@ -23,6 +25,47 @@ std::vector<Setting> settings_to_store(std::span<const Setting> settings) {
            setting.name == "lp_decoder_type";
   });
   return kept;
+}
+
+Words trained_links(const Json& trained) {
+  std::set<std::string> names;
+  for (const Json& entry : trained) {
+    if (entry.is_object() && entry.value("label", Json()) == "")
+      names.insert(join(to_words(entry.value("items", Json())), ","));
+  }
+  return {names.begin(), names.end()};
+}
+
+void check_training_flags(const Options& options, const CheckpointInfo& info,
+                          std::span<const Setting> given) {
+  static const Words kNames = {"fanout",
+                               "fixed_test_size",
+                               "task_weight",
+                               "imbalance_class_weights",
+                               "multilabel_weights",
+                               "alpha",
+                               "regression_loss_func",
+                               "exclude_training_targets",
+                               "contrastive_loss_temperature",
+                               "adversarial_temperature",
+                               "lp_edge_weight_for_loss",
+                               "train_negative_sampler",
+                               "num_negative_edges",
+                               "replace_both_ends",
+                               "train_etypes_negative_dstnode",
+                               "num_train_hard_negatives"};
+  if (info.config.empty()) return;
+  for (const Setting& flag : effective_settings(given)) {
+    if (flag.origin != Setting::Origin::kFlag || std::ranges::count(kNames, flag.name) == 0)
+      continue;
+    const Option& option = options.all()[find_named(options.all(), flag.name).value_or(0)];
+    const std::string value = join(flag.values, ",");
+    if (option.is_neutral(flag.values) ||
+        same_value(value, join(words_of(info.config, flag.name), ",")))
+      continue;
+    reject("{} {} would be ignored, as only training uses it. {}", flag.where, quote(value),
+           flag.name == "fanout" ? "Inference takes --eval-fanout." : "Leave it out.");
+  }
 }
 
 std::vector<Setting> stored_settings(const CheckpointInfo& info, const fs::path& folder,
@@ -63,12 +106,17 @@ std::vector<Setting> stored_settings(const CheckpointInfo& info, const fs::path&
     decoder.erase("label_field");
     add(decoder);
   }
-  // These two decide which neighbours the weights were trained on, though the spec lacks them.
+  // These decide which neighbours the weights were trained on, though the spec lacks them.
   const auto counts = [&](const Setting& setting) {
-    return !is_complete || setting.name == "reverse_edge_types_map" ||
+    return !is_complete || setting.name == "fanout" || setting.name == "reverse_edge_types_map" ||
            setting.name == "construct_feat_fanout";
   };
   if (is_same_task) std::ranges::copy_if(info.config, std::back_inserter(settings), counts);
+  const Words links = info.run.subject.contains("trained")
+                          ? trained_links(info.run.subject.at("trained"))
+                          : Words();
+  if (is_same_task && !links.empty() && words_of(settings, "task") == Words{"link_prediction"})
+    add({{"train_etype", links}});
   // These are two ways to choose the candidates, and the user's way wins.
   std::erase_if(settings, [&](const Setting& setting) {
     return (setting.name == "eval_etypes_negative_dstnode" && has("eval_negative_sampler")) ||

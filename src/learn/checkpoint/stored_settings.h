@@ -10,6 +10,15 @@ namespace squall {
 /// Of a training run's settings, those that its checkpoints keep.
 std::vector<Setting> settings_to_store(std::span<const Setting> settings);
 
+/// The relations whose links a run, or one that it started from, was trained to predict.
+/// It takes the field `trained` of the run's subject.
+Words trained_links(const Json& trained);
+
+/// Rejects a flag for `infer` or `embed` that only training uses, unless it repeats what the
+/// checkpoint was trained with.
+void check_training_flags(const Options& options, const CheckpointInfo& info,
+                          std::span<const Setting> given);
+
 /// The settings that `infer` and `embed` take from the checkpoint in `folder`, for the `given` ones
 /// to override.
 ///

@@ -8,6 +8,7 @@
 #include "engine/output/result_files.h"
 #include "formats/files/json.h"
 #include "graph/type_file_name.h"
+#include "learn/checkpoint/stored_settings.h"
 #include "learn/infer/predicted_items.h"
 #include "learn/infer/predictor.h"
 #include "learn/infer/result_plan.h"
@@ -45,19 +46,38 @@ ResultRows ids_of_ends(const LoadedModel& model, const OwnExamples& own) {
   return rows;
 }
 
+/// A checkpoint that does not say what it was trained on is taken at its word.
+bool has_trained_row(const LoadedModel& model, const TaskPlan& task, int relation) {
+  if (model.plan.trains() && std::ranges::count(task.train_relations, relation) > 0) return true;
+  if (model.config.restore_model_path.empty() ||
+      !has_part(model.plan.restoring.parts, ModelPart::kDecoder)) {
+    return false;
+  }
+  return model.trained_before.is_null() ||
+         std::ranges::count(trained_links(model.trained_before),
+                            model.graph.schema().relations[relation].name) > 0;
+}
+
 void write_relation_rows(LoadedModel& model, const TaskPlan& task, ResultFolder& folder) {
   const bool is_trained =
       model.plan.trains() || has_part(model.plan.restoring.parts, ModelPart::kDecoder);
   if (!model.leads() || !task.decoder.has_relation_rows() || !is_trained) return;
-  Texts names;
-  Json numbers;
-  for (const Relation& relation : model.graph.schema().relations) {
-    numbers[python_name(relation)] = names.size();
-    names.push_back(relation.name);
-  }
-  const std::span<const float> values =
+  const auto& relations = model.graph.schema().relations;
+  const std::span<const float> all =
       model.dense.slice(model.dense.values, task.decoder.scope() + "relations");
-  const Vectors rows{values, std::ssize(values) / names.size()};
+  const size_t width = all.size() / relations.size();
+  // GraphStorm's file has a place for every relation, where an untrained one gets zeros.
+  std::vector<float> values(all.size()), listed;
+  Texts names;
+  Json numbers = Json::object();
+  for (size_t r = 0; r < relations.size(); ++r) {
+    if (!has_trained_row(model, task, static_cast<int>(r))) continue;
+    numbers[python_name(relations[r])] = r;
+    names.push_back(relations[r].name);
+    std::ranges::copy(all.subspan(r * width, width), &values[r * width]);
+    std::ranges::copy(all.subspan(r * width, width), std::back_inserter(listed));
+  }
+  const Vectors rows{listed, static_cast<int64_t>(width)};
   const fs::path staged = folder.stage_summary(task_place(task), ResultSort::kEmbeddingSummary);
   names = as_result_texts(names, model.config);
   TableWriter writer(staged / ("rel_emb." + table_extension(model.config)),
@@ -65,7 +85,7 @@ void write_relation_rows(LoadedModel& model, const TaskPlan& task, ResultFolder&
   writer.write({{"emb", rows}, {"relation", &names}});
   writer.finish();
   TorchWriter torch_writer(staged / "rel_emb.pt", rows.width);
-  torch_writer.append(std::as_bytes(values));
+  torch_writer.append(std::as_bytes(std::span(values)));
   torch_writer.finish();
   write_json_file(staged / "relation2id_map.json", numbers);
 }
@@ -131,6 +151,21 @@ void set_predictions(LoadedModel& model, const TaskPlan& task, const Matrix& pre
   rows.vectors = has_one_class && !config.return_proba ? RowView() : RowView::of(predictions);
 }
 
+/// Focal loss predicts one probability, that of class 1. Alone, it could be taken for that of a
+/// class that is named or was chosen, so then the other class's is written too.
+Matrix with_both_classes(LoadedModel& model, const TaskPlan& task, const Matrix& predictions) {
+  if (task.decoder.loss.kind != LossSpec::Kind::kFocal ||
+      (model.class_names[task.decoder.scope()].empty() && task.config.positive_class.empty())) {
+    return predictions;
+  }
+  const Matrix both = Matrix::allocate(predictions.rows, 2);
+  for (int64_t i = 0; i < both.rows; ++i) {
+    both.row(i)[1] = *predictions.row(i);
+    both.row(i)[0] = 1 - *predictions.row(i);
+  }
+  return both;
+}
+
 /// With a folder for `embeddings`, the predicted nodes' embeddings are written too.
 void write_predictions(LoadedModel& model, const TaskPlan& task, Embedders& embedders,
                        ResultFolder& folder, ResultFolder* embeddings) {
@@ -161,7 +196,8 @@ void write_predictions(LoadedModel& model, const TaskPlan& task, Embedders& embe
       rows.vectors = states[task.target];
       embedding_files->add(rows);
     }
-    set_predictions(model, task, values, rows);
+    const Matrix predictions = with_both_classes(model, task, values);
+    set_predictions(model, task, predictions, rows);
     files.add(rows);
   }
   if (embedding_files) embedding_files->finish();

@@ -3,20 +3,20 @@
 namespace squall {
 namespace {
 
-/// For links, the config says which relations were trained on. The graph cannot, since it may be
-/// another than training's.
-std::vector<bool> decoded_types(const TaskPlan& task, const Schema& schema) {
-  const Words& trained = task.config.train_etype;
+/// A relation that `train_etype` names counts also if this graph has no training edges in it.
+std::vector<bool> decoded_types(const Plan& plan, const TaskPlan& task) {
+  const Schema& schema = plan.manifest.schema;
   if (!task.config.on_links()) return task.types_read(schema);
   std::vector<bool> types(schema.num_node_types());
   const auto add = [&](const Relation& relation) {
     types[relation.source_type] = types[relation.dest_type] = true;
   };
-  for (const std::string& name : trained)
+  for (const int r : task.train_relations) add(schema.relations[r]);
+  for (const std::string& name : task.config.train_etype)
     add(schema.relations[schema.relation(name, "train_etype")]);
   // Those with splits may be scored, and the embeddings must then give the same scores.
   for (const Relation& relation : schema.relations) {
-    if (trained.empty() || !relation.splits.empty()) add(relation);
+    if (!relation.splits.empty()) add(relation);
   }
   return types;
 }
@@ -27,7 +27,7 @@ std::vector<std::optional<int>> trained_depths(const Plan& plan) {
   const Schema& schema = plan.manifest.schema;
   std::vector<std::optional<int>> all(schema.num_node_types());
   for (const TaskPlan& task : plan.tasks) {
-    std::vector<bool> reached = decoded_types(task, schema);
+    std::vector<bool> reached = decoded_types(plan, task);
     for (int depth = task.view.stages(); depth >= 0; --depth) {
       const std::vector<bool> outputs = reached;
       for (size_t type = 0; type < all.size(); ++type) {

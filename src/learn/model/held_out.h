@@ -1,5 +1,5 @@
 // Keeps what a job scores apart from what it learns from, as far as that takes the graph's data.
-// What the manifest alone can tell is in plan/leaks.cpp.
+// What the manifest alone can tell is in plan/check_inputs.cpp.
 #pragma once
 
 #include "engine/sampling/split_overlap.h"

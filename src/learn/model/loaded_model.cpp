@@ -9,6 +9,27 @@
 #include "learn/model/run_subject.h"
 
 namespace squall {
+namespace {
+
+/// A restored decoder may go on to learn other classes, but those that it knows keep their places.
+void check_class_order(const ClassNames& learned, const ClassNames& wanted) {
+  for (const auto& [scope, names] : wanted) {
+    if (!learned.contains(scope)) continue;
+    std::map<std::string, size_t> places;
+    for (const std::string& name : learned.at(scope)) places.emplace(name, places.size());
+    for (size_t place = 0; place < names.size(); ++place) {
+      const auto known = places.find(names[place]);
+      if (known == places.end() || known->second == place) continue;
+      reject(
+          "the class {} has the number {} in the checkpoint, and {} in this graph. List the "
+          "checkpoint's order under the label's 'classes', or leave decoder out of "
+          "restore_model_layers.",
+          quote(names[place]), known->second, place);
+    }
+  }
+}
+
+}  // namespace
 
 LoadedModel::LoadedModel(const Plan& plan, Group& group, const Layout& layout,
                          const DeviceRequest& request)
@@ -39,9 +60,11 @@ void LoadedModel::take_weights(Optimiser* optimiser) {
   const auto info = load(folder, plan.restoring, parts == kWholeModel ? optimiser : nullptr);
   if (!info) return;
   if (info->run.subject.contains("trained")) trained_before = info->run.subject.at("trained");
-  if (plan.trains()) return;
-  check_relations_are_trained(info->run, plan, config.restore_model_path);
-  if (has_part(parts, ModelPart::kDecoder)) take_class_names(info->class_names);
+  if (!plan.trains()) check_relations_are_trained(info->run, plan, config.restore_model_path);
+  if (!has_part(parts, ModelPart::kDecoder)) return;
+  check_scored_links_are_trained(info->run, plan, config.restore_model_path);
+  if (plan.trains()) return check_class_order(info->class_names, class_names);
+  take_class_names(info->class_names);
 }
 
 void LoadedModel::take_class_names(ClassNames learned) {

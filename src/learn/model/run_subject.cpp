@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "engine/fetch/directory.h"
 #include "engine/fetch/id_index.h"
+#include "learn/checkpoint/stored_settings.h"
 #include "learn/model/held_out.h"
 
 namespace squall {
@@ -220,15 +221,16 @@ Json describe_training(const JobConfig& job, const TaskConfig& task) {
           {"exclude_training_targets", task.exclude_training_targets}};
 }
 
-/// Those on which no task passes messages, in training or in evaluation.
-Words unused_relations(const Plan& plan) {
-  Words names;
-  for (int r = 0; plan.model.layers > 0 && r < plan.manifest.schema.num_relations(); ++r) {
-    const auto uses = [&](const TaskPlan& task) {
-      return passes_messages(task.train_fanouts, r) || passes_messages(task.view.fanouts, r);
-    };
-    if (std::ranges::none_of(plan.tasks, uses))
-      names.push_back(plan.manifest.schema.relations[r].name);
+/// By stage: those on which no task passes messages in training.
+std::vector<Words> unused_relations(const Plan& plan) {
+  const Schema& schema = plan.manifest.schema;
+  std::vector<Words> names(plan.model.stages());
+  for (size_t stage = 0; stage < names.size(); ++stage) {
+    for (int r = 0; r < schema.num_relations(); ++r) {
+      const auto uses = [&](const TaskPlan& task) { return task.train_fanouts[stage][r] != 0; };
+      if (schema.relations[r].count() == 0 || std::ranges::none_of(plan.tasks, uses))
+        names[stage].push_back(schema.relations[r].name);
+    }
   }
   return names;
 }
@@ -251,7 +253,7 @@ Json describe_subject(const Plan& plan, const Graph& graph, Group& group,
   Json json = {{"task", Json::object()},
                {"validation", Json::object()},
                {"training", Json::object()},
-               {"unused_relations", unused_relations(plan)},
+               {"unused_by_stage", unused_relations(plan)},
                {"content", hash_content(plan, graph, group)}};
   for (const TaskPlan& task : plan.tasks) {
     const std::string whose = task.decoder.name.empty() ? "" : " of " + quote(task.decoder.name);
@@ -288,18 +290,46 @@ void check_same_run(const RunState& stored, const Json& wanted, bool is_finished
 }
 
 void check_relations_are_trained(const RunState& stored, const Plan& plan, const fs::path& folder) {
-  if (!stored.subject.contains("unused_relations")) return;
-  for (const Json& name : stored.subject.at("unused_relations")) {
-    const auto relation = find_named(plan.manifest.schema.relations, to_words(name).at(0));
-    const auto uses = [&](const TaskPlan& task) {
-      return relation && passes_messages(task.view.fanouts, *relation);
-    };
-    if (std::ranges::none_of(plan.tasks, uses)) continue;
-    reject(
-        "the checkpoint {} was trained without messages on {}, and this job would pass some "
-        "through its untrained weights. Give the reverse_edge_types_map, remove_target_edge_type "
-        "and eval_fanout that it was trained with.",
-        folder.string(), name.dump());
+  if (!stored.subject.contains("unused_by_stage")) return;
+  const Schema& schema = plan.manifest.schema;
+  const Json& unused = stored.subject.at("unused_by_stage");
+  for (int stage = 0;
+       unused.is_array() && stage < std::min<int64_t>(std::ssize(unused), plan.model.stages());
+       ++stage) {
+    for (const std::string& name : to_words(unused[stage])) {
+      const auto relation = find_named(schema.relations, name);
+      if (!relation || schema.relations[*relation].count() == 0) continue;
+      const auto uses = [&](const TaskPlan& task) {
+        return task.view.fanouts[stage][*relation] != 0;
+      };
+      if (std::ranges::none_of(plan.tasks, uses)) continue;
+      reject(
+          "the checkpoint {} was trained without messages on {}, and this job would pass some "
+          "through its untrained weights. Give the reverse_edge_types_map and "
+          "remove_target_edge_type that it was trained with, or an eval_fanout of 0 for that "
+          "relation.",
+          folder.string(), quote(name));
+    }
+  }
+}
+
+void check_scored_links_are_trained(const RunState& stored, const Plan& plan,
+                                    const fs::path& folder) {
+  if (!stored.subject.contains("trained")) return;
+  const Words trained = trained_links(stored.subject.at("trained"));
+  for (const TaskPlan& task : plan.tasks) {
+    if (!task.decoder.has_relation_rows()) continue;
+    for (const int r : task.eval_relations) {
+      const std::string& name = plan.manifest.schema.relations[r].name;
+      if (std::ranges::count(trained, name) > 0 ||
+          (plan.trains() && std::ranges::count(task.train_relations, r) > 0)) {
+        continue;
+      }
+      reject(
+          "the checkpoint {} was not trained on {}, so its decoder has learned nothing to score it "
+          "with. Name the relations to score in eval_etype.",
+          folder.string(), quote(name));
+    }
   }
 }
 

@@ -23,4 +23,8 @@ void check_same_run(const RunState& stored, const Json& wanted, bool is_finished
 void check_relations_are_trained(const RunState& stored, const Plan& plan,
                                  const std::filesystem::path& folder);
 
+/// Rejects scoring links with a row of the decoder that no run has trained or will train.
+void check_scored_links_are_trained(const RunState& stored, const Plan& plan,
+                                    const std::filesystem::path& folder);
+
 }  // namespace squall

@@ -3,9 +3,12 @@
 // mark.
 //
 // Another graph may use the same ids for other things. So labelled items count as the same only if
-// nearly all their labels agree, and links only if more of them meet than would by chance.
+// all their labels agree or more do than would by chance, and links only if more of them meet than
+// would by chance. A label that is a number counts by its leading bits, which rounding rarely
+// changes.
 #include "learn/model/trained_items.h"
 
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -80,15 +83,20 @@ std::vector<uint64_t> hash_ids(const Graph& graph, Group& group, TypeIndex type,
   return hashes;
 }
 
+uint64_t hash_label(const Graph& graph, const Sampled& sampled, Graph::Place place) {
+  constexpr int kDroppedBits = 20;
+  const Array& labels =
+      sampled.type.in(graph.partitions()[place.partition]).columns[sampled.labels.value_or(0)];
+  if (labels.dtype == DType::kFloat32)
+    return Key(0).bits(std::bit_cast<uint32_t>(labels.as<float>()[place.row * labels.width]) >>
+                       kDroppedBits);
+  return hash_bytes(labels.bytes().subspan(place.row * labels.row_bytes(), labels.row_bytes()));
+}
+
 uint64_t mark_of(const Graph& graph, const Sampled& sampled, Graph::Place place, uint64_t ids) {
   const int64_t repeat =
       sampled.type.is_relation ? earlier_parallels(graph, sampled.type.index, place) : 0;
-  uint64_t label = 0;
-  if (sampled.labels) {
-    const Array& labels =
-        sampled.type.in(graph.partitions()[place.partition]).columns[sampled.labels.value_or(0)];
-    label = hash_bytes(labels.bytes().subspan(place.row * labels.row_bytes(), labels.row_bytes()));
-  }
+  const uint64_t label = sampled.labels ? hash_label(graph, sampled, place) : 0;
   return (ids & ~kLowBits) | (std::min<uint64_t>(repeat, kMostRepeats) << kLabelShift) |
          (label & kLabelBits);
 }
@@ -138,7 +146,10 @@ std::vector<uint64_t> marks_for(const Json& trained, const Schema& schema, const
 bool holds_trained(const Graph& graph, Group& group, const Sampled& sampled, const ItemSet& members,
                    std::span<const uint64_t> marks) {
   constexpr int64_t kItems = 1 << 16;
-  double met = 0, agreeing = 0;
+  std::vector<double> with_label(kLabelBits + 1);
+  for (const uint64_t mark : marks) ++with_label[mark & kLabelBits];
+  // The last counts the marks with each met item's label, so that it is a whole number too.
+  double met = 0, agreeing = 0, alike = 0;
   for (int64_t first = 0; first < members.count(); first += kItems) {
     std::vector<Item> own = members.range(first, first + kItems);
     std::erase_if(own, [&](const Item& item) { return !is_my_turn(graph, item.ordinal); });
@@ -151,12 +162,19 @@ bool holds_trained(const Graph& graph, Group& group, const Sampled& sampled, con
       // Counting parallel edges takes a scan, which few items need.
       if (!has(ids[i], kLowBits)) continue;
       const uint64_t mark = mark_of(graph, sampled, own[i].place, ids[i]);
-      met += int{has(mark, kLabelBits)};
+      if (!has(mark, kLabelBits)) continue;
+      ++met;
       agreeing += int{has(mark, 0)};
+      alike += with_label[mark & kLabelBits];
     }
   }
-  const std::vector<double> sums = group.sum("trained items met", {met, agreeing});
-  if (sampled.labels) return sums[0] > 0 && sums[1] >= 0.9 * sums[0];
+  const std::vector<double> sums = group.sum("trained items met", {met, agreeing, alike});
+  if (sums[0] == 0) return false;
+  if (sampled.labels) {
+    const double expected = sums[2] / static_cast<double>(marks.size());
+    const double spread = std::sqrt(expected * (1 - expected / sums[0]));
+    return sums[1] == sums[0] || sums[1] > expected + 3.5 * spread + 1;
+  }
   const Schema& schema = graph.schema();
   const Relation& info = schema.relations[sampled.type.index];
   const double by_chance = static_cast<double>(marks.size()) *
@@ -205,7 +223,7 @@ std::optional<std::string> find_trained_items(const Plan& plan, const Graph& gra
         }
         return fmt::format(
             "the split {} of {} holds {} that the model was trained on, as happens when a random "
-            "split is drawn again",
+            "split is drawn again (allow_leaks scores them all the same)",
             name, quote(sampled.type.in(graph.schema()).name),
             sampled.type.is_relation ? "edges" : "nodes");
       }

@@ -26,6 +26,8 @@ class IdleFinder {
       look_at_evaluation();
       look_at_results();
     }
+    detail(!plan_.trains(), {"resume"}, "only train resumes");
+    detail(job_.command == Command::kEmbed, {"save_prediction_path"}, "only infer predicts");
     detail(!plan_.is_multi_task(), {"multi_task_learning"}, "the job has one task");
     detail(job_.restore_model_path.empty(), {"restore_model_layers"},
            "no restore_model_path is given");

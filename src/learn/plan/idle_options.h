@@ -21,7 +21,8 @@ struct Idleness {
   std::string cause;
 };
 
-/// By name. The options of other commands are not listed, nor are those of other tasks.
+/// By name. The options of other tasks are not listed, and those of other commands only if they
+/// ask for that command's work.
 std::map<std::string, Idleness> idle_options(const Plan& plan, const TaskPlan& task);
 
 }  // namespace squall

@@ -187,7 +187,7 @@ Plan make_plan(JobConfig config) {
   plan.restoring = restoring_of(plan.config);
   plan.view = plan_view(plan);
   plan_tasks(plan);
-  refuse_leaks(plan);
+  check_inputs(plan);
   plan_paths(plan);
   if (plan.trains()) check_training(plan);
   return plan;

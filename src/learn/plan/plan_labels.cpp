@@ -98,6 +98,15 @@ void remove_targets(Plan& plan, TaskPlan& task) {
   }
 }
 
+/// A graph for inference may have no `labels`.
+int64_t regression_width(const TaskConfig& config, const ColumnInfo* labels) {
+  if (labels == nullptr) return config.label_width.value_or(1);
+  if (config.reconstructs() || config.label_width.value_or(labels->width) == labels->width)
+    return labels->width;
+  reject("label_width is {}, and the label {} holds {} numbers in each row",
+         config.label_width.value_or(0), quote(labels->name), labels->width);
+}
+
 /// Inference goes without labels if it has nothing to compare them with.
 void plan_label_column(const Plan& plan, TaskPlan& task) {
   const TaskConfig& config = task.config;
@@ -149,7 +158,8 @@ void plan_labels(Plan& plan, TaskPlan& task) {
   spec.bias = config.decoder_bias;
   const auto labels =
       task.label_column ? task.label_column : find_named(type.columns, config.label_field);
-  if (spec.regression) spec.outputs = labels ? type.columns[*labels].width : 1;
+  if (spec.regression)
+    spec.outputs = regression_width(config, labels ? &type.columns[*labels] : nullptr);
   if (!spec.regression)
     spec.outputs = spec.loss.kind == LossSpec::Kind::kFocal ? 1 : config.num_classes.value_or(0);
   if (!config.on_nodes()) plan_edge_decoder(plan, task);

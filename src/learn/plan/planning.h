@@ -30,8 +30,8 @@ void plan_positive_class(const Plan& plan, TaskPlan& task);
 void plan_labels(Plan& plan, TaskPlan& task);
 void plan_links(Plan& plan, TaskPlan& task);
 
-/// Rejects a job whose inputs would give away what it is scored on.
-void refuse_leaks(const Plan& plan);
+/// Rejects inputs that are not finite, or that would give away what the job is scored on.
+void check_inputs(const Plan& plan);
 
 /// By relation: the words that an option of the form `a,b` or `src,rel,dst:a,b` gives it. The first
 /// form is for all of `usual`.

@@ -176,8 +176,9 @@ NOT_TRIED = {
     "resume": "needs a checkpoint: test_resuming.py",
     "overwrite": "needs an earlier run: test_run_folders.py",
     "restore_model_path": "needs a checkpoint: test_inference.py",
-    "allow_leaks": "needs a graph that leaks: test_leaks.py",
-    "reverse_edge_types_map": "needs a graph with reverses of its own: test_leaks.py",
+    "label_width": "needs a graph without labels: test_untrained_weights.py",
+    "allow_leaks": "needs a graph that leaks: test_held_out.py",
+    "reverse_edge_types_map": "needs a graph with reverses of its own: test_noise.py",
 }
 
 

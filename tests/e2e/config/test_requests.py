@@ -130,3 +130,13 @@ def test_splits_are_found_under_their_usual_names_and_never_silently_missed(tmp_
     done = Run("train", **odd).done
     assert done["test"]
     assert not done.get("val")
+
+
+def test_a_runs_saved_config_trains_again_though_a_flag_cancelled_a_key(node_job, tmp_path):
+    config = yaml.safe_load(node_job["cf"].read_text())
+    config["gsf"]["model"] |= {"use_residual": True, "max_steps": 2}
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(config))
+    job = node_job | {"cf": tmp_path / "job.yaml", "model_encoder_type": "mlp"}
+    first = Run("train", save_model_path=tmp_path / "model", **job)
+    (saved,) = (tmp_path / "model").glob("*.yaml")
+    assert Run("train", cf=saved, save_model_path=tmp_path / "again").losses == first.losses

@@ -130,7 +130,7 @@ def test_a_feature_records_the_label_that_it_was_made_from(tables):
         tables.spec["nodes"].append(more | tables.save(f"{name}.csv", {"x": values}))
     columns = tables.build().manifest["node_types"][0]["columns"]
     assert [(column["name"], column["width"]) for column in columns].count(("x", 2)) == 1
-    leaking = {column["name"] for column in columns if column.get("made_from") == ["person:x"]}
+    leaking = {column["name"] for column in columns if "person:x" in column.get("made_from", [])}
     assert leaking == {"x", "joined", "copy"}
 
 

@@ -253,6 +253,80 @@ def test_a_split_that_is_drawn_again_is_not_scored(tmp_path):
     )
 
 
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_labels_that_have_drifted_do_not_hide_a_new_split(task, tmp_path):
+    def job(name, frame):
+        label = {"task_type": task, "label_col": "y"}
+        made = node_job(tmp_path / name, frame, "drawn", labels=[label])
+        keys = {"num_classes": 2} if task == "classification" else {}
+        return made | {"cf": Noise(tmp_path, 0, "").config(f"node_{task}", label_field="y", **keys)}
+
+    old = people(1500)
+    new = old.assign(y=old.y.where(old.id % 6 > 0, 1 - old.y))
+    if task == "regression":
+        old = old.assign(y=np.random.default_rng(1).normal(size=len(old)))
+        new = old.assign(y=old.y.round(3))
+    Run("train", save_model_path=tmp_path / "model", **job("old", old[:1400]))
+    result = attempt("infer", restore_model_path=tmp_path / "model", **job("new", new))
+    assert_rejected(result, "trained on", "allow_leaks")
+
+
+def test_another_graph_with_a_rare_class_is_not_taken_for_the_same(tmp_path):
+    def job(seed):
+        rare = np.random.default_rng(seed).random(1500) < 0.02
+        return node_job(
+            tmp_path / str(seed),
+            people(1500).sample(frac=1, random_state=seed).assign(y=rare * 1),
+            "drawn",
+        )
+
+    Run("train", save_model_path=tmp_path / "model", **job(1))
+    assert Run("infer", restore_model_path=tmp_path / "model", **job(2)).done["test"]
+
+
+def test_a_feature_that_becomes_the_label_is_not_read_under_another_name(tmp_path):
+    scaled = {"feature_col": "x", "feature_name": "scaled", "transform": {"name": "max_min_norm"}}
+    job = node_job(tmp_path, people(), features=[{"feature_col": "x"}, scaled])
+    job["cf"] = Noise(tmp_path, 0, "").config("node_regression", label_field="x")
+    assert_rejected(attempt("train", **job | {"node_feat_name": "scaled"}), "made from the label")
+
+
+def test_a_reverse_with_further_edges_of_its_own_is_hidden_too(tmp_path):
+    noise, frame = Noise(tmp_path, 0, "drawn"), pairs()
+    back = pd.concat([frame, pairs(400, seed=1)]).rename(columns={"a": "b", "b": "a"})
+    edges = [
+        {"relation": ["n", "r", "m"]} | ENDS | noise.split_table("r", frame, [], {**LINKS}),
+        {"relation": ["m", "back", "n"]} | ENDS | noise.table("back", back),
+    ]
+    config = noise.config("link_prediction", num_negative_edges_eval=50)
+    run = Run("train", cf=config, part_config=noise.build([], edges))
+    assert run.done["test"]["mrr"] < 0.09
+
+
+def test_a_task_on_the_reverse_does_not_train_on_held_out_labels(tmp_path):
+    losses = []
+    for flip in (0, 1):
+        frame = pairs()
+        frame.loc[frame.split > 0, "y"] ^= flip
+        back = frame.rename(columns={"a": "b", "b": "a"}).assign(split=0)
+        (tmp_path / str(flip)).mkdir()
+        noise = Noise(tmp_path / str(flip), 0, "masks")
+        tables = {"n,r,m": frame, "m,back,n": back}
+        edges = [
+            {"relation": name.split(",")} | ENDS | noise.split_table(name[0], rows, [], {**CLASSES})
+            for name, rows in tables.items()
+        ]
+        keys = {"label_field": "y", "num_classes": 2, "remove_target_edge_type": False}
+        config = yaml.safe_load(noise.config("multi_task_learning").read_text())
+        config["gsf"]["multi_task_learning"] = [
+            {"edge_classification": keys | {"target_etype": [name]}} for name in tables
+        ]
+        (noise.folder / "job.yaml").write_text(yaml.safe_dump(config))
+        graph = noise.build([], edges)
+        losses.append(Run("train", cf=noise.folder / "job.yaml", part_config=graph, **QUICK).losses)
+    assert losses[0] == losses[1]
+
+
 def test_links_that_are_split_again_are_not_scored(tmp_path):
     noise, graph = edge_graph(tmp_path, pairs(), splitting="drawn")
     job = {"cf": noise.config("link_prediction"), **QUICK}

@@ -86,9 +86,10 @@ def test_embed_uses_every_edge_with_bases_and_both_kinds_of_input(link_job, one_
         assert_same_results(read_results(out / name, "emb"), expected)
     assert json.loads((out / "emb_info.json").read_text())["emb_dim"] == {"item": 9, "user": 9}
     relations = pq.read_table(out / "rel_emb.parquet").to_pydict()
-    assert relations["relation"] == list(graph.edges)
+    assert relations["relation"] == ["user,buys,item"]
+    stored = read_checkpoint(checkpoint)[0]["decoder/relations"]
     np.testing.assert_array_equal(
-        relations["emb"], read_checkpoint(checkpoint)[0]["decoder/relations"]
+        relations["emb"], [stored[[*graph.edges].index("user,buys,item")]]
     )
 
 

@@ -153,7 +153,7 @@ def test_a_relation_that_was_never_used_carries_no_messages(node_job, five_parts
     squall("train", save_model_path=tmp_path, fanout="0,0", eval_fanout="0,0", **node_job)
     job = {"restore_model_path": tmp_path, "part_config": five_parts}
     squall("infer", **job)
-    assert_rejected(attempt("infer", fanout="2,2", eval_fanout="2,2", **job), "untrained")
+    assert_rejected(attempt("infer", cf=node_job["cf"], **job), "untrained")
 
 
 def test_an_undefined_score_neither_picks_the_best_model_nor_stops_the_run(shop, tmp_path):

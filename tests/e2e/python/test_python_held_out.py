@@ -1,5 +1,6 @@
 """Which edges Python's loaders hide when they are not told."""
 
+import pandas as pd
 import pytest
 import torch
 from noise import Noise
@@ -46,3 +47,34 @@ def test_a_feature_that_was_made_from_the_label_is_refused(tmp_path):
     graph = squall.Graph(Noise(tmp_path, 0, "drawn").node_graph("classification"))
     with pytest.raises(squall.InputError, match=r"'scaled'.*label 'y'"):
         squall.NodeLoader(graph, [2], label="y", features=["tied", "scaled"], batch_size=50)
+
+
+def test_splits_of_edges_under_other_names_must_be_named(tmp_path):
+    noise, names = Noise(tmp_path, 0, "drawn"), ["lp_train", "lp_val", "lp_test"]
+    label = {"task_type": "link_prediction", "mask_field_names": names}
+    frame = pd.DataFrame({"a": range(100), "b": range(100)})
+    edges = {"relation": [*BUYS], "source_id_col": "a", "dest_id_col": "b"}
+    graph = squall.Graph(noise.build([], [edges | noise.split_table("r", frame, [], label)]))
+    items = {"node_type": "item", "batch_size": 50}
+    with pytest.raises(squall.InputError, match=r"lp_test.*link_splits"):
+        squall.NodeLoader(graph, [-1], **items)
+    assert messages(squall.NodeLoader(graph, [-1], link_splits=names, **items)) == 60
+    with pytest.raises(squall.InputError, match="got none"):
+        squall.LinkLoader(graph, [-1], link_splits=[], batch_size=50)
+
+
+def test_a_checkpoint_is_refused_on_features_that_were_transformed_otherwise(tmp_path):
+    def graph(name, most):
+        (tmp_path / name).mkdir()
+        noise = Noise(tmp_path / name, 0, "drawn")
+        feature = {"feature_col": "x", "transform": {"name": "max_min_norm"}}
+        frame = pd.DataFrame({"a": [0, 1], "b": [1, 0], "x": [0, most]})
+        edges = {"relation": [*BUYS], "source_id_col": "a", "dest_id_col": "b"}
+        return squall.Graph(
+            noise.build([], [edges | noise.table("r", frame) | {"features": [feature]}])
+        )
+
+    squall.save_checkpoint(graph("old", 5), tmp_path / "model", {"step": 3})
+    assert squall.load_checkpoint(graph("same", 5), tmp_path / "model") == {"step": 3}
+    with pytest.raises(squall.InputError, match="transformed otherwise"):
+        squall.load_checkpoint(graph("new", 9), tmp_path / "model")

@@ -48,7 +48,7 @@ bool is_hidden_in_time(const Input& input, const TaskPlan& task, const Schema& s
 
 }  // namespace
 
-void refuse_leaks(const Plan& plan) {
+void check_inputs(const Plan& plan) {
   const Schema& schema = plan.manifest.schema;
   for (const Input& input : list_inputs(plan)) {
     if (input.column.not_finite > 0) {
