@@ -292,15 +292,22 @@ def test_a_feature_that_becomes_the_label_is_not_read_under_another_name(tmp_pat
 
 
 def test_a_reverse_with_further_edges_of_its_own_is_hidden_too(tmp_path):
-    noise, frame = Noise(tmp_path, 0, "drawn"), pairs()
-    back = pd.concat([frame, pairs(400, seed=1)]).rename(columns={"a": "b", "b": "a"})
-    edges = [
-        {"relation": ["n", "r", "m"]} | ENDS | noise.split_table("r", frame, [], {**LINKS}),
-        {"relation": ["m", "back", "n"]} | ENDS | noise.table("back", back),
-    ]
-    config = noise.config("link_prediction", num_negative_edges_eval=50)
-    run = Run("train", cf=config, part_config=noise.build([], edges))
-    assert run.done["test"]["mrr"] < 0.09
+    """Training goes as if the reverse had no copies of the held-out edges."""
+    every = pairs(1000)
+    frame, further = every[:500], every[500:]
+    losses = []
+    for name, copies in {"all": frame, "trained": frame[frame.split == 0]}.items():
+        (tmp_path / name).mkdir()
+        noise = Noise(tmp_path / name, 0, "masks")
+        back = pd.concat([copies, further]).rename(columns={"a": "b", "b": "a"})
+        edges = [
+            {"relation": ["n", "r", "m"]} | ENDS | noise.split_table("r", frame, [], {**LINKS}),
+            {"relation": ["m", "back", "n"]} | ENDS | noise.table("back", back),
+        ]
+        keys = {"train_etype": ["n,r,m"], "exclude_training_targets": False}
+        job = {"cf": noise.config("link_prediction", **keys), "part_config": noise.build([], edges)}
+        losses.append(Run("train", **job, **QUICK).losses)
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
 
 
 def test_a_task_on_the_reverse_does_not_train_on_held_out_labels(tmp_path):
