@@ -1,9 +1,10 @@
 """One job, one fault, and the promises that must hold afterwards."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 
@@ -37,6 +38,15 @@ def small_disk(folder: Path) -> Iterator[Path]:
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
+def files_in(folder: Path) -> set[int]:
+    """Their inodes, which stay the same when they are moved into place."""
+    found = set()
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            found |= files_in(Path(entry)) if entry.is_dir() else {entry.inode()}
+    return found
+
+
 def await_end(job: Job) -> int:
     try:
         require(wait_until(job.has_ended, SECONDS_TO_END), "the job hangs")
@@ -48,7 +58,7 @@ def await_end(job: Job) -> int:
 
 class Trial:
     def __init__(self, seed: int, references: References, folder: Path, span: float) -> None:
-        """The fault comes within the first `span` of the time that the job takes undisturbed."""
+        """The fault comes within the first `span` of the job's time, or of its files."""
         self.span = span
         self.rng, self.references, self.folder = Random(seed), references, folder
         self.workload = Workload.draw(self.rng)
@@ -92,14 +102,30 @@ class Trial:
         ]
         return [*inputs.glob("graph/*/*.squall"), *saved[-6:]]
 
+    def _await_moment(self, job: Job, output: Path) -> str:
+        """Writing takes little of a job's time, so half of the faults wait for files to appear."""
+        share = self.span * self.rng.random()
+        if self.rng.random() < 0.5:
+            wait_until(job.has_ended, share * self.reference.seconds)
+            return f"after {share * self.reference.seconds:.2f} s"
+        count, start = 1 + int(share * len(files_in(self.reference.folder))), files_in(output)
+        seen: set[int] = set()
+
+        def has_written() -> bool:
+            seen.update(files_in(output) - start)
+            return len(seen) >= count or job.has_ended()
+
+        wait_until(has_written, SECONDS_TO_END)
+        return f"after {count} files"
+
     def _disturb(self, scene: Scene, earlier: Outcome) -> None:
         job, model = scene.job, scene.output / "model"
-        moment = self.rng.uniform(0, self.span * self.reference.seconds)
-        if wait_until(job.has_ended, moment):
+        moment = self._await_moment(job, scene.output)
+        if job.has_ended():
             require(job.launcher.returncode == 0, "the job fails undisturbed")
             raise TooLateError
         finished = {info.parent.name for info in model.glob("epoch-*/checkpoint.json")}
-        self.story.append(f"{self.rng.choice(FAULTS)(scene)} after {moment:.2f} s")
+        self.story.append(f"{self.rng.choice(FAULTS)(scene)} {moment}")
         status = await_end(job)
         self.story.append(f"exit {status}")
         require(status != 1 or "error: " in job.output(), "the job failed without saying why")
