@@ -1,6 +1,8 @@
 """PyG's graphs as descriptions of tables."""
 
+import copy
 import re
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,15 @@ from . import _core
 LABELS = ("y", "edge_label")
 # Names that hold what a model is to learn from, and so must not be left out without a word.
 NEEDED = re.compile(r"x|y|.*_y|edge_attr|edge_weight|.*label.*|.*_(mask|idx|index)")
+# Those of them that cannot be a mere note, as label_names can.
+ESSENTIAL = re.compile(r"x|y|edge_attr|edge_weight|edge_label|.*_(mask|idx|index)")
 LISTED_SPLIT = re.compile(r"(train|val|test)(?:id)?_(?:idx|index)")
 # Whole numbers below this are classes, however few of them occur.
 FEW_CLASSES = 256
 MOST_CLASSES = 1 << 20
+NO_CLASS = -(1 << 31)
+# Greater whole numbers, such as timestamps, lose digits as 32-bit floats.
+EXACT_IN_FLOAT = 1 << 24
 
 
 def _column(values: Tensor, missing: Tensor | None = None) -> pa.Array:
@@ -26,28 +33,81 @@ def _column(values: Tensor, missing: Tensor | None = None) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(pa.array(rows.flatten().numpy()), rows.shape[1])
 
 
+def _as_tensor(values: Any) -> Tensor | None:
+    """Takes lists, pandas' types, and the sparse matrices of SciPy and torch_sparse."""
+    for method in ("toarray", "to_dense"):
+        if hasattr(values, method):
+            values = getattr(values, method)()
+    if isinstance(values, Tensor):
+        return values
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            array = np.array(array.tolist())
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    return torch.tensor(array.copy()) if array.dtype.kind in "biuf" else None
+
+
+def _has_rows(store: Any, values: Any) -> bool:
+    counts = [getattr(store, name, None) for name in ("num_nodes", "num_edges")]
+    return isinstance(values, Sized) and len(values) in counts
+
+
+def _convert(store: Any) -> None:
+    """Makes tensors of arrays and of all that is needed, so that PyG can place them."""
+    for key, values in list(store.items()):
+        is_needed = NEEDED.fullmatch(key)
+        if isinstance(values, Tensor) or not (is_needed or isinstance(values, np.ndarray)):
+            continue
+        tensor = _as_tensor(values)
+        if tensor is not None:
+            store[key] = tensor
+        elif ESSENTIAL.fullmatch(key) or (is_needed and _has_rows(store, values)):
+            raise _core.InputError(
+                f"{key} is a {type(values).__name__} that holds no array of numbers. Make it a "
+                "tensor, or delete it."
+            )
+
+
 def _tensors(store: Any) -> dict[str, Tensor]:
-    tensors = {}
-    for key, values in store.items():
-        if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
-            values = torch.tensor(values)
-        if isinstance(values, Tensor) and values.ndim > 0 and key != "edge_index":
-            tensors[key] = values.detach().cpu()
-    return tensors
+    return {
+        key: values.detach().cpu()
+        for key, values in store.items()
+        if isinstance(values, Tensor) and (values.ndim > 0 or key == "y") and key != "edge_index"
+    }
 
 
-def _label(key: str, values: Tensor) -> tuple[str, pa.Array]:
+def _pairs(key: str, pairs: Tensor) -> Tensor:
+    if pairs.ndim != 2 or len(pairs) != 2 or (pairs != pairs.long()).any():
+        raise _core.InputError(
+            f"{key} has the shape {tuple(pairs.shape)} and the type {pairs.dtype}. It needs whole "
+            "numbers in two rows, of sources and of destinations."
+        )
+    return pairs.cpu().long()
+
+
+def _unlabelled(values: Tensor, masks: list[Tensor]) -> Tensor:
+    """A negative class means that there is no label only if the splits that need one avoid it."""
+    negative = values < 0
+    if masks and not any((negative & (mask != 0)).any() for mask in masks):
+        return negative
+    return values == NO_CLASS
+
+
+def _label(key: str, values: Tensor, masks: list[Tensor]) -> tuple[str, pa.Array]:
     """Gives the task and the column. Classes also serve as labels for regression."""
     seen = values[~values.isnan()].unique()
     if not values.is_floating_point() and values.ndim == 1:
+        seen = seen[seen != NO_CLASS]
         if seen.tolist() == [-1, 1]:
             raise _core.InputError(
-                f"{key} holds only -1 and 1, and -1 would mean that a label is missing. "
+                f"{key} holds only -1 and 1, and -1 may be a class or a missing label. "
                 f"Number the classes 0 and 1, as with ({key} + 1) // 2."
             )
         if int((seen < 0).sum()) <= 1 and not (seen >= MOST_CLASSES).any():
-            return "classification", _column(values, values < 0)
-        return "regression", _column(values)
+            return "classification", _column(values, _unlabelled(values, masks))
+        return "regression", _column(values, values == NO_CLASS)
     limit = 2 if values.ndim > 1 else max(FEW_CLASSES, 2 * len(seen))
     are_classes = bool(((seen >= 0) & (seen < limit) & (seen == seen.floor())).all())
     return "classification" if are_classes else "regression", _column(values, values.isnan())
@@ -55,18 +115,30 @@ def _label(key: str, values: Tensor) -> tuple[str, pa.Array]:
 
 def _entry(tensors: dict[str, Tensor], ids: dict[str, Any]) -> dict[str, Any]:
     entry: dict[str, Any] = {"table": ids, "features": [], "labels": [], "masks": []}
+    # A test split may have its labels withheld.
+    masks = [
+        mask.to_dense().flatten()
+        for key, mask in tensors.items()
+        if key.endswith("_mask") and key != "test_mask" and mask.numel() == len(mask)
+    ]
     for key, values in tensors.items():
         values = values.to_dense()
-        values = values.float() if values.is_floating_point() else values.long()
+        is_large = values.dtype in (torch.int32, torch.int64, torch.float64) and bool(
+            (values.abs() > EXACT_IN_FLOAT).any()
+        )
+        floats = torch.float64 if is_large else torch.float32
+        values = values.to(floats if values.is_floating_point() else torch.int64)
         if key in LABELS or key.endswith("_mask"):
             values = values.squeeze(1) if values.ndim == 2 else values
         if key in LABELS:
-            task, ids[key] = _label(key, values)
+            task, ids[key] = _label(key, values, masks)
             entry["labels"].append({"label_col": key, "task_type": task})
             continue
         ids[key] = _column(values)
         if not key.endswith("_mask"):
-            entry["features"].append({"feature_col": key})
+            entry["features"].append(
+                {"feature_col": key} | ({"out_dtype": "float64"} if is_large else {})
+            )
         elif values.ndim == 1:
             entry["masks"].append(key)
         else:
@@ -84,7 +156,7 @@ def _spread(values: Tensor, rows: Tensor, count: int) -> Tensor:
         return values[rows.argsort()]
     are_classes = not values.is_floating_point() and values.ndim == 1 and bool((values >= 0).all())
     values = values.long() if are_classes else values.float()
-    spread = values.new_full((count, *values.shape[1:]), -1 if are_classes else torch.nan)
+    spread = values.new_full((count, *values.shape[1:]), NO_CLASS if are_classes else torch.nan)
     spread[rows] = values
     return spread
 
@@ -108,7 +180,7 @@ def _edge_labels(tensors: dict[str, Tensor], ends: Tensor) -> dict[str, Tensor]:
     for key in ("edge_label", "pos_edge_label", "neg_edge_label"):
         if f"{key}_index" not in tensors:
             continue
-        pairs, labels = tensors.pop(f"{key}_index").long(), tensors.pop(key, None)
+        pairs, labels = _pairs(f"{key}_index", tensors.pop(f"{key}_index")), tensors.pop(key, None)
         edges = _find_edges(ends, pairs)
         if absent := int((edges < 0).sum()):
             raise _core.InputError(
@@ -131,12 +203,14 @@ def _listed_rows(tensors: dict[str, Tensor], count: int) -> dict[str, Tensor]:
         split, rows = LISTED_SPLIT.fullmatch(key), tensors[key]
         if not split and not (key == "y_index" and "y" in tensors):
             continue
-        if rows.dtype == torch.bool:
+        if rows.dtype == torch.bool or rows.shape == (0,):
             rows = rows.nonzero().flatten()
         if rows.ndim != 1 or rows.is_floating_point() or ((rows < 0) | (rows >= count)).any():
             raise _core.InputError(f"{key} must list nodes by their rows, from 0 to {count - 1}")
         del tensors[key]
         if not split:
+            if tensors["y"].shape[:1] != rows.shape or len(rows.unique()) < len(rows):
+                raise _core.InputError("y_index must list another node for each row of y")
             placed["y"] = _spread(tensors.pop("y"), rows.long(), count)
         elif f"{split[1]}_mask" not in tensors:
             placed[f"{split[1]}_mask"] = torch.zeros(count).index_fill(0, rows.long(), 1)
@@ -171,7 +245,7 @@ def _edges(store: Any, tensors: dict[str, Tensor]) -> dict[str, Any]:
             f"{','.join(relation)} has no edge_index. Give the data as it was before any "
             "ToSparseTensor."
         )
-    ends = torch.as_tensor(store.edge_index).cpu().long()
+    ends = _pairs("edge_index", store.edge_index)
     own = _edge_labels(tensors, ends)
     own = _take(tensors, store.edge_attrs()) | own
     source, dest = _free("source", own), _free("dest", own)
@@ -190,6 +264,9 @@ def describe(data: Any) -> dict[str, Any]:
             f"cannot build a graph from a {type(data).__name__}. Give a description of its tables, "
             "or a PyG Data or HeteroData."
         )
+    data = copy.copy(data)
+    for store in (*data.node_stores, *data.edge_stores):
+        _convert(store)
     # A Data has one store for both its nodes and its edges.
     left = {id(store): _tensors(store) for store in (*data.node_stores, *data.edge_stores)}
     edges = [_edges(store, left[id(store)]) for store in data.edge_stores]

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "construct/columns/spelling.h"
+#include "formats/tables/printed_list.h"
 
 namespace squall {
 namespace {
@@ -11,9 +12,17 @@ namespace {
 using Form = ClassCoding::Form;
 
 /// Whether the text is a vector such as [0, 1, 1], which `Cells::numbers` reads with no separator.
-bool is_printed_flags(std::string_view text) {
-  return text.starts_with('[') && text.ends_with(']') &&
-         text.find_first_not_of("[]01., na") == std::string_view::npos;
+bool is_vector_of_flags(const Cells& cells, std::string_view text) {
+  const auto is_flag = [&](std::string_view item) {
+    const double number = cells.read_number(item).value_or(-1);
+    return number == 0 || number == 1 || std::isnan(number);
+  };
+  const auto inside = inside_brackets(text);
+  if (!inside) return false;
+  bool are_flags = true;
+  const char* separator = inside->find(',') == std::string_view::npos ? " " : ",";
+  return split_list(*inside, separator, [&](auto item) { are_flags &= is_flag(item); }) &&
+         are_flags;
 }
 
 }  // namespace
@@ -54,8 +63,8 @@ void ClassSurvey::add_new(const Cells& cells, int64_t row, std::string_view text
     if (is_doubtful && !missing_.are_declared()) note(doubtful_);
     return;
   }
+  if (is_vector_of_flags(cells, text)) return;
   reject_if_list(cells, row, text);
-  if (is_printed_flags(text)) return;
   const auto number = cells.read_number(text);
   note(number && std::isfinite(*number) ? number_ : name_);
   only_flags_ &= number == 0 || number == 1 || number == kNoClass;

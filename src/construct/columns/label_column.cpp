@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "construct/columns/class_survey.h"
 #include "construct/columns/column_builder.h"
+#include "formats/tables/printed_list.h"
 
 namespace squall {
 namespace {
@@ -54,6 +55,7 @@ class LabelColumn final : public ColumnBuilder {
       waiting_rows_ += cells.size();
       return;
     }
+    cells.require_same_kind(numbers, kind_);
     if (numbers.padded_row) {
       cells.reject_row(*numbers.padded_row,
                        fmt::format("it holds fewer than the {} labels of other rows. If the cells "
@@ -107,12 +109,14 @@ class LabelColumn final : public ColumnBuilder {
 
   void add_lists(const Cells& cells) {
     const auto [offsets, names] = cells.id_lists(spec_.separator);
+    const Texts texts = cells.holds_text() ? cells.texts() : Texts();
     std::vector<int32_t> flags(info_.width);
     for (int64_t row = 0; row < cells.size(); ++row) {
       std::ranges::fill(flags, 0);
       // An empty list says that the row has none of the classes. Empty text says nothing.
-      bool is_known =
-          cells.holds_lists() && !cells.is_null(row) && offsets[row] == offsets[row + 1];
+      const bool is_list = cells.holds_text() ? inside_brackets(trim(texts[row])).has_value()
+                                              : cells.holds_lists() && !cells.is_null(row);
+      bool is_known = is_list && offsets[row] == offsets[row + 1];
       for (int64_t i = offsets[row]; i < offsets[row + 1]; ++i) {
         const auto found = look_up(cells, row, trim(names.texts[i]));
         if (found) flags[*found] = 1;
@@ -141,6 +145,7 @@ class LabelColumn final : public ColumnBuilder {
   /// written yet, so they are counted in `waiting_rows_`.
   ColumnInfo info_;
   int64_t waiting_rows_ = 0;
+  NumberKind kind_ = NumberKind::kNothing;
   std::unique_ptr<ClassSurvey> survey_;
   Form form_ = Form::kNumbers;
   Vocabulary classes_{NameNumbers()};

@@ -47,6 +47,7 @@ class NumberColumn final : public ColumnBuilder {
         imputer_(workspace, spec),
         scaling_(workspace, spec),
         widths_(spec.columns.size()),
+        kinds_(spec.columns.size()),
         measuring_(spec.impute != Impute::kNothing || not_finite == NotFinite::kStored),
         imputing_(imputer_.needs_fitting()),
         fitting_(scaling_.needs_fitting()),
@@ -86,6 +87,13 @@ class NumberColumn final : public ColumnBuilder {
   }
 
   ColumnData finish() override {
+    if (spec_.dtype == DType::kFloat32 && greatest_ - least_ >= 1 &&
+        static_cast<float>(least_) == static_cast<float>(greatest_)) {
+      reject(
+          "feature {} runs from {} to {}, and float32 would make all that one value. Scale it with "
+          "a transform such as max_min_norm, or give it the out_dtype float64.",
+          quote(spec_.name), least_, greatest_);
+    }
     if (settled_) return std::move(column_);
     // The table has no rows. A transform that is given in full is recorded all the same, so that
     // the model which was trained with it accepts this graph.
@@ -164,6 +172,7 @@ class NumberColumn final : public ColumnBuilder {
     int64_t width = 0;
     for (size_t i = 0; i < cells.size(); ++i) {
       width += parts.emplace_back(read_column(cells[i], widths_[i])).width;
+      cells[i].require_same_kind(parts.back(), kinds_[i]);
     }
     Numbers joined{std::min(width, spec_.truncate_dim.value_or(width))};
     if (parts.size() == 1 && joined.width == width) return std::move(parts.front());
@@ -232,6 +241,10 @@ class NumberColumn final : public ColumnBuilder {
                        fmt::format("{} does not fit in {}. Choose a wider out_dtype.", *bad,
                                    name_of(spec_.dtype)));
     }
+    for (size_t row = 0; numbers.width == 1 && row < numbers.values.size(); ++row) {
+      least_ = std::min(least_, numbers.values[row]);
+      greatest_ = std::max(greatest_, numbers.values[row]);
+    }
     if (not_finite_ == NotFinite::kStored) {
       column_.info.not_finite +=
           std::ranges::count_if(numbers.values, [](double x) { return !std::isfinite(x); });
@@ -248,6 +261,9 @@ class NumberColumn final : public ColumnBuilder {
   Scaling scaling_;
   /// The width of each input column, which is zero until a value has been seen.
   std::vector<int64_t> widths_;
+  std::vector<NumberKind> kinds_;
+  /// The range of a feature of one number, as it is before it is rounded to be stored.
+  double least_ = std::numeric_limits<double>::max(), greatest_ = -least_;
   /// Which passes are still due. One to find the widths is needed if the first rows may be empty
   /// or shorter than later ones.
   bool measuring_, imputing_, fitting_;

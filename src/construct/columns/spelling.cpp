@@ -8,6 +8,8 @@
 #include <memory>
 
 #include "base/text.h"
+#include "formats/tables/number_text.h"
+#include "formats/tables/printed_list.h"
 
 namespace squall {
 namespace {
@@ -23,15 +25,39 @@ std::string composed_with(std::string_view text, int options) {
   return replace_all(replace_all(result, "\u00a0", " "), "\u202f", " ");
 }
 
+constexpr size_t kDateLength = std::string_view("2024-01-31").size();
+
+bool may_be_time(std::string_view text) {
+  return text.size() >= std::string_view("2024-01-31 08:00:00").size() && text[4] == '-' &&
+         text[7] == '-' && (text[kDateLength] == ' ' || text[kDateLength] == 'T');
+}
+
+/// A time without a zone is taken as UTC.
+std::string shortest_time(std::string_view text) {
+  for (const std::string_view zone : {"Z", "+00:00", "+00", " UTC"}) {
+    if (text.ends_with(zone)) text.remove_suffix(zone.size());
+  }
+  const size_t point = text.find('.');
+  if (point != std::string_view::npos &&
+      text.find_first_of("+-", point) == std::string_view::npos) {
+    text = text.substr(0, text.find_last_not_of('0') + 1);
+    if (text.ends_with('.')) text.remove_suffix(1);
+  }
+  if (text.substr(kDateLength + 1) == "00:00:00") text = text.substr(0, kDateLength);
+  return replace_all(text, "T", " ");
+}
+
 }  // namespace
 
 bool may_change_form(std::string_view text) {
   // A no-break space starts with 0xc2, and composing changes nothing below U+0300, which starts
   // with 0xcc.
-  return std::ranges::any_of(text, [](unsigned char c) { return c == 0xc2 || c >= 0xcc; });
+  return may_be_time(text) ||
+         std::ranges::any_of(text, [](unsigned char c) { return c == 0xc2 || c >= 0xcc; });
 }
 
 std::string normal_form(std::string_view text) {
+  if (may_be_time(text) && parse_time(text)) return shortest_time(text);
   return may_change_form(text) ? composed_with(text, 0) : std::string(text);
 }
 
@@ -45,13 +71,13 @@ std::optional<int64_t> plain_integer(std::string_view text) {
 }
 
 std::optional<int64_t> whole_number(std::string_view text) {
-  const size_t end = std::min(text.find('.'), text.find("e+"));
+  const size_t end = std::min(text.find_first_of(".,"), text.find("e+"));
   const auto integer = plain_integer(text.substr(0, end));
   if (!integer || end == std::string_view::npos) return integer;
   const std::string_view rest = text.substr(end);
   if (rest.find_first_not_of('0', 1) == std::string_view::npos) {
     // In much of the world 7.000 means 7000.
-    return rest == "." || rest == ".000" ? std::nullopt : integer;
+    return rest.size() == 1 || rest.substr(1) == "000" ? std::nullopt : integer;
   }
   const auto number =
       rest.find_first_of("eE") == std::string_view::npos ? std::nullopt : parse_real(text);
@@ -67,8 +93,20 @@ std::string usual_spelling(std::string_view text) {
   return normal_form(text);
 }
 
+std::vector<std::string> items_in(std::string_view name) {
+  std::vector<std::string> items;
+  for (const std::string_view separator : {",", " "}) {
+    const auto inside = inside_list(name, separator);
+    if (!inside) continue;
+    items.clear();
+    split_list(*inside, separator, [&](std::string_view item) { items.emplace_back(item); });
+    if (items.size() > 1 || starts_with_text(*inside)) return items;
+  }
+  return {};
+}
+
 void reject_if_list(const Cells& cells, int64_t row, std::string_view name) {
-  if (!name.ends_with(']') || !(name.starts_with("['") || name.starts_with("[\""))) return;
+  if (items_in(name).empty()) return;
   cells.reject_row(
       row, fmt::format(R"({} is a list. Give "separator": "," to read its items.)", quote(name)));
 }

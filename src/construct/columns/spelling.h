@@ -14,7 +14,8 @@ namespace squall {
 /// A quick test. If it fails, the text is already in its normal form.
 bool may_change_form(std::string_view text);
 
-/// Returns the text in Unicode's composed form, NFC, with plain spaces for no-break ones.
+/// Returns the text in Unicode's composed form, NFC, with plain spaces for no-break ones. A
+/// time in ISO 8601 gets its shortest form, which at midnight is its date.
 std::string normal_form(std::string_view text);
 
 /// Returns the normal form with the differences of letter case removed, in any script.
@@ -23,13 +24,18 @@ std::string without_case(std::string_view text);
 /// The integer that the text spells in the one usual way. `7` is plain, and `007` and `+7` are not.
 std::optional<int64_t> plain_integer(std::string_view text);
 
-/// The integer that the text spells plainly, or as programs write a float: `7.0` or `1.2345E7`.
+/// The integer that the text spells plainly, or as programs write a float: `7.0`, `7,0` or
+/// `1.2345E7`.
 std::optional<int64_t> whole_number(std::string_view text);
 
 /// Returns one text for all the spellings of a category or class.
 std::string usual_spelling(std::string_view text);
 
-/// Rejects a name that is a whole list as Python or JSON prints it, such as ['a', 'b'].
+/// The items of a name that is a printed list. There are none if it could as well be one name, as
+/// [deleted] could.
+std::vector<std::string> items_in(std::string_view name);
+
+/// Rejects a name that has such items.
 void reject_if_list(const Cells& cells, int64_t row, std::string_view name);
 
 /// Returns words for a message, which say how many rows of the batch share a fault.

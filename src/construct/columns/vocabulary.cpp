@@ -13,13 +13,17 @@ namespace {
 
 constexpr int64_t kSeveral = -1;
 
-/// Gives 2.50 and 2.5 one form, and also Red and red. Such names stay apart where a vocabulary has
-/// both, as it may with the versions 2.1 and 2.10.
+/// Gives one form to 2.50 and 2.5, to 02134 and 2134, to true and 1, and to Red and red. Such names
+/// stay apart where a vocabulary has both, as it may with the versions 2.1 and 2.10.
 std::string loose_form(std::string_view name) {
+  const std::string word = lower_case(name);
+  if (word == "true" || word == "false") return word == "true" ? "1" : "0";
+  if (const auto whole = whole_number(name)) return std::to_string(*whole);
+  if (const auto padded = parse_integer(name)) return std::to_string(*padded);
   const bool is_fraction =
       name.find('.') != std::string_view::npos || name.find("e-") != std::string_view::npos;
   const auto number = is_fraction ? parse_real(name) : std::nullopt;
-  return number ? fmt::format("{:#}", *number) : without_case(name);
+  return number ? fmt::to_string(*number) : without_case(name);
 }
 
 void note_form(std::string form, int64_t place, NameNumbers& forms) {

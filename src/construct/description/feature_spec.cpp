@@ -90,6 +90,22 @@ void read_buckets(const JsonFields& json, FeatureSpec& feature) {
   if (feature.slide_window_size < 0) json.reject_key("slide_window_size", "it is negative");
 }
 
+/// Each list has one value for all columns, or one for each.
+void check_range(const JsonFields& json, const char* low_key, const char* high_key) {
+  const std::vector<double> lows = json.numbers(low_key), highs = json.numbers(high_key);
+  if (lows.empty() || highs.empty()) return;
+  if (lows.size() > 1 && highs.size() > 1 && lows.size() != highs.size()) {
+    json.reject_key(low_key, fmt::format("it lists {} numbers, and {} lists {}", lows.size(),
+                                         high_key, highs.size()));
+  }
+  for (size_t i = 0; i < std::max(lows.size(), highs.size()); ++i) {
+    const double low = lows[i % lows.size()], high = highs[i % highs.size()];
+    if (low < high) continue;
+    json.reject_key(low_key,
+                    fmt::format("{} must be less than {}, which is {}", low, high_key, high));
+  }
+}
+
 void read_transform(const JsonFields& json, FeatureSpec& feature) {
   const std::string name = json.text("name");
   if (name == "tokenize_hf" || name == "bert_hf" || name == "tabular") {
@@ -117,6 +133,8 @@ void read_transform(const JsonFields& json, FeatureSpec& feature) {
   read_plain_options(json, feature);
   read_impute(json, feature);
   read_curves(json, feature);
+  check_range(json, "min_val", "max_val");
+  check_range(json, "min_bound", "max_bound");
   feature.min_val = json.numbers("min_val");
   feature.max_val = json.numbers("max_val");
   feature.sum = json.numbers("sum");

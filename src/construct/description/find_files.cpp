@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 #include <set>
 
 #include "base/text.h"
 #include "construct/description/delta_log.h"
+#include "construct/description/live_files.h"
 #include "formats/files/files.h"
 #include "formats/tables/arrow_status.h"
 #include "formats/tables/table_file.h"
@@ -25,8 +25,11 @@ using Paths = std::vector<fs::path>;
 /// A link to a folder above it would lead on for ever.
 constexpr int kDeepestFolders = 32;
 
-bool is_partition(const fs::path& folder) {
-  return folder.filename().string().find('=') != std::string::npos;
+/// Whether the name is that of an editor's copy of a file, or of a note that goes with one.
+bool is_side_file(std::string_view name) {
+  return std::ranges::any_of(
+      std::array{"~", ".bak", ".orig", ".crc", ".md5", ".sha256", ":Zone.Identifier"},
+      [&](const char* ending) { return name.ends_with(ending); });
 }
 
 /// Whether the name is that of a marker, a checksum or a lock that programs leave beside tables.
@@ -72,18 +75,33 @@ void require_depth(const fs::path& folder, int depth) {
          kDeepestFolders);
 }
 
+/// Rejects a file such as a.csv.gz, a.csv.old or "a copy.csv" beside a.csv. `names` are the
+/// folder's.
+void require_no_copy(const fs::path& file, const std::set<std::string>& names) {
+  const std::string name = file.filename();
+  for (const std::string& original :
+       {file.stem().string(), replace_all(name, " - Copy", ""), replace_all(name, " copy", "")}) {
+    if (original == name || !names.contains(original) || !format_by_extension(original)) continue;
+    reject("{} may be a copy of {}. Remove one, or name the files with a list or a pattern.",
+           file.string(), quote(original));
+  }
+}
+
 /// Adds the files in a folder and below it.
 void add_folder(const fs::path& folder, int depth, Paths& found) {
   require_depth(folder, depth);
   bool has_files = false;
   fs::path other_folder;
-  for (const std::string& name : names_in(folder)) {
-    if (is_marker(name)) continue;
+  const std::vector<std::string> names = names_in(folder);
+  const std::set<std::string> name_set(names.begin(), names.end());
+  for (const std::string& name : names) {
+    if (is_marker(name) || (is_side_file(name) && !is_partition(name))) continue;
     const size_t before = found.size();
     if (is_folder(folder / name)) {
       add_folder(folder / name, depth + 1, found);
       if (found.size() > before && !is_partition(name)) other_folder = folder / name;
     } else {
+      require_no_copy(folder / name, name_set);
       found.push_back(folder / name);
       has_files = true;
     }
@@ -111,6 +129,7 @@ void add_matches(const fs::path& start, std::span<const std::string> parts, int 
   for (const std::string& name : names_in(start)) {
     const bool is_table = name.starts_with('_') && format_by_extension(name).has_value();
     if (is_marker(name) && !is_table && name.front() != part.front()) continue;
+    if (is_side_file(name) && !is_side_file(part) && !is_partition(name)) continue;
     if (fnmatch(part.c_str(), name.c_str(), 0) != 0) continue;
     const bool descends = is_any_depth && is_folder(start / name);
     add_matches(start / name, descends ? parts : parts.subspan(1), depth + (descends ? 1 : 0),
@@ -118,99 +137,77 @@ void add_matches(const fs::path& start, std::span<const std::string> parts, int 
   }
 }
 
-/// The folder of the table that a file is part of, if the folder's own files say which others
-/// count. Rejects such a table if they cannot be followed.
-std::optional<fs::path> delta_table_above(const fs::path& folder) {
-  for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
-    if (is_folder(above / kDeltaLog)) return above;
-    const auto is_snapshot = [](const std::string& name) {
-      return name.ends_with(".metadata.json");
-    };
-    const bool is_iceberg = is_folder(above / "data") && is_folder(above / "metadata") &&
-                            std::ranges::any_of(names_in(above / "metadata"), is_snapshot);
-    if (is_iceberg || is_folder(above / ".hoodie")) {
-      reject("{} is {} table, which keeps replaced rows. Save its rows as plain Parquet.",
-             above.string(), is_iceberg ? "an Iceberg" : "a Hudi");
-    }
-  }
-  return std::nullopt;
+/// The folder that a name starts with, short of any pattern and of the KEY=VALUE that it ends in.
+fs::path table_root(const fs::path& start, std::span<const std::string> parts) {
+  size_t fixed = 0;
+  for (fs::path path = start; fixed < parts.size() && is_folder(path /= parts[fixed]);) ++fixed;
+  while (fixed > 0 && is_partition(parts[fixed - 1])) --fixed;
+  fs::path root = start;
+  for (const std::string& part : parts.first(fixed)) root /= part;
+  return root;
 }
 
-/// Rejects the folder of a job of Spark's or Hadoop's that has not put all its files in place.
-void require_finished(fs::path folder) {
-  while (is_partition(folder)) folder = folder.parent_path();
-  if (!is_folder(folder / "_temporary") || is_present(folder / "_SUCCESS")) return;
-  reject("{} has _temporary and no _SUCCESS, so the job that writes it has not finished",
-         folder.string());
-}
-
-/// Leaves out the files that a Delta table has replaced.
-void keep_live_files(Paths& files) {
-  std::map<fs::path, std::optional<fs::path>> table_of;
-  std::map<fs::path, std::set<std::string>> live;
-  std::erase_if(files, [&](const fs::path& file) {
-    const fs::path whole = fs::absolute(file).lexically_normal();
-    if (!table_of.contains(whole.parent_path())) {
-      require_finished(whole.parent_path());
-      table_of[whole.parent_path()] = delta_table_above(whole.parent_path());
-    }
-    const std::optional<fs::path>& table = table_of[whole.parent_path()];
-    if (!table || whole.extension() != ".parquet") return false;
-    if (!live.contains(*table)) live[*table] = live_delta_files(*table);
-    return !live[*table].contains(whole.lexically_relative(*table));
-  });
-}
-
-Paths matches(const fs::path& start, const fs::path& name) {
-  if (is_present(start / name) && !is_folder(start / name)) return {start / name};
+std::vector<FoundFile> matches(const fs::path& start, const fs::path& name) {
   std::vector<std::string> parts;
   for (const fs::path& part : name) {
     if (!part.empty()) parts.push_back(part);
   }
   Paths found;
-  if (!parts.empty()) add_matches(start, parts, 0, found);
-  keep_live_files(found);
-  return found;
+  if (is_present(start / name) && !is_folder(start / name)) {
+    found = {start / name};
+  } else if (!parts.empty()) {
+    add_matches(start, parts, 0, found);
+    keep_live_files(found);
+  }
+  const fs::path root = table_root(start, parts);
+  std::vector<FoundFile> files;
+  for (const fs::path& file : found) {
+    files.push_back({file, file.lexically_relative(root).parent_path()});
+  }
+  return files;
 }
 
 /// What a name stands for in the working folder or in `base`. It must not be two different things.
-Paths find_name(const std::string& name, const fs::path& base, const std::string& role) {
-  Paths here = matches({}, name);
+std::vector<FoundFile> find_name(const std::string& name, const fs::path& base,
+                                 const std::string& role) {
+  std::vector<FoundFile> here = matches({}, name);
   std::error_code error;
   if (fs::path(name).is_absolute() || fs::equivalent(base / ".", ".", error)) return here;
-  Paths beside = matches(base, name);
+  std::vector<FoundFile> beside = matches(base, name);
   if (here.empty()) return beside;
-  const auto is_same = [&](const auto& a, const auto& b) { return fs::equivalent(a, b, error); };
+  const auto is_same = [&](const auto& a, const auto& b) {
+    return fs::equivalent(a.path, b.path, error);
+  };
   if (beside.empty() || std::ranges::equal(here, beside, is_same)) return here;
   reject(
       "{} {} may be {} in the working folder, or {} beside the description. Give a full path, or "
       "run from the description's folder.",
-      role, quote(name), fs::absolute(here.front()).string(), beside.front().string());
+      role, quote(name), fs::absolute(here.front().path).string(), beside.front().path.string());
 }
 
 }  // namespace
 
-Paths find_files(std::span<const std::string> names, const fs::path& base,
-                 const std::string& role) {
-  Paths files;
+std::vector<FoundFile> find_files(std::span<const std::string> names, const fs::path& base,
+                                  const std::string& role) {
+  std::vector<FoundFile> files;
   std::set<fs::path> seen;
   for (const std::string& name : names) {
-    Paths found = find_name(name, base, role);
+    std::vector<FoundFile> found = find_name(name, base, role);
     // A description that was written on Windows has backslashes between folders.
     if (found.empty()) found = find_name(replace_all(name, "\\", "/"), base, role);
     if (found.empty()) {
       if (is_folder(name) || is_folder(base / name)) {
-        reject("{} {} is an empty folder", role, quote(name));
+        reject("{} {} is an empty folder, or none of its files was committed", role, quote(name));
       }
       require_file(base / name, role);
     }
-    for (const fs::path& file : found) {
+    for (const auto& [file, table_folders] : found) {
       if (std::error_code error; !fs::is_regular_file(file, error)) {
         reject("{} {} is {}", role, quote(file.string()),
                fs::exists(file, error) ? "a pipe or a device, and a table is read several times"
                                        : "a link to a file that is missing");
       }
-      if (seen.insert(fs::weakly_canonical(file)).second) files.push_back(file);
+      if (seen.insert(fs::weakly_canonical(file)).second) files.push_back({file, table_folders});
     }
   }
   return files;

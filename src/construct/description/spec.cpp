@@ -137,6 +137,46 @@ void defer_to_masks(std::vector<TableSpec>& tables) {
   }
 }
 
+/// Only a feature and a label of one type may share a name.
+void check_names(const std::vector<TableSpec>& tables) {
+  std::map<std::string, std::set<std::string>> features, labels, splits;
+  for (const TableSpec& table : tables) {
+    const std::string type = table.name();
+    const auto claim = [&](auto& taken, const std::string& name) {
+      if (taken[type].insert(name).second) return;
+      reject("{}: {} already has a {}", table.where, quote(type),
+             &taken == &splits
+                 ? fmt::format("split {}. Give each set of labels its own mask_field_names, and no "
+                               "split_pct if 'masks' are its splits.",
+                               quote(name))
+                 : fmt::format("feature or label {}. Give the feature another feature_name.",
+                               quote(name)));
+    };
+    for (const FeatureSpec& feature : table.features) {
+      claim(features, feature.name);
+      if (feature.transform == Transform::kHardNegatives) claim(labels, feature.name);
+    }
+    for (const std::string& mask : table.masks) claim(splits, mask);
+    std::set<std::string> own = {""};
+    for (const LabelSpec& label : table.labels) {
+      if (own.insert(label.column).second) claim(labels, label.column);
+      if (!label.custom && label.shares == SplitShares{}) continue;
+      for (const std::string& name : label.split_names) claim(splits, name);
+    }
+  }
+}
+
+/// Tells the files which columns they may lack: those whose gaps are filled wherever they are used.
+void note_optional_columns(TableSpec& table) {
+  TableSpec strict{.id_columns = table.id_columns, .labels = table.labels, .masks = table.masks};
+  for (const FeatureSpec& feature : table.features) {
+    if (feature.impute == Impute::kNothing) strict.features.push_back(feature);
+  }
+  std::vector<std::string> optional;
+  std::ranges::set_difference(table.columns(), strict.columns(), std::back_inserter(optional));
+  for (TableFile& file : table.files) file.optional_columns = optional;
+}
+
 TableSpec read_table_spec(const JsonFields& json, bool edges, const fs::path& base) {
   TableSpec table{json.where()};
   if (edges) {
@@ -165,6 +205,7 @@ TableSpec read_table_spec(const JsonFields& json, bool edges, const fs::path& ba
     table.labels.push_back(read_label(item, edges, base));
   }
   check_shared_labels(table);
+  note_optional_columns(table);
   return table;
 }
 
@@ -179,6 +220,11 @@ bool is_homogeneous(const GraphSpec& spec) {
 
 void check_columns(const TableSpec& table) {
   const std::vector<std::string> columns = table.columns();
+  for (const std::string& name : table.files.front().text_columns) {
+    if (std::ranges::count(columns, name) > 0) continue;
+    reject("{}: format: text_columns: the table uses no column {}. {}", table.where, quote(name),
+           offer_names(name, columns));
+  }
   if (columns.empty()) return;
   for (const TableFile& file : table.files) check_table(file, columns);
 }
@@ -196,6 +242,16 @@ std::vector<std::string> TableSpec::columns() const {
     if (!label.column.empty()) all.insert(label.column);
   }
   return {all.begin(), all.end()};
+}
+
+void check_reverse_names(const GraphSpec& spec) {
+  std::set<std::string> names;
+  for (const TableSpec& table : spec.edges) names.insert(table.name());
+  for (const std::string& name : names) {
+    const std::string reverse = reverse_name(name, spec.reverse_style);
+    if (!names.contains(reverse)) continue;
+    reject("--add-reverse-edges would add {}, which the tables already hold", quote(reverse));
+  }
 }
 
 GraphSpec read_graph_spec(const fs::path& file) {
@@ -225,6 +281,9 @@ GraphSpec read_graph_spec(const fs::path& file) {
   }
   defer_to_masks(spec.nodes);
   defer_to_masks(spec.edges);
+  check_names(spec.nodes);
+  check_names(spec.edges);
+  if (spec.add_reverse_edges) check_reverse_names(spec);
   std::ranges::for_each(spec.nodes, check_columns);
   std::ranges::for_each(spec.edges, check_columns);
   note_label_sources(spec);

@@ -74,4 +74,7 @@ struct GraphSpec {
 /// Reads a description, and checks that every file in it exists and has the columns that it names.
 GraphSpec read_graph_spec(const std::filesystem::path& file);
 
+/// Rejects a description that already has a relation which adding reverse edges would make.
+void check_reverse_names(const GraphSpec& spec);
+
 }  // namespace squall

@@ -1,5 +1,9 @@
 #include "construct/description/table_files.h"
 
+#include <fmt/format.h>
+
+#include <fstream>
+
 #include "base/text.h"
 #include "construct/description/find_files.h"
 #include "formats/files/encoding.h"
@@ -10,7 +14,8 @@ namespace {
 
 /// How each of a table's files is to be read.
 TableFile read_format(const JsonFields& format) {
-  format.allow_only({"name", "separator", "encoding", "quoting", "decimal"});
+  format.allow_only(
+      {"name", "separator", "encoding", "quoting", "decimal", "text_columns", "escaped_formulas"});
   TableFile model{.format = static_cast<TableFormat>(
                       format.choice("name", {"parquet", "csv", "json", "hdf5"}))};
   const bool is_csv = model.format == TableFormat::kCsv;
@@ -34,7 +39,7 @@ TableFile read_format(const JsonFields& format) {
                                         "iso-8859-2, shift_jis or utf-16le.");
     }
   }
-  for (const char* key : {"quoting", "decimal"}) {
+  for (const char* key : {"quoting", "decimal", "text_columns", "escaped_formulas"}) {
     if (format.has(key) && !is_csv) format.reject_key(key, "it is only for CSV files");
   }
   if (format.has("quoting")) {
@@ -42,7 +47,24 @@ TableFile read_format(const JsonFields& format) {
         static_cast<Quoting>(format.choice("quoting", {"doubled", "backslash", "none"}));
   }
   if (format.has("decimal")) model.decimal = format.choice("decimal", {".", ","}) == 0 ? '.' : ',';
+  model.text_columns = format.texts("text_columns");
+  model.escapes_formulas = format.flag("escaped_formulas");
   return model;
+}
+
+/// Where a name does not give the format, text has a header if the split names columns.
+TableFormat split_format(const JsonFields& json, const fs::path& path) {
+  if (const auto format = format_by_extension(path)) return *format;
+  std::string start(4, ' ');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  if (start == "PAR1") return TableFormat::kParquet;
+  const std::vector<std::string> columns = json.texts("column");
+  if (columns.empty()) return TableFormat::kJson;
+  if (!parse_real(columns.front())) return TableFormat::kCsv;
+  json.reject_key("column",
+                  fmt::format("the first line of {} may be a header or an id. Remove this "
+                              "key if it is an id, or else end the file's name in .csv.",
+                              path.string()));
 }
 
 }  // namespace
@@ -50,19 +72,23 @@ TableFile read_format(const JsonFields& format) {
 std::vector<TableFile> read_table_files(const JsonFields& json, const fs::path& base) {
   TableFile model = read_format(json.object("format"));
   std::vector<TableFile> files;
-  for (const fs::path& path : find_files(json.texts("files"), base, json.where() + ": the file")) {
-    model.path = path;
-    files.push_back(with_findings(model));
+  for (const FoundFile& found :
+       find_files(json.texts("files"), base, json.where() + ": the file")) {
+    model.path = found.path;
+    model.table_folders = found.table_folders;
+    files.push_back(model);
   }
   if (files.empty()) json.reject_key("files", "name at least one file");
-  return files;
+  return with_findings(std::move(files));
 }
 
 std::vector<TableFile> read_split_files(const JsonFields& json, const std::string& key,
                                         const fs::path& base) {
   std::vector<TableFile> files;
-  for (const fs::path& path : find_files(json.texts(key), base, json.where() + ": the file")) {
-    files.push_back({path, format_by_extension(path).value_or(TableFormat::kParquet)});
+  for (const FoundFile& found : find_files(json.texts(key), base, json.where() + ": the file")) {
+    files.push_back({.path = found.path,
+                     .format = split_format(json, found.path),
+                     .table_folders = found.table_folders});
   }
   return files;
 }

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "construct/description/find_files.h"
 #include "construct/read/id_map.h"
 #include "formats/tables/reader.h"
 #include "formats/tensors/saved_array.h"
@@ -17,32 +18,21 @@ namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
-/// Leaves out the hidden files and markers that Spark writes.
-std::vector<fs::path> visible_entries(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  if (!fs::is_directory(folder)) return entries;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with('.') && name != "_SUCCESS") entries.push_back(entry);
-  }
-  std::ranges::sort(entries);
-  return entries;
-}
-
 /// The file or folder of each type's table.
 std::map<std::string, fs::path> find_id_tables(const DglLayout& layout) {
   constexpr std::string_view kOldEnding = "_id_remap.parquet";
   const fs::path folder = fs::absolute(layout.file).parent_path();
   std::map<std::string, fs::path> tables;
+  std::error_code error;
   for (const char* name : {"raw_id_mappings", "node_id_mappings"}) {
-    for (const fs::path& type : visible_entries(folder / name)) {
-      if (!fs::is_directory(type)) continue;
+    for (const fs::path& type : fs::directory_iterator(folder / name, error)) {
+      if (!fs::is_directory(type) || type.filename().string().starts_with('.')) continue;
       tables.emplace(type.filename(), fs::exists(type / "parquet") ? type / "parquet" : type);
     }
   }
-  for (const fs::path& file : visible_entries(folder)) {
+  for (const fs::path& file : fs::directory_iterator(folder, error)) {
     const std::string name = file.filename();
-    if (name.ends_with(kOldEnding))
+    if (name.ends_with(kOldEnding) && !name.starts_with('.'))
       tables.emplace(name.substr(0, name.size() - kOldEnding.size()), file);
   }
   return tables;
@@ -50,9 +40,8 @@ std::map<std::string, fs::path> find_id_tables(const DglLayout& layout) {
 
 IdList read_id_table(Workspace& workspace, const fs::path& place, int64_t count) {
   std::vector<TableFile> files;
-  for (const fs::path& file :
-       fs::is_directory(place) ? visible_entries(place) : std::vector{place}) {
-    if (file.extension() == ".parquet") files.push_back({file});
+  for (const FoundFile& file : find_files(std::array{place.string()}, {}, "the table of ids")) {
+    if (file.path.extension() == ".parquet") files.push_back({file.path});
   }
   if (files.empty()) reject("{} holds no Parquet files", place.string());
   std::array<std::string, 2> columns = {"node_str_id", "node_int_id"};
@@ -90,8 +79,16 @@ IdList read_raw_ids(Workspace& workspace, const DglLayout& layout, const DglItem
   // A homogeneous graph's type is renamed to _N, and its table may have kept the earlier name.
   const bool is_renamed = type.name == "_N" && tables.size() == 1;
   const auto found = is_renamed ? tables.begin() : tables.find(type.name);
-  return found == tables.end() ? IdList::counting(workspace, type.count())
-                               : read_id_table(workspace, found->second, type.count());
+  if (found != tables.end()) return read_id_table(workspace, found->second, type.count());
+  // gconstruct saves no table for ids that count from 0, but GSProcessing saves one for every type.
+  for (const auto& [name, place] : tables) {
+    if (place.parent_path().filename() != name || place.filename() != "parquet") continue;
+    reject(
+        "{} is missing, so the {} {} nodes cannot be given their ids. Copy it from where "
+        "GSProcessing wrote it.",
+        (place.parent_path().parent_path() / type.name).string(), type.count(), quote(type.name));
+  }
+  return IdList::counting(workspace, type.count());
 }
 
 }  // namespace squall

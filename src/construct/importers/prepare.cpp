@@ -4,6 +4,8 @@
 #include "construct/assemble/graph_folder.h"
 #include "construct/assemble/load_graph.h"
 #include "construct/importers/ogb_graph.h"
+#include "construct/read/given_assignment.h"
+#include "construct/read/node_ids.h"
 #include "construct/read/records.h"
 #include "formats/files/json.h"
 
@@ -71,6 +73,7 @@ RecordedGraph read_tables(Workspace& workspace, const fs::path& description,
   const std::vector<std::string> node_types = list(spec.nodes), relations = list(spec.edges);
   options.edits.check_names(node_types, relations, columns);
   const BuildOptions& build = options.build;
+  check_assignment(build.assignment, node_types_of(spec));
   require_disk_space(workspace, build.output_dir, estimate_size(spec, true), Staged::kNo);
   WholeGraph graph = read_graph(workspace, spec, {build.seed});
   const OgbSet* set = find_ogb_set(options.source.name);
@@ -99,8 +102,12 @@ RecordedGraph read_stored(Workspace& workspace, const Manifest& manifest,
                           const PartitionOptions& options) {
   std::vector<std::string> node_types = names_of(manifest.schema.node_types),
                            relations = names_of(manifest.schema.relations), columns;
-  for (const NodeType& type : manifest.schema.node_types)
+  std::vector<std::string> input_types;
+  for (const NodeType& type : manifest.schema.node_types) {
     std::ranges::copy(names_of(type.columns), std::back_inserter(columns));
+    input_types.push_back(type.input_name);
+  }
+  check_assignment(options.build.assignment, input_types);
   for (const Relation& relation : manifest.schema.relations) {
     std::ranges::copy(names_of(relation.columns), std::back_inserter(columns));
     if (relation.input_name != relation.name) relations.push_back(relation.input_name);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "construct/assemble/write_graph.h"
 #include "construct/read/given_assignment.h"
+#include "construct/read/node_ids.h"
 #include "construct/read/records.h"
 
 namespace squall {
@@ -67,7 +68,7 @@ void check_build(const BuildOptions& options) {
   if (options.assignment.empty()) return;
   if (options.part_method != PartMethod::kAuto)
     reject("give --assignment or --part-method, not both");
-  if (!fs::is_directory(options.assignment)) require_file(options.assignment, "--assignment");
+  check_assignment(options.assignment, {});
 }
 
 Manifest store_graph(Workspace& workspace, WholeGraph graph, const Assignment& assignment,
@@ -100,6 +101,8 @@ Manifest construct_graph(const ConstructOptions& options) {
   if (!reverses && spec.reverse_style == ReverseStyle::kPrefix)
     reject("{}: reverse_names has no effect without --add-reverse-edges",
            options.conf_file.string());
+  if (reverses) check_reverse_names(spec);
+  check_assignment(build.assignment, node_types_of(spec));
   Workspace workspace = open_workspace(build.resources, build.output_dir);
   require_disk_space(workspace, build.output_dir, estimate_size(spec, reverses), Staged::kNo);
   WholeGraph graph = read_graph(

@@ -188,11 +188,10 @@ class Exporter {
   std::string id_name(const std::string& wish, const ItemTable& items,
                       std::initializer_list<const IdList*> lists) const {
     std::string name = free_name(wish, items);
+    const std::string loose = loose_name(name);
     for (const IdList* ids : lists) {
       for (int64_t i = 0; format_ == TableFormat::kCsv && ids->is_text() && i < ids->size(); ++i) {
-        const std::string_view id = trim(ids->text(i));
-        if (id.size() == name.size() && lower_case(id) == name)
-          return id_name(name + '_', items, lists);
+        if (loose_name(trim(ids->text(i))) == loose) return id_name(name + '0', items, lists);
       }
     }
     return name;
@@ -203,7 +202,8 @@ class Exporter {
     const std::string extension = format_ == TableFormat::kCsv ? "csv" : "parquet";
     while (!files_.insert(stem + "." + extension).second) stem += '_';
     const std::string name = stem + "." + extension;
-    TableWriter writer(staged_.add(name), format_);
+    TableWriter writer(staged_.add(name), format_, TableWriter::Formulas::kEscaped);
+    std::set<std::string> text_columns;
     ColumnBatches columns(items, dests);
     const int64_t batch_rows = std::max<int64_t>(1, kBatchBytes / columns.row_bytes());
     for (int64_t first = 0; first == 0 || first < count; first += batch_rows) {
@@ -211,12 +211,18 @@ class Exporter {
       std::vector<OutputColumn> batch = read_ids(first, rows);
       columns.read(first, rows, batch);
       writer.write(batch);
+      for (const auto& [column, values] : batch) {
+        if (std::holds_alternative<const Texts*>(values)) text_columns.insert(column);
+      }
       workspace_.advance(static_cast<double>(rows * columns.row_bytes()));
     }
     writer.finish();
     entry["format"] = {{"name", extension}};
-    if (format_ == TableFormat::kCsv)
-      entry["format"].update({{"quoting", "doubled"}, {"decimal", "."}});
+    if (format_ == TableFormat::kCsv) {
+      entry["format"].update(
+          {{"quoting", "doubled"}, {"decimal", "."}, {"escaped_formulas", true}});
+      if (!text_columns.empty()) entry["format"]["text_columns"] = text_columns;
+    }
     entry["files"] = Json::array({name});
     describe_columns(items, format_, entry);
     return entry;

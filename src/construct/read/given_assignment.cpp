@@ -41,18 +41,23 @@ void read_lines(const fs::path& path, int64_t num_parts, std::span<PartIndex> pa
   }
 }
 
+std::vector<std::string> assignment_columns(size_t type_count) {
+  std::vector<std::string> columns = {"id", "part"};
+  if (type_count > 1) columns.emplace_back("node_type");
+  return columns;
+}
+
 void read_rows(Workspace& workspace, const TableFile& file, int64_t num_parts, WholeGraph& graph,
                Parts& parts) {
   const std::vector<int64_t> starts = graph.type_starts();
-  std::vector<std::string> columns = {"id", "part"}, types;
+  std::vector<std::string> types;
   std::vector<IdMap> ids;
   for (NodeTable& nodes : graph.nodes) {
     types.push_back(nodes.input_name);
     ids.emplace_back(workspace, std::move(nodes.ids));
   }
-  if (types.size() > 1) columns.emplace_back("node_type");
   std::ranges::fill(parts, kUnassigned);
-  read_table({&file, 1}, columns, [&](const TableBatch& batch) {
+  read_table({&file, 1}, assignment_columns(types.size()), [&](const TableBatch& batch) {
     const RawIds listed = read_ids(batch.cells[0]);
     const std::vector<PartIndex> given = read_parts(batch.cells[1], num_parts);
     const Texts names = types.size() > 1 ? batch.cells[2].texts() : Texts();
@@ -84,6 +89,19 @@ void read_rows(Workspace& workspace, const TableFile& file, int64_t num_parts, W
 }
 
 }  // namespace
+
+void check_assignment(const fs::path& path, std::span<const std::string> types) {
+  if (path.empty()) return;
+  if (!fs::is_directory(path)) {
+    require_file(path, "--assignment");
+    const auto format = format_by_extension(path);
+    if (format) check_table({path, *format}, assignment_columns(types.size()));
+  } else if (types.size() != 1 || !fs::exists(path / "_N.txt")) {
+    for (const std::string& type : types) {
+      require_file(path / (type_file_name(type) + ".txt"), "--assignment");
+    }
+  }
+}
 
 Assignment read_assignment(Workspace& workspace, const fs::path& path,
                            std::optional<int64_t> num_parts, WholeGraph& graph) {

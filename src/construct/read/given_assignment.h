@@ -4,6 +4,9 @@
 
 namespace squall {
 
+/// Rejects an assignment that lacks a file or a column which these node types need. Reads no rows.
+void check_assignment(const std::filesystem::path& path, std::span<const std::string> types);
+
 /// Reads what another partitioner wrote: a folder with TYPE.txt for each node type, one such file
 /// for all types in the order of their names, or a table of `id`, `part` and perhaps `node_type`.
 /// The text files have a partition on each line, for the nodes in input order.

@@ -9,6 +9,7 @@
 // them. The few that are not in their normal form are indexed a second time, by that form.
 #include "construct/read/id_map.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "base/hash.h"
@@ -23,8 +24,29 @@ namespace {
 /// Whether the text is a float such as 9007199254740994.0, whose neighbours round to it too.
 bool has_lost_digits(std::string_view id) {
   constexpr int64_t kExact = int64_t{1} << 53;
-  const auto number = id.size() > 17 && id.ends_with(".0") ? whole_number(id) : std::nullopt;
+  const auto number =
+      id.size() > 17 && id.ends_with('0') && !plain_integer(id) ? whole_number(id) : std::nullopt;
   return number && (*number >= kExact || *number <= -kExact);
+}
+
+/// Takes the decimals off ids such as 7.000, which a format for floats gives to all of a column. It
+/// does so only where the table shows that they are decimals, and not thousands.
+void drop_three_decimals(const Cells& cells, Texts& ids) {
+  constexpr size_t kEndLength = 4;
+  Texts whole;
+  for (int64_t i = 0; i < ids.size(); ++i) {
+    std::string_view id = ids[i];
+    if (id.ends_with(".000") || id.ends_with(",000")) {
+      const auto number = plain_integer(id.substr(0, id.size() - kEndLength));
+      if (!number || cells.read_number(id) != double(*number)) return;
+      if (std::abs(double(*number)) >= 0x1p53) return;
+      id.remove_suffix(kEndLength);
+    } else if (!means_empty(id)) {
+      return;
+    }
+    whole.push_back(id);
+  }
+  ids = std::move(whole);
 }
 
 uint64_t hash_of(int64_t id) { return mix(id); }
@@ -55,7 +77,10 @@ RawIds as_integers(RawIds ids) {
 SparseIds read_sparse_ids(const Cells& cells) {
   SparseIds read;
   read.ids = cells.ids(read.empty_rows);
-  if (cells.origin().untyped) read.ids = as_integers(std::move(read.ids));
+  if (cells.origin().untyped) {
+    drop_three_decimals(cells, read.ids.texts);
+    read.ids = as_integers(std::move(read.ids));
+  }
   for (int64_t i = 0; read.ids.is_text && i < read.ids.size(); ++i) {
     if (!has_lost_digits(read.ids.texts[i])) continue;
     cells.reject_row(read.row_of(i), fmt::format("the id {} has lost digits as a float. Store ids "

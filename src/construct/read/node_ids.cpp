@@ -1,5 +1,6 @@
 #include "construct/read/node_ids.h"
 
+#include <cmath>
 #include <set>
 
 #include "base/log.h"
@@ -7,34 +8,69 @@
 #include "construct/columns/missing_values.h"
 #include "construct/columns/spelling.h"
 #include "construct/read/scan.h"
+#include "formats/tables/number_text.h"
 
 namespace squall {
 namespace {
 
-bool names_totals(std::string_view id) {
-  constexpr std::array<std::string_view, 16> kTitles = {
-      "total",  "totals", "grand total",    "subtotal",      "sum",           "summe",
-      "gesamt", "totale", "gesamtergebnis", "total général", "total general", "total geral",
-      "totaal", "итого",  "合计",           "合計"};
+bool has_title(std::string_view id, std::initializer_list<std::string_view> titles) {
   const std::string title = without_case(id);
   const std::string_view start = std::string_view(title).substr(0, title.find_first_of(":("));
-  return std::ranges::find(kTitles, trim(start)) != kTitles.end();
+  return std::ranges::find(titles, trim(start)) != titles.end();
 }
 
-/// A footer in any language shows as one word under a column of numbers.
-bool is_word_under_numbers(const RawIds& ids, const IdMap& known) {
-  constexpr int64_t kFewestNumbers = 10;
-  const int64_t last = ids.size() - 1;
-  if (known.ids().is_text() || known.size() + last < kFewestNumbers ||
-      means_empty(ids.texts[last]) ||
-      std::isdigit(static_cast<unsigned char>(ids.texts[last][0])) != 0 ||
-      parse_real(ids.texts[last])) {
-    return false;
+bool names_totals(std::string_view id) {
+  return has_title(id, {"total", "totals", "grand total", "subtotal", "sum", "average", "summe",
+                        "gesamt", "totale", "gesamtergebnis", "total général", "total general",
+                        "total geral", "totaal", "итого", "合计", "合計"});
+}
+
+/// These may follow a row of totals, and by themselves may well be names.
+bool names_statistic(std::string_view id) {
+  return has_title(id, {"avg", "mean", "median", "count", "min", "max", "minimum", "maximum", "std",
+                        "mittelwert", "durchschnitt", "anzahl", "moyenne", "promedio", "media"});
+}
+
+NodeNumber find_one(const IdMap& map, std::string_view id) {
+  RawIds one{.is_text = true};
+  one.texts.push_back(id);
+  return map.find(one).front();
+}
+
+bool is_listed(const IdMap& map, std::string_view id) {
+  const NodeNumber node = find_one(map, id);
+  return node != kNoNode && map.ids().spell(node) == id;
+}
+
+/// Leaves out each 7.0 that stands beside a 7. That is refused among fractions, where 250 and 250.0
+/// may be two codes, and so is a 1,234 or a 7.000 beside the number that it may be.
+IdMap without_twins(Workspace& workspace, const std::string& type, const IdMap& map) {
+  IdList kept(workspace);
+  std::string example;
+  int64_t twins = 0;
+  bool is_doubtful = false;
+  for (int64_t i = 0; i < map.size(); ++i) {
+    const std::string_view id = map.ids().text(i);
+    const int64_t before = twins;
+    const auto note = [&](std::optional<double> number) {
+      if (!number || !std::isfinite(*number)) return;
+      const std::string plain = fmt::format("{:.0f}", *number);
+      if (*number != std::floor(*number) || twins > before || !is_listed(map, plain)) return;
+      if (twins++ == 0) example = fmt::format("{} and {}", quote(id), quote(plain));
+    };
+    if (id.find_first_of(".,+") != std::string_view::npos && !id.starts_with('+')) {
+      const auto [with_point, with_comma] = readings_of(id);
+      note(with_point);
+      note(with_comma);
+      is_doubtful |= (with_point || with_comma) && !whole_number(id);
+    }
+    if (twins == before) kept.push_back(id);
   }
-  for (int64_t i = 0; i < last; ++i) {
-    if (!whole_number(ids.texts[i])) return false;
-  }
-  return true;
+  if (twins == 0 || !is_doubtful) return {workspace, std::move(kept)};
+  reject(
+      "the edges mention {} ids of {} in two spellings, such as {}. Spell them alike or, if they "
+      "are different nodes, list them in a table of nodes.",
+      twins, quote(type), example);
 }
 
 /// Collects the ids of a type from the ends of its edges.
@@ -52,17 +88,28 @@ class Mentions {
     ids_.add_by_meaning(read.ids);
   }
 
-  IdMap finish() {
+  IdMap finish(Workspace& workspace, const std::string& type) {
     if (!ids_.are_whole_numbers() || ids_.size() == 0) {
       RawIds words{.is_text = true};
       for (const std::string& word : doubtful_) words.texts.push_back(word);
       if (words.size() > 0) ids_.add(words);
     }
-    const auto integers = ids_.without_points();
-    return (integers ? *integers : ids_).sorted();
+    if (const auto integers = ids_.without_points()) return integers->sorted();
+    if (has_numerals()) ids_ = without_twins(workspace, type, ids_);
+    return ids_.sorted();
   }
 
  private:
+  /// Whether some id is a number that is not spelled plainly.
+  bool has_numerals() const {
+    for (int64_t i = 0; ids_.ids().is_text() && i < ids_.size(); ++i) {
+      const std::string_view id = ids_.ids().text(i);
+      if (id.find_first_of(".,+") == std::string_view::npos) continue;
+      if (id.find_first_not_of("0123456789.,+-eE") == std::string_view::npos) return true;
+    }
+    return false;
+  }
+
   bool is_missing(std::string_view id, const Cells& cells, const MissingValues& missing) {
     if (missing.are_declared()) return missing.declares(id);
     if (!means_empty(id)) return false;
@@ -125,26 +172,74 @@ SparseIds without(const SparseIds& read, const std::function<bool(std::string_vi
 }
 
 void TotalsWatch::see(const Cells& cells, const SparseIds& read, const IdMap& known) {
-  if (cells.origin().first_row == 0) end_file();
-  const RawIds& ids = read.ids;
-  if (ids.size() == 0) return;
-  suspect_.clear();
-  if (!cells.origin().untyped || !ids.is_text) return;
-  const auto last = static_cast<LocalId>(ids.size() - 1);
-  const std::string_view id = ids.texts[last];
-  if (!names_totals(id) && !is_word_under_numbers(ids, known)) return;
-  // An id that has come before is a node's, such as that of the firm Total.
-  if (known.find(ids.select({&last, 1})).front() != kNoNode) return;
-  for (int64_t i = 0; i < last; ++i) {
-    if (ids.texts[i] == id) return;
+  if (cells.origin().first_row == 0) {
+    end_file();
+    seen_ = {.numbers = known.size(), .is_mixed = known.ids().is_text()};
   }
-  suspect_ = cells.place(read.row_of(last)) + ": " + quote(id);
+  const RawIds& ids = read.ids;
+  if (ids.size() == 0 || !cells.origin().untyped) return;
+  see_among_numbers(cells, read, known);
+  int64_t first = ids.size();
+  while (ids.is_text && first > 0 &&
+         (names_totals(ids.texts[first - 1]) || names_statistic(ids.texts[first - 1]))) {
+    --first;
+  }
+  if (first > 0) seen_.last_title.clear();
+  std::set<std::string_view> titles;
+  for (int64_t i = first; i < ids.size() && seen_.last_title.empty(); ++i) {
+    const std::string_view id = ids.texts[i];
+    if (!names_totals(id) || !titles.insert(id).second) continue;
+    // An id that has come before is a node's, such as that of the firm Total.
+    bool is_new = find_one(known, id) == kNoNode;
+    for (int64_t before = 0; is_new && before < first; ++before) is_new = ids.texts[before] != id;
+    if (is_new) seen_.last_title = cells.place(read.row_of(i)) + ": " + quote(id);
+  }
+}
+
+void TotalsWatch::see_among_numbers(const Cells& cells, const SparseIds& read, const IdMap& known) {
+  constexpr int64_t kMostWords = 5;
+  const RawIds& ids = read.ids;
+  if (!ids.is_text) {
+    seen_.numbers += ids.size();
+    seen_.last_word.clear();
+  }
+  for (int64_t i = 0; ids.is_text && i < ids.size() && !seen_.is_mixed; ++i) {
+    const std::string_view id = ids.texts[i];
+    seen_.last_word.clear();
+    if (whole_number(id)) {
+      ++seen_.numbers;
+      continue;
+    }
+    const auto suspect = [&] { return cells.place(read.row_of(i)) + ": " + quote(id); };
+    if (names_totals(id)) {
+      if (seen_.title_among_numbers.empty()) seen_.title_among_numbers = suspect();
+      continue;
+    }
+    // A footer in any language shows as one word under a column of numbers.
+    const bool is_word = !means_empty(id) && std::isdigit(static_cast<unsigned char>(id[0])) == 0 &&
+                         !parse_real(id) && find_one(known, id) == kNoNode;
+    if (++seen_.words == 1 && is_word) seen_.last_word = suspect();
+    seen_.is_mixed = seen_.words > kMostWords;
+  }
 }
 
 void TotalsWatch::end_file() {
-  if (suspect_.empty()) return;
-  reject("{} looks like a row of totals or a footer. Remove it, or move it up if it is a node.",
-         suspect_);
+  constexpr int64_t kFewestNumbers = 10;
+  const bool has_numbers = !seen_.is_mixed && seen_.numbers >= kFewestNumbers;
+  for (const std::string& suspect : {seen_.last_title, has_numbers ? seen_.title_among_numbers : "",
+                                     has_numbers ? seen_.last_word : ""}) {
+    if (suspect.empty()) continue;
+    reject(
+        "{} looks like a row of totals or a footer. Remove it or, if it is a node, list the column "
+        "under format.text_columns.",
+        suspect);
+  }
+}
+
+std::vector<std::string> node_types_of(const GraphSpec& spec) {
+  std::set<std::string> types = types_with_tables(spec);
+  types.merge(linked_types(spec));
+  return {types.begin(), types.end()};
 }
 
 IdMap mentioned_ids(Workspace& workspace, const std::string& type,
@@ -162,7 +257,7 @@ IdMap mentioned_ids(Workspace& workspace, const std::string& type,
     scan(workspace, table.files, stages, 0);
     for (TotalsWatch& watch : totals) watch.end_file();
   }
-  return mentions.finish();
+  return mentions.finish(workspace, type);
 }
 
 void check_type_spellings(const GraphSpec& spec) {

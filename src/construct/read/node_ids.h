@@ -13,7 +13,8 @@ namespace squall {
 /// Returns the ids with those that `is_missing` picks turned into empty rows.
 SparseIds without(const SparseIds& read, const std::function<bool(std::string_view)>& is_missing);
 
-/// Rejects a file without types whose last id looks like the title of a row of totals.
+/// Rejects a file without types that has a row of totals, or a footer. The last ids are judged by
+/// their words, and any id by standing out among numbers.
 class TotalsWatch {
  public:
   /// Takes each batch of an id column in turn, before its ids are added to `known`.
@@ -22,13 +23,23 @@ class TotalsWatch {
   void end_file();
 
  private:
-  /// The place and the text of the last id, if it is such a title.
-  std::string suspect_;
+  void see_among_numbers(const Cells& cells, const SparseIds& read, const IdMap& known);
+
+  /// What has been seen of one file. A suspect is the place and the text of an id, or is empty.
+  struct Seen {
+    std::string last_title, title_among_numbers, last_word;
+    int64_t numbers = 0, words = 0;
+    bool is_mixed = false;
+  };
+  Seen seen_;
 };
 
 /// Returns the ids that the edges mention for a node type, sorted. Missing ends are left out.
 IdMap mentioned_ids(Workspace& workspace, const std::string& type,
                     const std::vector<TableSpec>& edges);
+
+/// The node types, with a table or without.
+std::vector<std::string> node_types_of(const GraphSpec& spec);
 
 /// Rejects a node type without a table whose name is another type's in all but case, punctuation or
 /// a plural.

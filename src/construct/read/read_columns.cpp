@@ -77,16 +77,6 @@ void add_mask(const Cells& cells, SplitWriter& split) {
   }
 }
 
-void add_split(const TableSpec& table, SplitData split, ItemTable& items) {
-  if (items.split(split.name) != nullptr) {
-    reject(
-        "{}: {} already has a split {}. Give each set of labels its own mask_field_names, and no "
-        "split_pct if 'masks' are its splits.",
-        table.where, quote(items.name), quote(split.name));
-  }
-  items.splits.push_back(std::move(split));
-}
-
 bool is_label(const ColumnInfo& info) {
   return info.role == ColumnRole::kClassLabel || info.role == ColumnRole::kRegressionLabel;
 }
@@ -94,8 +84,8 @@ bool is_label(const ColumnInfo& info) {
 /// A feature may share its name with a label. The label then comes first, so that it is what a
 /// lookup by name alone finds.
 void add_columns(const TableSpec& table, const Builders& builders, ItemTable& items) {
-  std::multimap<std::string, size_t> places;
-  for (const ColumnData& column : items.columns) places.emplace(column.info.name, places.size());
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < items.columns.size(); ++i) places.emplace(items.columns[i].info.name, i);
   for (size_t i = 0; i < builders.size(); ++i) {
     ColumnInfo& info = items.columns.emplace_back(builders[i]->finish()).info;
     if (i < table.features.size()) {
@@ -104,16 +94,10 @@ void add_columns(const TableSpec& table, const Builders& builders, ItemTable& it
       if (feature.columns.size() > 1) info.joins = feature.columns;
     }
     const auto namesake = places.find(info.name);
-    const bool has_namesake = namesake != places.end();
-    places.emplace(info.name, places.size());
-    if (!has_namesake) continue;
-    const ColumnInfo& other = items.columns[namesake->second].info;
-    if (places.count(info.name) > 2 || is_label(info) == is_label(other) ||
-        (is_label(info) ? other : info).role != ColumnRole::kFeature) {
-      reject("{}: {} already has a feature or label {}. Give the feature another feature_name.",
-             table.where, quote(items.name), quote(info.name));
+    if (namesake != places.end() && is_label(info)) {
+      std::swap(items.columns[namesake->second], items.columns.back());
     }
-    if (is_label(info)) std::swap(items.columns[namesake->second], items.columns.back());
+    places.emplace(items.columns.back().info.name, items.columns.size() - 1);
   }
 }
 
@@ -160,7 +144,7 @@ void read_columns(Workspace& workspace, const TableSpec& table, std::vector<Stag
   const bool survey_counted = is_text(table) && !(table.features.empty() && table.labels.empty());
   scan(workspace, table.files, stages, survey_counted && !surveyed ? 2 : 1);
 
-  for (SplitWriter& mask : masks) add_split(table, mask.finish(), items);
+  for (SplitWriter& mask : masks) items.splits.push_back(mask.finish());
   add_columns(table, builders, items);
 }
 
@@ -202,7 +186,7 @@ void add_splits(Workspace& workspace, std::span<const TableSpec* const> tables, 
       if (labels != nullptr && survey_labels(*labels, splits)) {
         require_labels(*table, *labels, splits);
       }
-      for (SplitData& split : splits) add_split(*table, std::move(split), items);
+      for (SplitData& split : splits) items.splits.push_back(std::move(split));
     }
   }
   for (ColumnData* labels : shared) survey_labels(*labels, items);

@@ -163,13 +163,17 @@ class GraphReader {
         const bool differs = known.ids().spell(known.find(read.ids)[*row]) != id;
         cells[0].reject_row(
             *row, fmt::format("the id {} has come before{}. Each node needs its own.", quote(id),
-                              differs ? ", in another Unicode form" : ""));
+                              differs ? ", in another Unicode form or spelling" : ""));
       }
     };
     read_columns(workspace_, table, {{table.id_columns, take_ids}}, options_, nullptr,
                  graph_.nodes.back());
     totals.end_file();
-    if (table.files.front().format == TableFormat::kParquet) return;
+    const TableFile& file = table.files.front();
+    if (file.format == TableFormat::kParquet ||
+        std::ranges::count(file.text_columns, table.id_columns.front()) > 0) {
+      return;
+    }
     auto integers = known.without_points();
     if (!integers) return;
     if (integers->size() < known.size()) {

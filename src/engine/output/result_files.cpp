@@ -1,18 +1,13 @@
 #include "engine/output/result_files.h"
 
 #include "formats/files/files.h"
+#include "formats/tables/number_text.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
 constexpr size_t kValuesInBatch = 1 << 22;
-
-bool looks_like_formula(std::string_view text) {
-  const size_t first = text.find_first_not_of("' ");
-  return first != std::string_view::npos &&
-         std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
-}
 
 const char* type_of(const OutputColumn& column) {
   if (std::holds_alternative<Vectors>(column.values)) return "vector";
@@ -36,8 +31,7 @@ bool writes_tensors(const JobConfig& config) {
 Texts as_result_texts(const Texts& texts, const JobConfig& config) {
   if (config.output_format != OutputFormat::kCsv) return texts;
   Texts escaped;
-  for (int64_t i = 0; i < texts.size(); ++i)
-    escaped.push_back((looks_like_formula(texts[i]) ? "'" : "") + std::string(texts[i]));
+  for (int64_t i = 0; i < texts.size(); ++i) escaped.push_back(escape_formula(texts[i]));
   return escaped;
 }
 

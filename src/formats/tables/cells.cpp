@@ -17,6 +17,7 @@
 #include "formats/tables/arrow_status.h"
 #include "formats/tables/number_text.h"
 #include "formats/tables/plain_types.h"
+#include "formats/tables/printed_list.h"
 
 namespace squall {
 namespace {
@@ -35,20 +36,11 @@ bool is_text(const arrow::Array& array) {
   return arrow::is_base_binary_like(array.type_id()) || arrow::is_binary_view_like(array.type_id());
 }
 
-bool is_bracketed(std::string_view text) { return text.starts_with('[') && text.ends_with(']'); }
-
-bool is_quoted(std::string_view text) {
-  return text.size() >= 2 && (text.front() == '\'' || text.front() == '"') &&
-         text.back() == text.front();
-}
-
-/// Whether the text is a list as Python or JSON writes it, such as ['a', 'b'] or [1, 2]. Other text
-/// in brackets is a name like any other.
-bool is_printed_list(std::string_view text, std::string_view separator) {
-  if (!is_bracketed(text)) return false;
-  const std::string_view inside = trim(text.substr(1, text.size() - 2));
-  return inside.empty() || is_quoted(inside) ||
-         parse_real(inside.substr(0, inside.find(separator))).has_value();
+std::string mixture_of(NumberKind kind, NumberKind others) {
+  constexpr std::array kOne = {"", "a number", "a date", "a word"};
+  constexpr std::array kMany = {"", "numbers", "dates", "words such as t and f"};
+  return fmt::format("{} among {}. Write the whole column in one way.",
+                     kOne.at(static_cast<size_t>(kind)), kMany.at(static_cast<size_t>(others)));
 }
 
 /// The separator of the vectors in a column of text, if they are in brackets.
@@ -60,7 +52,7 @@ Cells::Separator separator_in_brackets(const arrow::Array& array, const std::str
   for (int64_t row = 0; texts && row < texts->length(); ++row) {
     const std::string_view text = texts->IsNull(row) ? "" : trim(texts->GetView(row));
     if (means_empty(text)) continue;
-    if (!is_bracketed(text)) break;
+    if (!inside_brackets(text)) break;
     if (text.find(',') != std::string_view::npos) return ",";
     found = " ";
   }
@@ -85,6 +77,16 @@ struct Cells::Runs {
   int64_t row_of(int64_t item) const {
     return std::ranges::upper_bound(offsets, item) - offsets.begin() - 1;
   }
+};
+
+/// What one text is worth as a number, before any other cell is asked.
+struct Cells::Spelled {
+  /// It is NaN for a missing value, and nothing for text that is no number.
+  std::optional<double> value;
+  NumberKind kind = NumberKind::kNothing;
+  /// Whether it is like 1.234, and has another value where a comma marks decimals.
+  bool is_ambiguous = false;
+  MarksShown shown;
 };
 
 Cells::Cells(const std::shared_ptr<arrow::Array>& array, CellOrigin origin)
@@ -136,7 +138,8 @@ RawIds Cells::float_ids(std::vector<int64_t>& empty_rows) const {
   const double exact = array_->type_id() == arrow::Type::DOUBLE  ? 0x1p53
                        : array_->type_id() == arrow::Type::FLOAT ? 0x1p24
                                                                  : 0x1p11;
-  const Buffer<double> values = scalars(runs({}, false));
+  NumberKind kind{};
+  const Buffer<double> values = scalars(runs({}, false), kind);
   RawIds ids;
   for (int64_t row = 0; row < size(); ++row) {
     const double id = values[row];
@@ -179,9 +182,10 @@ RawIds Cells::ids(std::vector<int64_t>& empty_rows) const {
       reject_row(row, quote(ids.texts[row]) + " is a spreadsheet's error, and no id");
     }
     if (is_rounded_number(ids.texts[row])) {
-      reject_row(row, fmt::format("the id {} has been rounded, as spreadsheets do to long numbers. "
-                                  "Save the column as text.",
-                                  quote(ids.texts[row])));
+      reject_row(row,
+                 fmt::format("the id {} has been rounded, as floats and spreadsheets do to long "
+                             "numbers. Save the column as text.",
+                             quote(ids.texts[row])));
     }
   }
   if (empty_rows.size() == known_empty) return ids;
@@ -196,22 +200,17 @@ Cells::Runs Cells::split_texts(const std::string& separator, bool may_have_brack
   const Texts cells = texts();
   Runs runs{{0}, nullptr, separator.find(',') != std::string::npos};
   arrow::LargeStringBuilder items;
+  const auto take = [&](std::string_view item) { check_read(items.Append(item), origin_.file); };
   for (int64_t row = 0; row < size(); ++row) {
     std::string_view rest = trim(cells[row]);
-    // Data frames write a list with its brackets, and with quotes around each text in it.
-    const bool is_printed =
-        may_have_brackets ? is_bracketed(rest) : is_printed_list(rest, separator);
-    if (is_printed) rest = trim(rest.substr(1, rest.size() - 2));
-    for (bool more = !rest.empty(); more;) {
-      const bool has_quote = is_printed && (rest.starts_with('\'') || rest.starts_with('"'));
-      const size_t end = rest.find(separator, has_quote ? rest.find(rest.front(), 1) : 0);
-      std::string_view item = trim(rest.substr(0, end));
-      if (has_quote && (!is_quoted(item) || item.find(item.front(), 1) != item.size() - 1)) {
-        reject_row(row, fmt::format("{} is no list of texts with the separator {}",
-                                    quote(cells[row]), quote(separator)));
-      }
-      if (has_quote) item = item.substr(1, item.size() - 2);
-      check_read(items.Append(item), origin_.file);
+    const auto inside = may_have_brackets ? inside_brackets(rest) : inside_list(rest, separator);
+    if (inside && !split_list(*inside, separator, std::ref(take))) {
+      reject_row(row, fmt::format("{} is no list of texts with the separator {}", quote(rest),
+                                  quote(separator)));
+    }
+    for (bool more = !inside && !rest.empty(); more;) {
+      const size_t end = rest.find(separator);
+      take(trim(rest.substr(0, end)));
       more = end != std::string_view::npos;
       if (more) rest = trim(rest.substr(end + separator.size()));
     }
@@ -263,24 +262,50 @@ std::optional<char> Cells::decimal_mark(char written) const {
   return written == '.' ? std::optional('.') : std::nullopt;
 }
 
-std::optional<double> Cells::read_number(std::string_view text) const {
-  if (is_declared_missing(text)) return kEmpty;
-  if (const auto number = parse_real(text); number && !may_group_thousands(text)) return number;
-  const Readings readings = readings_of(text);
-  if (readings.is_ambiguous()) {
-    const std::optional<char> mark = decimal_mark(sign_in(text));
-    return !mark ? std::nullopt : mark == '.' ? readings.with_point : readings.with_comma;
+Cells::Spelled Cells::read_spelled(std::string_view text) const {
+  if (is_declared_missing(text) || text.empty() || text == "NaT") return {kEmpty};
+  if (const auto plain = parse_real(text)) {
+    if (std::isnan(*plain)) return {kEmpty};
+    const bool is_ambiguous = may_group_thousands(text);
+    return {plain,
+            NumberKind::kPlain,
+            is_ambiguous,
+            {.point = !is_ambiguous && text.find('.') != std::string_view::npos}};
   }
-  if (readings.with_point) return readings.with_point;
-  if (readings.with_comma && origin_.decimal_comma) return readings.with_comma;
-  if (means_empty(trim(text))) return kEmpty;
+  if (const auto time = parse_time(text)) return {time, NumberKind::kTimes};
+  const Readings readings = readings_of(text);
+  if (readings.with_point || (readings.with_comma && origin_.decimal_comma)) {
+    Spelled number{readings.with_point ? readings.with_point : readings.with_comma,
+                   NumberKind::kPlain, readings.is_ambiguous()};
+    number.shown.add(readings);
+    return number;
+  }
+  if (means_empty(trim(text))) return {kEmpty};
   const std::string word = lower_case(trim(text));
-  if (word == "true" || word == "false") return word == "true" ? 1 : 0;
-  return std::nullopt;
+  if (word == "true" || word == "false") return {word == "true" ? 1 : 0, NumberKind::kPlain};
+  if (word == "t" || word == "yes") return {1, NumberKind::kFlags};
+  return word == "f" || word == "no" ? Spelled{0, NumberKind::kFlags} : Spelled();
 }
 
-Buffer<double> Cells::scalars(const Runs& runs) const {
-  if (is_text(*runs.items)) return spelled_scalars(runs);
+std::optional<double> Cells::read_number(std::string_view text) const {
+  const Spelled spelled = read_spelled(text);
+  if (spelled.kind > NumberKind::kPlain) return std::nullopt;
+  const std::optional<char> mark = spelled.is_ambiguous ? decimal_mark(sign_in(text)) : '.';
+  return !mark ? std::nullopt : mark == '.' ? spelled.value : readings_of(text).with_comma;
+}
+
+void Cells::require_same_kind(const Numbers& numbers, NumberKind& kind) const {
+  const auto known = std::ranges::find_if(numbers.values, [](double x) { return !std::isnan(x); });
+  if (known == numbers.values.end()) return;
+  if (kind == NumberKind::kNothing) kind = numbers.kind;
+  if (kind == numbers.kind) return;
+  reject_row((known - numbers.values.begin()) / numbers.width,
+             "it is " + mixture_of(numbers.kind, kind));
+}
+
+Buffer<double> Cells::scalars(const Runs& runs, NumberKind& kind) const {
+  if (is_text(*runs.items)) return spelled_scalars(runs, kind);
+  kind = arrow::is_temporal(runs.items->type_id()) ? NumberKind::kTimes : NumberKind::kPlain;
   const auto doubles =
       cast_to<arrow::DoubleArray>(*as_seconds(runs.items, origin_.file), arrow::float64(),
                                   arrow::compute::CastOptions::Unsafe());
@@ -293,45 +318,23 @@ Buffer<double> Cells::scalars(const Runs& runs) const {
   return values;
 }
 
-Buffer<double> Cells::spelled_scalars(const Runs& runs) const {
+Buffer<double> Cells::spelled_scalars(const Runs& runs, NumberKind& kind) const {
   const Texts texts = Cells(runs.items, origin_).texts();
   Buffer<double> values(texts.size());
-  std::vector<int64_t> ambiguous, times;
+  std::vector<int64_t> ambiguous;
   MarksShown shown{.point = runs.split_at_commas};
   for (int64_t i = runs.offsets.front(); i < runs.offsets.back(); ++i) {
-    const std::string_view text = texts[i];
-    if (is_declared_missing(text) || text.empty() || text == "NaT") {
-      values[i] = kEmpty;
-    } else if (const auto plain = parse_real(text)) {
-      values[i] = *plain;
-      if (may_group_thousands(text)) {
-        ambiguous.push_back(i);
-      } else if (!shown.point) {
-        shown.point = text.find('.') != std::string_view::npos;
-      }
-    } else if (const auto time = parse_time(text)) {
-      values[i] = *time;
-      times.push_back(i);
-    } else if (const Readings readings = readings_of(text); readings.is_ambiguous()) {
-      values[i] = readings.with_point.value_or(kEmpty);
-      ambiguous.push_back(i);
-    } else if (const auto number = read_number(text)) {
-      values[i] = *number;
-      shown.add(readings);
-    } else {
-      reject_row(runs.row_of(i), why_no_number(text));
-    }
-  }
-  const auto known = [](double value) { return !std::isnan(value); };
-  if (!times.empty() &&
-      std::count_if(values.begin() + runs.offsets.front(), values.begin() + runs.offsets.back(),
-                    known) > std::ssize(times)) {
-    reject_row(runs.row_of(times.front()),
-               quote(texts[times.front()]) +
-                   " is a date among numbers. A spreadsheet may have changed it.");
+    const Spelled spelled = read_spelled(texts[i]);
+    if (!spelled.value) reject_row(runs.row_of(i), why_no_number(texts[i]));
+    values[i] = *spelled.value;
+    if (spelled.is_ambiguous) ambiguous.push_back(i);
+    shown.add(spelled.shown);
+    if (kind == NumberKind::kNothing) kind = spelled.kind;
+    if (spelled.kind == kind || spelled.kind == NumberKind::kNothing) continue;
+    reject_row(runs.row_of(i), quote(texts[i]) + " is " + mixture_of(spelled.kind, kind));
   }
   // Numbers such as 1.234 have waited for the others to show which sign marks decimals. Only if
-  // they have not is the rest of the file asked.
+  // they have not is the rest of the table asked.
   std::optional<char> mark = origin_.decimal ? origin_.decimal : shown.only();
   for (const int64_t i : ambiguous) {
     if (!mark && !shown.point) mark = decimal_mark(sign_in(texts[i]));
@@ -348,13 +351,13 @@ Buffer<double> Cells::spelled_scalars(const Runs& runs) const {
 
 Numbers Cells::numbers(const Separator& separator, int64_t width) const {
   const Runs cells = runs(separator, true);
-  Buffer<double> items = scalars(cells);
+  Numbers numbers{width};
+  Buffer<double> items = scalars(cells, numbers.kind);
   const auto is_empty = [&](int64_t row) {
     return cells.length(row) == 0 || array_->IsNull(row) ||
            (cells.length(row) == 1 && std::isnan(items[cells.offsets[row]]));
   };
   const bool pads = origin_.pads_lists && arrow::is_list_like(array_->type_id());
-  Numbers numbers{width};
   bool whole = std::ssize(items) == cells.offsets.back() - cells.offsets.front();
   for (int64_t row = 0; row < size(); ++row) {
     if (!is_empty(row) && (numbers.width == 0 || (pads && width == 0))) {
@@ -362,7 +365,8 @@ Numbers Cells::numbers(const Separator& separator, int64_t width) const {
     }
     whole = whole && cells.length(row) == cells.length(0) && !array_->IsNull(row);
   }
-  if (whole && cells.length(0) == numbers.width) return {numbers.width, std::move(items)};
+  if (whole && cells.length(0) == numbers.width)
+    return {numbers.width, std::move(items), {}, numbers.kind};
   if (size() * numbers.width > 16 * std::ssize(items) + (1 << 24)) {
     reject_row(0,
                "most rows from here on are far shorter than the longest. Save them at one length.");

@@ -17,6 +17,9 @@ class Array;
 
 namespace squall {
 
+/// What the numbers of a column were read from. `kFlags` are words such as t and yes.
+enum class NumberKind : uint8_t { kNothing, kPlain, kTimes, kFlags };
+
 /// Row-major numbers, with NaN for an empty cell.
 struct Numbers {
   /// The number of values in a row. It is zero if every cell is empty.
@@ -24,6 +27,7 @@ struct Numbers {
   Buffer<double> values;
   /// The first row that was padded with zeros, if any.
   std::optional<int64_t> padded_row;
+  NumberKind kind = NumberKind::kNothing;
 };
 
 /// Row i has the ids from offsets[i] up to offsets[i + 1].
@@ -47,11 +51,12 @@ struct CellOrigin {
   /// The sign that marks decimals, if the user has named it.
   std::optional<char> decimal;
   /// Says which sign marks decimals in a number such as 1.234 or 1,234, whose own sign is
-  /// `written`, if the file shows it. It may read the whole file.
+  /// `written`, if the table shows it. It may read the whole table.
   std::function<std::optional<char>(char written)> find_decimal;
 };
 
-/// Whether the text is one of the ways in which programs write a missing value, such as NA or null.
+/// Whether the text is one of the ways in which programs write a missing value, such as NA or null,
+/// in any letter case. Among numbers, none of them can mean anything else.
 bool means_empty(std::string_view text);
 
 /// One column of one batch. A cell that cannot be read as asked is an InputError.
@@ -95,6 +100,9 @@ class Cells {
   /// `float32`. Otherwise the span is empty, and `numbers` must be used.
   std::span<const float> floats(int64_t width) const;
 
+  /// Rejects numbers of another kind than the column's earlier ones, whose kind is kept in `kind`.
+  void require_same_kind(const Numbers& numbers, NumberKind& kind) const;
+
   /// The number that a cell's text spells, if any. An empty cell gives NaN.
   std::optional<double> read_number(std::string_view text) const;
 
@@ -107,8 +115,10 @@ class Cells {
   struct Runs;
   Runs runs(const Separator& separator, bool may_have_brackets) const;
   Runs split_texts(const std::string& separator, bool may_have_brackets) const;
-  Buffer<double> scalars(const Runs& runs) const;
-  Buffer<double> spelled_scalars(const Runs& runs) const;
+  struct Spelled;
+  Spelled read_spelled(std::string_view text) const;
+  Buffer<double> scalars(const Runs& runs, NumberKind& kind) const;
+  Buffer<double> spelled_scalars(const Runs& runs, NumberKind& kind) const;
   RawIds float_ids(std::vector<int64_t>& empty_rows) const;
   bool is_declared_missing(std::string_view text) const;
   std::optional<char> decimal_mark(char written) const;

@@ -5,6 +5,7 @@
 #include <arrow/csv/parser.h>
 
 #include <functional>
+#include <map>
 #include <mutex>
 #include <span>
 #include <string>
@@ -34,22 +35,61 @@ struct CsvHeader {
   /// Where the line after the header starts.
   size_t end = 0;
   bool has_quotes = false;
+  /// The columns by which it was found.
+  std::vector<std::string> wanted;
 };
 
 struct ColumnMarks {
   MarksShown shown;
   bool has_words = false;
+  /// Whether it has a number such as 35 or 1,200. Floats with a decimal comma would be 35,0 and
+  /// 1,2.
+  bool suggests_thousands = false;
+
+  void add(const ColumnMarks& more) {
+    shown.add(more.shown);
+    has_words |= more.has_words;
+    suggests_thousands |= more.suggests_thousands;
+  }
 };
 
-struct CsvFindings {
-  /// The reading thread and the one that takes its cells may both ask.
-  std::recursive_mutex mutex;
+/// What quoted cells have held.
+struct QuotesSeen {
+  bool line_break = false, backslash = false;
+  /// A backslash that escapes nothing, which a writer of backslashes would have doubled.
+  bool lone_backslash = false;
+};
+
+/// What came of reading a whole file with one kind of quoting.
+struct QuotingTrial {
+  bool fits = false;
+  int64_t rows = 0;
+  QuotesSeen quotes;
+  /// Whether, read without quoting, some cell looks as if it was meant to be quoted.
+  bool looks_quoted = false;
+};
+
+struct FileFindings {
   std::optional<CsvLayout> layout;
+  std::map<Quoting, QuotingTrial> trials;
   std::optional<Quoting> quoting;
   /// Whether the file gives the same rows, but other text, if backslashes in quotes are escapes.
   bool backslashes_unclear = false;
   /// For each column, or empty.
   std::vector<ColumnMarks> marks;
+};
+
+/// What is known of a table. Files with another separator are taken to have another writer.
+struct CsvFindings {
+  /// The reading thread and the one that takes its cells may both ask.
+  std::recursive_mutex mutex;
+  /// These have no `findings`, which would make a circle.
+  std::vector<TableFile> files;
+  std::map<std::filesystem::path, FileFindings> of_file;
+  /// By separator: the quoting that some file needs, or else the standard one.
+  std::map<char, Quoting> quotings;
+  /// By separator, and then by the column's loose name.
+  std::map<char, std::map<std::string, ColumnMarks>> marks;
 };
 
 /// Finds the header in the start of a file: the line and separator that give most of the `wanted`
@@ -61,13 +101,6 @@ std::string_view trim_cell(std::string_view cell);
 
 /// The lines with one space for each run of spaces and tabs within them, and none at their ends.
 std::string with_single_spaces(std::string_view lines);
-
-/// What quoted cells have held.
-struct QuotesSeen {
-  bool line_break = false, backslash = false;
-  /// A backslash that escapes nothing, which a writer of backslashes would have doubled.
-  bool lone_backslash = false;
-};
 
 struct Requoted {
   /// How many bytes were rewritten. If not all, a cell whose quote is not closed comes next.
@@ -108,7 +141,7 @@ void visit_cells(const arrow::csv::BlockParser& block, int place, const auto& vi
   ensure(block.VisitColumn(place, pass_on).ok(), "only a visitor can make a visit fail");
 }
 
-/// The next two may read the whole file, once. They need `file.findings`.
+/// The next two may read the whole table, once. They need `file.findings`.
 Quoting find_quoting(const TableFile& file, const CsvHeader& header);
 
 /// The sign that marks decimals in a column's number such as 1.234, whose own sign is `written`.

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "formats/tables/arrow_status.h"
+#include "formats/tables/cells.h"
 #include "formats/tables/csv.h"
 #include "formats/tables/source.h"
 #include "formats/tables/text_input.h"
@@ -81,7 +82,8 @@ class FileStart {
     check_read(block.Parse(row, &used), file_.path.string());
     for (int place = 0; block.num_rows() > 0 && place < block.num_cols(); ++place) {
       visit_cells(block, place, [&](int64_t /*row*/, std::string_view name, bool is_quoted) {
-        header.names.emplace_back(trim_cell(trim(name)));
+        name = trim_cell(trim(name));
+        header.names.emplace_back(file_.escapes_formulas ? unescape_formula(name) : name);
         header.has_quotes |= is_quoted;
       });
     }
@@ -107,27 +109,81 @@ std::vector<CsvLayout> layouts_to_try(const TableFile& file, FileStart& text, si
   return layouts;
 }
 
-/// Rejects a header that stands right below a row of data, as it does in a file that was sorted or
-/// joined to one without a header. What is above a header is not read.
-void require_no_rows_above(const TableFile& file, FileStart& text, const CsvHeader& header) {
-  if (header.layout.start == 0 || header.layout.is_comment || header.names.size() < 2) return;
-  CsvLayout above = header.layout;
-  above.start = 0;
-  int lines = 1;
-  for (; text.line_end(above.start) < header.layout.start; ++lines) {
-    above.start = text.line_end(above.start);
+using RowCells = std::vector<std::string>;
+
+bool is_number(const std::string& cell) {
+  const Readings readings = readings_of(cell);
+  return readings.with_point || readings.with_comma;
+}
+
+/// Whether most cells are filled, and have numbers just where the row `below` has them.
+bool is_like(const RowCells& cells, const RowCells& below) {
+  if (2 * std::ranges::count(cells, "") >= std::ssize(cells)) return false;
+  return cells.size() != below.size() ||
+         std::ranges::equal(cells, below, [](const auto& a, const auto& b) {
+           return means_empty(a) || means_empty(b) || is_number(a) == is_number(b);
+         });
+}
+
+/// Tells rows from titles among the lines above a header, which it is given from the top down.
+class LinesAbove {
+ public:
+  LinesAbove(const CsvHeader& header, RowCells below)
+      : header_(header), names_(header.names), below_(std::move(below)) {}
+
+  bool is_row(const RowCells& cells, bool is_adjacent) {
+    if (cells.empty() || cells.front().starts_with('#')) return false;
+    const size_t width = header_.names.size();
+    if (std::ranges::all_of(cells, is_number) && cells.size() >= std::min<size_t>(width, 2)) {
+      return true;
+    }
+    if (cells.size() == earlier_width_) return true;
+    const size_t names =
+        std::ranges::count_if(cells, [&](const auto& cell) { return !names_.find(cell).empty(); });
+    if (names >= 2 && 2 * names > cells.size()) earlier_width_ = cells.size();
+    // The names of groups of columns are repeated, or leave gaps.
+    std::set<std::string> distinct(cells.begin(), cells.end());
+    const bool has_gaps = distinct.erase("") > 0;
+    const size_t filled = cells.size() - std::ranges::count(cells, "");
+    if (cells.size() != width ||
+        (distinct.size() < filled && std::ranges::none_of(cells, is_number))) {
+      return false;
+    }
+    if (is_adjacent && !has_gaps && width > 1 && !header_.layout.is_comment) return true;
+    return is_like(cells, below_) && (is_adjacent || (width > 1 && ++like_rows_ > 1));
   }
-  const std::vector<std::string> cells = text.split(above).names;
-  if (cells.size() != header.names.size() || cells.front().starts_with('#')) return;
-  const bool has_number =
-      std::ranges::any_of(cells, [](const auto& cell) { return parse_real(cell).has_value(); });
-  const std::set<std::string> distinct(cells.begin(), cells.end());
-  // The names of groups of columns are repeated, or leave gaps.
-  if (distinct.contains("") || (!has_number && distinct.size() < cells.size())) return;
+
+ private:
+  const CsvHeader& header_;
+  ColumnIndex names_;
+  /// The first row under the header.
+  RowCells below_;
+  /// The number of cells in an earlier header, which lacks some of the wanted columns.
+  size_t earlier_width_ = 0;
+  int like_rows_ = 0;
+};
+
+/// Rejects a header that stands below rows of data, as it does in a file that was sorted or joined
+/// to another. What is above a header is not read.
+void require_no_rows_above(const TableFile& file, FileStart& text, const CsvHeader& header) {
+  if (header.layout.start == 0) return;
+  const auto cells_at = [&](size_t start) {
+    if (!text.has_text_at(start) || text.line(start).empty()) return RowCells();
+    return text.split({header.layout.separator, start, false, header.layout.splits_at_blanks})
+        .names;
+  };
+  LinesAbove above(header, cells_at(header.end));
+  std::optional<size_t> first_row;
+  int lines = 0;
+  for (size_t start = 0; start < header.layout.start; start = text.line_end(start), ++lines) {
+    const bool is_adjacent = text.line_end(start) == header.layout.start;
+    if (!first_row && above.is_row(cells_at(start), is_adjacent)) first_row = start;
+  }
+  if (!first_row) return;
   reject(
-      "{}: the header is on line {}, and the line above it looks like a row: {}. Move the header "
-      "to the top or, if that is a title, put an empty line after it.",
-      file.path.string(), lines + 1, quote(text.line(above.start)));
+      "{}: the header is on line {}, and a line above it looks like a row: {}. Move the header to "
+      "the top or, if that line is a note, start it with #.",
+      file.path.string(), lines + 1, quote(text.line(*first_row)));
 }
 
 }  // namespace
@@ -135,8 +191,13 @@ void require_no_rows_above(const TableFile& file, FileStart& text, const CsvHead
 CsvHeader find_csv_header(const TableFile& file, std::span<const std::string> wanted) {
   FileStart text(file);
   const std::scoped_lock lock(file.findings->mutex);
-  std::optional<CsvLayout>& known = file.findings->layout;
-  if (known) return text.split(*known);
+  std::optional<CsvLayout>& known = file.findings->of_file[file.path].layout;
+  const auto split = [&](const CsvLayout& layout) {
+    CsvHeader header = text.split(layout);
+    header.wanted.assign(wanted.begin(), wanted.end());
+    return header;
+  };
+  if (known) return split(*known);
   CsvHeader best;
   int64_t best_found = -1;
   for (const bool loosely : {false, true}) {
@@ -151,7 +212,7 @@ CsvHeader find_csv_header(const TableFile& file, std::span<const std::string> wa
         if (found == std::ssize(wanted)) {
           require_no_rows_above(file, text, header);
           known = layout;
-          return header;
+          return split(layout);
         }
         if (found > best_found) std::tie(best, best_found) = std::pair(std::move(header), found);
       }

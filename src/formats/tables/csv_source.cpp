@@ -1,5 +1,5 @@
 // Turns the blocks of a CSV file into columns of text. It leaves out the rows that are not data:
-// blank ones, comments, and the header where it comes again.
+// blank ones, comments, the header where it comes again, and a line of dashes under a header.
 #include <arrow/array/builder_binary.h>
 
 #include <map>
@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "formats/tables/arrow_status.h"
+#include "formats/tables/cells.h"
 #include "formats/tables/csv.h"
 #include "formats/tables/source.h"
 
@@ -24,8 +25,8 @@ class CsvRows {
     const auto is_word = [](const std::string& name) { return !name.empty() && !parse_real(name); };
     if (std::ranges::none_of(header.names, is_word)) return;
     for (const std::string& name : header.names) {
-      names_.push_back(lower_case(name));
-      name_starts_ += name.empty() ? "" : names_.back().substr(0, 1);
+      names_.push_back(loose_name(name));
+      name_starts_ += lower_case(name.substr(0, 1)) + names_.back().substr(0, 1);
     }
     name_set_.insert(names_.begin(), names_.end());
   }
@@ -45,7 +46,7 @@ class CsvRows {
   }
 
  private:
-  std::vector<RowKind> kinds_of(const CsvBlock& block) const {
+  std::vector<RowKind> kinds_of(const CsvBlock& block) {
     std::vector kinds(block.num_rows(), RowKind::kBlank);
     int64_t blank = block.num_rows();
     for (int place = 0; place < block.num_cols() && blank > 0; ++place) {
@@ -58,10 +59,13 @@ class CsvRows {
         --blank;
       });
     }
+    std::vector<int64_t> under_headers;
+    if (std::exchange(is_under_header_, false)) under_headers.push_back(0);
     for (const auto& [row, cells] : rows_of_names(block)) {
-      if (kinds[row] != RowKind::kData || !std::ranges::is_permutation(cells, names_)) continue;
+      if (kinds[row] != RowKind::kData) continue;
       kinds[row] = RowKind::kSkipped;
-      if (cells == names_ && cells.size() > 1) continue;
+      under_headers.push_back(row + 1);
+      if (cells == names_ && cells.size() > 1 && !names_may_be_data()) continue;
       reject(
           "{}, row {}: {} looks like {}. Remove it or, if it is data, rename a column.",
           file_.path.string(),
@@ -69,7 +73,52 @@ class CsvRows {
           quote(join(cells, std::string(1, header_.layout.separator))),
           cells == names_ ? "the header again" : "a second header, with another order of columns");
     }
+    skip_rules(block, under_headers, kinds);
     return kinds;
+  }
+
+  /// Skips those of the sorted `rows` that hold only dashes, as sqlcmd writes them under a header.
+  void skip_rules(const CsvBlock& block, std::vector<int64_t> rows, std::vector<RowKind>& kinds) {
+    is_under_header_ = std::erase(rows, block.num_rows()) > 0;
+    std::map<int64_t, size_t> dashes;
+    for (const int64_t row : rows) dashes[row] = 0;
+    for (int place = 0; place < block.num_cols() && !dashes.empty(); ++place) {
+      visit_cells(block, place, [&](int64_t row, std::string_view cell, bool is_quoted) {
+        const auto found = dashes.find(row);
+        if (found == dashes.end()) return;
+        found->second = std::max(found->second, cell.size());
+        if (is_quoted || cell.empty() || cell.find_first_not_of('-') != std::string_view::npos) {
+          dashes.erase(found);
+        }
+      });
+    }
+    // A single dash marks a missing value.
+    for (const auto& [row, longest] : dashes) {
+      if (longest > 1) kinds[row] = RowKind::kSkipped;
+    }
+  }
+
+  /// Whether a row that repeats the header could be data, as from,to is in a graph of words. It
+  /// could if other rows hold such a word too, and no column has only numbers.
+  bool names_may_be_data() {
+    if (names_may_be_data_) return *names_may_be_data_;
+    bool is_mentioned = false;
+    std::vector<bool> has_words(names_.size()), has_numbers(names_.size());
+    const auto take = [&](const CsvBlock& block, double /*share*/) {
+      const auto headers = rows_of_names(block);
+      for (int place = 0; place < block.num_cols(); ++place) {
+        visit_cells(block, place, [&](int64_t row, std::string_view cell, bool /*is_quoted*/) {
+          if (means_empty(cell) || headers.contains(row)) return;
+          is_mentioned = is_mentioned || is_name(cell);
+          (parse_real(cell) ? has_numbers : has_words)[place] = true;
+        });
+      }
+    };
+    read_blocks(file_, header_, [&] { return find_quoting(file_, header_); }, take);
+    for (size_t place = 0; place < names_.size(); ++place) {
+      if (has_numbers[place] && !has_words[place]) is_mentioned = false;
+    }
+    return names_may_be_data_.emplace(is_mentioned);
   }
 
   bool is_comment(std::string_view cell) const {
@@ -80,39 +129,44 @@ class CsvRows {
   bool is_name(std::string_view cell) const {
     if (cell.empty()) return name_set_.contains("");
     const auto first = static_cast<char>(std::tolower(static_cast<unsigned char>(cell.front())));
-    return name_starts_.find(first) != std::string::npos && name_set_.contains(lower_case(cell));
+    return name_starts_.find(first) != std::string::npos && name_set_.contains(loose_name(cell));
   }
 
-  /// The rows in which every cell is the name of a column, with their cells in lower case.
+  /// The rows that hold the columns' names in any order, with their cells as loose names.
   std::map<int64_t, std::vector<std::string>> rows_of_names(const CsvBlock& block) const {
     std::map<int64_t, std::vector<std::string>> rows;
     for (int place = 0; !names_.empty() && place < block.num_cols(); ++place) {
       visit_cells(block, place, [&](int64_t row, std::string_view cell, bool /*is_quoted*/) {
         if (place > 0 && !rows.contains(row)) return;
         if (is_name(trim(cell))) {
-          rows[row].push_back(lower_case(trim(cell)));
+          rows[row].push_back(loose_name(trim(cell)));
         } else if (place > 0) {
           rows.erase(row);
         }
       });
       if (rows.empty()) break;
     }
+    std::erase_if(
+        rows, [&](const auto& row) { return !std::ranges::is_permutation(row.second, names_); });
     return rows;
   }
 
   const TableFile& file_;
   const CsvHeader& header_;
-  /// The names in lower case, and their first letters. All are empty if no row can repeat them.
+  /// The loose names, and their first letters. All are empty if no row can repeat them.
   std::vector<std::string> names_;
   std::unordered_set<std::string> name_set_;
   std::string name_starts_;
+  std::optional<bool> names_may_be_data_;
+  /// Whether the next block starts right under a header.
+  bool is_under_header_ = header_.end > 0;
   int64_t rows_ = 0;
 };
 
 bool has_unclear_backslashes(const TableFile& file) {
   if (file.quoting) return false;
   const std::scoped_lock lock(file.findings->mutex);
-  return file.findings->backslashes_unclear;
+  return file.findings->of_file[file.path].backslashes_unclear;
 }
 
 void read_columns(const TableFile& file, const CsvHeader& header, std::span<const int> places,
@@ -134,6 +188,7 @@ void read_columns(const TableFile& file, const CsvHeader& header, std::span<cons
               "Set format.quoting to 'doubled' or 'backslash'.",
               path, quote(header.names[place]), quote(cell));
         }
+        if (file.escapes_formulas) cell = unescape_formula(cell);
         if (kinds[row] == RowKind::kData) check_read(builder.Append(cell), path);
       });
       arrays.push_back(check_read(builder.Finish(), path));
@@ -148,15 +203,15 @@ TableSource source_of(const TableFile& file, const std::shared_ptr<const CsvHead
           }};
 }
 
-}  // namespace
-
-TableFile with_findings(TableFile file) {
-  if (!file.findings) file.findings = std::make_shared<CsvFindings>();
-  return file;
+/// A file that is not known as part of a table is a table by itself.
+TableFile in_table(const TableFile& file) {
+  return file.findings ? file : with_findings({file}).front();
 }
 
+}  // namespace
+
 TableSource open_csv(const TableFile& given, std::span<const std::string> wanted) {
-  const TableFile file = with_findings(given);
+  const TableFile file = in_table(given);
   const auto header = std::make_shared<const CsvHeader>(find_csv_header(file, wanted));
   if (header->names.empty()) {
     if (is_spark_part(file)) return {.has_no_rows = true};
@@ -179,7 +234,7 @@ TableSource open_lines(const TableFile& given) {
 }
 
 CsvRowCounts count_csv_rows(const TableFile& given, std::span<const std::string> wanted) {
-  const TableFile file = with_findings(given);
+  const TableFile file = in_table(given);
   const CsvHeader header = find_csv_header(file, wanted);
   CsvRowCounts counts;
   if (header.names.empty()) return counts;

@@ -1,5 +1,6 @@
-// Reads an HDF5 file as a table in which each dataset is a column. A dataset's first dimension
-// counts the rows, and any other dimensions are flattened into one vector for each row.
+// Reads an HDF5 file as a table in which each dataset, or each field of a dataset of records, is a
+// column. A dataset's first dimension counts the rows, and any other dimensions are flattened into
+// one vector for each row.
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/buffer.h>
@@ -43,6 +44,39 @@ std::vector<std::string> dataset_names(hid_t file, std::span<const std::string> 
   return {names.begin(), names.end()};
 }
 
+struct Hdf5Column {
+  std::string name, dataset;
+  /// It is empty unless the dataset holds records.
+  std::string field;
+};
+
+/// A field goes by DATASET/FIELD, and also by its own name unless a dataset has that.
+std::vector<Hdf5Column> list_columns(hid_t file, std::span<const std::string> wanted) {
+  const std::vector<std::string> datasets = dataset_names(file, wanted);
+  const ColumnIndex index(datasets);
+  const bool needs_fields =
+      std::ranges::any_of(wanted, [&](const auto& name) { return index.find(name).empty(); });
+  std::vector<Hdf5Column> columns;
+  for (const std::string& name : datasets) {
+    columns.push_back({name, name});
+    if (!needs_fields) continue;
+    const Handle type(H5Dget_type(Handle(H5Dopen2(file, name.c_str(), H5P_DEFAULT))));
+    for (int i = 0; H5Tget_class(type) == H5T_COMPOUND && i < H5Tget_nmembers(type); ++i) {
+      const std::unique_ptr<char, decltype(&H5free_memory)> field(H5Tget_member_name(type, i),
+                                                                  H5free_memory);
+      columns.push_back({name + "/" + field.get(), name, field.get()});
+      if (index.find(field.get()).empty()) columns.push_back({field.get(), name, field.get()});
+    }
+  }
+  return columns;
+}
+
+hid_t stored_type(hid_t dataset, const std::string& field) {
+  const Handle whole(H5Dget_type(dataset));
+  return field.empty() ? H5Tcopy(whole)
+                       : H5Tget_member_type(whole, H5Tget_member_index(whole, field.c_str()));
+}
+
 /// The type of the items of an array or a list, or else the type itself.
 hid_t item_type(hid_t type) {
   const H5T_class_t kind = H5Tget_class(type);
@@ -51,10 +85,11 @@ hid_t item_type(hid_t type) {
 
 class Dataset {
  public:
-  Dataset(hid_t file, const std::string& path, const std::string& name)
-      : where_(fmt::format("{}, column {}", path, quote(name))),
-        dataset_(H5Dopen2(file, name.c_str(), H5P_DEFAULT)),
-        stored_type_(H5Dget_type(dataset_)),
+  Dataset(hid_t file, const std::string& path, const Hdf5Column& column)
+      : where_(fmt::format("{}, column {}", path, quote(column.name))),
+        field_(column.field),
+        dataset_(H5Dopen2(file, column.dataset.c_str(), H5P_DEFAULT)),
+        stored_type_(stored_type(dataset_, field_)),
         type_(item_type(stored_type_)),
         space_(H5Dget_space(dataset_)),
         shape_(std::max(0, H5Sget_simple_extent_ndims(space_))),
@@ -98,8 +133,17 @@ class Dataset {
  private:
   bool holds_lists() const { return H5Tget_class(stored_type_) == H5T_VLEN; }
 
-  /// The type in memory of one stored element whose items have the given type.
+  /// The type in memory of one stored element whose items have the given type. The library matches
+  /// fields by name, so a record of one field picks that out.
   hid_t element_type(hid_t item) const {
+    if (field_.empty()) return value_type(item);
+    const Handle value(value_type(item));
+    const hid_t record = H5Tcreate(H5T_COMPOUND, H5Tget_size(value));
+    H5Tinsert(record, field_.c_str(), 0, value);
+    return record;
+  }
+
+  hid_t value_type(hid_t item) const {
     if (holds_lists()) return H5Tvlen_create(item);
     return array_shape_.empty() ? H5Tcopy(item)
                                 : H5Tarray_create2(item, static_cast<unsigned>(array_shape_.size()),
@@ -171,14 +215,15 @@ class Dataset {
     }
     // h5py stores booleans as an enumeration.
     if (kind != H5T_INTEGER && kind != H5T_ENUM)
-      reject("{}: it holds neither numbers nor text. Store each column as a dataset of its own.",
-             where_);
+      reject(
+          "{}: it holds neither numbers nor text. If it holds records, name one of their fields.",
+          where_);
     return H5Tget_sign(type_) == H5T_SGN_NONE
                ? numbers<arrow::UInt64Type>(H5T_NATIVE_UINT64, memory, count)
                : numbers<arrow::Int64Type>(H5T_NATIVE_INT64, memory, count);
   }
 
-  std::string where_;
+  std::string where_, field_;
   /// `type_` is that of a single number or text, and `stored_type_` may be an array or list of
   /// them.
   Handle dataset_, stored_type_, type_, space_;
@@ -187,17 +232,17 @@ class Dataset {
   int64_t row_bytes_ = 0;
 };
 
-void read_datasets(const std::string& path, const std::vector<std::string>& names,
+void read_datasets(const std::string& path, const std::vector<Hdf5Column>& columns,
                    const EmitBatch& emit) {
   const auto lock = enter_hdf5();
   const Handle file(open_file(path));
   std::deque<Dataset> datasets;
   int64_t row_bytes = 0;
-  for (const std::string& name : names) {
-    row_bytes += datasets.emplace_back(file, path, name).row_bytes();
+  for (const Hdf5Column& column : columns) {
+    row_bytes += datasets.emplace_back(file, path, column).row_bytes();
     if (datasets.back().rows() == datasets.front().rows()) continue;
-    reject("{}: column {} has {} rows, and {} has {}", path, quote(name), datasets.back().rows(),
-           quote(names.front()), datasets.front().rows());
+    reject("{}: column {} has {} rows, and {} has {}", path, quote(column.name),
+           datasets.back().rows(), quote(columns.front().name), datasets.front().rows());
   }
   const int64_t rows = datasets.front().rows();
   const int64_t batch_rows = std::max<int64_t>(1, 8 * kBatchValues / row_bytes);
@@ -213,11 +258,11 @@ void read_datasets(const std::string& path, const std::vector<std::string>& name
 
 TableSource open_hdf5(const TableFile& file, std::span<const std::string> wanted) {
   const auto lock = enter_hdf5();
-  const std::vector<std::string> header = dataset_names(Handle(open_file(file.path)), wanted);
-  return {header, [file, header](std::span<const int> places, const EmitBatch& emit) {
-            std::vector<std::string> names;
-            for (const int place : places) names.push_back(header[place]);
-            read_datasets(file.path, names, emit);
+  const std::vector<Hdf5Column> columns = list_columns(Handle(open_file(file.path)), wanted);
+  return {names_of(columns), [file, columns](std::span<const int> places, const EmitBatch& emit) {
+            std::vector<Hdf5Column> chosen;
+            for (const int place : places) chosen.push_back(columns[place]);
+            read_datasets(file.path, chosen, emit);
           }};
 }
 

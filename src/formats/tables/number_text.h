@@ -29,16 +29,26 @@ struct MarksShown {
     point |= readings.with_point && !readings.with_comma;
     comma |= readings.with_comma && !readings.with_point;
   }
+  void add(const MarksShown& more) {
+    point |= more.point;
+    comma |= more.comma;
+  }
   std::optional<char> only() const {
     return point == comma ? std::nullopt : std::optional(point ? '.' : ',');
   }
 };
 
-/// Whether the text looks like 1.23457E+18, which is all that a spreadsheet keeps of a long number.
+/// Whether the text is a float that may have lost digits, such as the 1.23457E+11 that a
+/// spreadsheet keeps of a long number. R's 1e+05 and Java's 1.2E7 have lost none.
 bool is_rounded_number(std::string_view text);
 
 /// Whether the text is what a spreadsheet shows for a formula that failed, such as #REF!.
 bool is_spreadsheet_error(std::string_view text);
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula, and before text that
+/// looks as if it had been given one.
+std::string escape_formula(std::string_view text);
+std::string_view unescape_formula(std::string_view text);
 
 /// What an error says about a cell that could not be read as a number.
 std::string why_no_number(std::string_view text);
@@ -46,7 +56,8 @@ std::string why_no_number(std::string_view text);
 /// The point or comma in a number that has just one of the two.
 char sign_in(std::string_view number);
 
-/// The seconds since 1970 of a date or time in ISO 8601. One without a zone is taken as UTC.
+/// The seconds since 1970 of a date or time in ISO 8601, or whose date is like 31.01.2024, 31 Jan
+/// 2024 or January 31, 2024. One without a zone is taken as UTC.
 std::optional<double> parse_time(std::string_view text);
 
 }  // namespace squall

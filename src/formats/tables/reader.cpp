@@ -52,7 +52,7 @@ TableSource open_source(const TableFile& file, std::span<const std::string> want
 class FolderColumns {
  public:
   explicit FolderColumns(const TableFile& file) {
-    for (const std::string folder : file.path.parent_path()) {
+    for (const std::string folder : file.table_folders) {
       const size_t sign = folder.find('=');
       if (sign == 0 || sign == std::string::npos) continue;
       const std::string value = arrow::util::UriUnescape(folder.substr(sign + 1));
@@ -84,7 +84,9 @@ class OpenTable {
  public:
   OpenTable(const TableFile& file, std::span<const std::string> columns)
       : file_(file), columns_(columns), folders_(file) {
-    source_ = open_source(file, folders_.others(columns));
+    // JSON has no header, so a key that is not looked for may be overlooked.
+    source_ = file.format == TableFormat::kJson ? open_source(file, columns)
+                                                : open_source(file, folders_.others(columns));
     if (source_.has_no_rows) return;
     const ColumnIndex index(source_.header);
     std::unordered_map<int, int> slot_of_place;
@@ -97,7 +99,7 @@ class OpenTable {
       if (found.empty()) {
         slots_.push_back(kNotStored);
         if (folders_.value(name)) continue;
-        if (file.format != TableFormat::kJson || !is_spark_part(file)) reject_missing(name);
+        if (!may_lack(name)) reject_missing(name);
         absent_.push_back(name);
         continue;
       }
@@ -141,6 +143,13 @@ class OpenTable {
  private:
   static constexpr int kNotStored = -1;
 
+  bool may_lack(const std::string& column) const {
+    // A header of CSV is found by its columns.
+    if (file_.format == TableFormat::kCsv) return false;
+    return (file_.format == TableFormat::kJson && is_spark_part(file_)) ||
+           std::ranges::count(file_.optional_columns, column) > 0;
+  }
+
   Cells cells(const arrow::ArrayVector& arrays, size_t column, int64_t first_row) const {
     CellOrigin origin{
         .file = file_.path.string(), .column = columns_[column], .first_row = first_row};
@@ -156,7 +165,8 @@ class OpenTable {
           check_read(arrow::MakeArrayFromScalar(arrow::StringScalar(*value), rows), origin.file),
           origin};
     }
-    origin.untyped = file_.format == TableFormat::kCsv || file_.format == TableFormat::kLines;
+    origin.untyped = (file_.format == TableFormat::kCsv || file_.format == TableFormat::kLines) &&
+                     std::ranges::count(file_.text_columns, origin.column) == 0;
     origin.decimal_comma = source_.decimal_comma;
     origin.decimal = file_.decimal;
     if (source_.find_decimal)

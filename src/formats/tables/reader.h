@@ -17,8 +17,7 @@ struct TableBatch {
   double file_bytes = 0;
 };
 
-/// Rejects a file that cannot be opened or lacks one of the columns. Reads no rows. A folder
-/// named KEY=VALUE gives the files below it a column KEY, unless they have one.
+/// Rejects a file that cannot be opened or lacks one of the columns. Reads no rows.
 void check_table(const TableFile& file, std::span<const std::string> columns);
 
 /// Calls `visit` with each batch of rows, file by file. A thread reads a little ahead.

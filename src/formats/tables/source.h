@@ -56,9 +56,6 @@ CsvRowCounts count_csv_rows(const TableFile& given, std::span<const std::string>
 /// JSON it lacks the columns that are null in all its rows.
 bool is_spark_part(const TableFile& file);
 
-/// The name without case, spaces, hyphens and underscores.
-std::string loose_name(std::string_view name);
-
 /// What pandas calls an index without a name in a Parquet file.
 inline constexpr const char* kUnnamedIndex = "__index_level_0__";
 

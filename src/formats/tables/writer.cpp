@@ -2,6 +2,7 @@
 
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/compute/cast.h>
 #include <arrow/io/file.h>
 #include <arrow/table.h>
@@ -10,6 +11,7 @@
 
 #include "base/text.h"
 #include "formats/tables/arrow_status.h"
+#include "formats/tables/number_text.h"
 
 namespace squall {
 namespace {
@@ -37,12 +39,26 @@ ArrowArray to_arrow(const Texts* texts) {
   return builder.Finish();
 }
 
-std::shared_ptr<arrow::Array> to_lists(const std::shared_ptr<arrow::Array>& items, int64_t width,
-                                       const std::shared_ptr<arrow::Buffer>& filled = nullptr) {
+/// Parquet's writer needs the rows that are `empty` to have no items.
+ArrowArray to_lists(std::shared_ptr<arrow::Array> items, int64_t width,
+                    const std::vector<bool>& empty = {},
+                    const std::shared_ptr<arrow::Buffer>& filled = nullptr) {
   ensure(items->length() <= INT32_MAX, "a batch of vectors has 32-bit offsets");
   const int64_t rows = items->length() / width;
   std::vector<int32_t> offsets(rows + 1);
-  for (int64_t row = 0; row <= rows; ++row) offsets[row] = static_cast<int32_t>(row * width);
+  arrow::ArrayVector kept;
+  int64_t first = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    const bool is_empty = !empty.empty() && empty[row];
+    offsets[row + 1] = offsets[row] + static_cast<int32_t>(is_empty ? 0 : width);
+    if (!is_empty) continue;
+    kept.push_back(items->Slice(first * width, (row - first) * width));
+    first = row + 1;
+  }
+  if (!kept.empty()) {
+    kept.push_back(items->Slice(first * width));
+    ARROW_ASSIGN_OR_RAISE(items, arrow::Concatenate(kept));
+  }
   return std::make_shared<arrow::ListArray>(arrow::list(items->type()), rows,
                                             arrow::Buffer::FromVector(std::move(offsets)), items,
                                             filled);
@@ -70,7 +86,8 @@ ArrowArray to_arrow(const TypedValues& values) {
   if (array.dtype == DType::kFloat16) {
     ARROW_ASSIGN_OR_RAISE(items, arrow::compute::Cast(*items, arrow::float32()));
   }
-  return array.width == 1 ? items : to_lists(items, array.width, filled);
+  if (array.width == 1) return items;
+  return to_lists(items, array.width, empty, filled);
 }
 
 ArrowArray to_arrow(const IdLists* lists) {
@@ -81,7 +98,7 @@ ArrowArray to_arrow(const IdLists* lists) {
                                             arrow::Buffer::Wrap(lists->offsets), items);
 }
 
-std::string to_csv(std::string_view text) {
+std::string with_quotes(std::string_view text) {
   // A reader may trim a cell that has no quotes, also of spaces that are not ASCII.
   const auto may_be_space = [](unsigned char letter) { return letter <= ' ' || letter > '~'; };
   if (text.empty() || (text.find_first_of(",\"\r\n") == std::string_view::npos &&
@@ -95,7 +112,7 @@ std::string to_csv(std::span<const int64_t> values, int64_t row) {
   return std::to_string(values[row]);
 }
 
-std::string to_csv(const Texts* texts, int64_t row) { return to_csv((*texts)[row]); }
+std::string to_csv(const Texts* texts, int64_t row) { return std::string((*texts)[row]); }
 
 std::string to_csv(const TypedValues& values, int64_t row) {
   const auto& [array, empty] = values;
@@ -114,7 +131,7 @@ std::string to_csv(const IdLists* lists, int64_t row) {
     if (ids.emplace_back(lists->ids.spell(i)).find(';') == std::string::npos) continue;
     reject("the id {} cannot stand in a list in CSV. Write Parquet.", quote(ids.back()));
   }
-  return to_csv(join(ids, ";"));
+  return join(ids, ";");
 }
 
 std::string to_csv(const Vectors& vectors, int64_t row) {
@@ -131,6 +148,7 @@ OutputColumn id_column(std::string name, const RawIds& ids) {
 struct TableWriter::State {
   std::string path;
   TableFormat format;
+  Formulas formulas;
   std::shared_ptr<arrow::io::FileOutputStream> file;
   std::unique_ptr<parquet::arrow::FileWriter> parquet;
 
@@ -152,15 +170,23 @@ struct TableWriter::State {
     check_write(parquet->WriteTable(*table), path);
   }
 
+  std::string text_cell(std::string_view text) const {
+    return formulas == Formulas::kEscaped ? with_quotes(escape_formula(text)) : with_quotes(text);
+  }
+
   void write_csv(const std::vector<OutputColumn>& batch) const {
     std::vector<std::string> header = names_of(batch);
-    for (std::string& name : header) name = to_csv(name);
+    for (std::string& name : header) name = text_cell(name);
     std::string text = check_write(file->Tell(), path) == 0 ? join(header, ",") + "\n" : "";
     const int64_t rows =
         std::visit([](const auto& v) { return count_rows(v); }, batch.front().values);
     for (int64_t row = 0; row < rows; ++row) {
       for (const OutputColumn& column : batch) {
-        text += std::visit([&](const auto& v) { return to_csv(v, row); }, column.values);
+        const std::string cell =
+            std::visit([&](const auto& v) { return to_csv(v, row); }, column.values);
+        const bool is_text = std::holds_alternative<const Texts*>(column.values) ||
+                             std::holds_alternative<const IdLists*>(column.values);
+        text += is_text ? text_cell(cell) : cell;
         text += &column == &batch.back() ? '\n' : ',';
       }
     }
@@ -168,9 +194,10 @@ struct TableWriter::State {
   }
 };
 
-TableWriter::TableWriter(const std::filesystem::path& path, TableFormat format)
+TableWriter::TableWriter(const std::filesystem::path& path, TableFormat format, Formulas formulas)
     : state_(std::make_unique<State>(
-          path, format, check_write(arrow::io::FileOutputStream::Open(path), path.string()))) {}
+          path, format, formulas,
+          check_write(arrow::io::FileOutputStream::Open(path), path.string()))) {}
 
 TableWriter::~TableWriter() = default;
 

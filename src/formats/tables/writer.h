@@ -38,7 +38,11 @@ OutputColumn id_column(std::string name, const RawIds& ids);
 /// Writes one file, a batch at a time. There is at least one batch, and all have the same columns.
 class TableWriter {
  public:
-  TableWriter(const std::filesystem::path& path, TableFormat format);
+  /// Whether text in CSV goes through `escape_formula`.
+  enum class Formulas : uint8_t { kKept, kEscaped };
+
+  TableWriter(const std::filesystem::path& path, TableFormat format,
+              Formulas formulas = Formulas::kKept);
   ~TableWriter();
 
   void write(const std::vector<OutputColumn>& batch);

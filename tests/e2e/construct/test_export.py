@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -93,6 +94,28 @@ def test_awkward_ids_survive_an_export_as_csv(ids, tmp_path):
     squall("export", part_config=first, output_dir=tmp_path / "tables", output_format="csv")
     last = construct(tmp_path / "tables" / "graph.json", tmp_path / "last")
     assert StoredGraph(last).content() == StoredGraph(first).content()
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "ids",
+    [["=1+1", "'=a", "@SUM(A1)"], ["1", "2", "3"], ["1.0", "2.0", "3.0"], ["I D", "BP", "Total"]],
+    ids=repr,
+)
+def test_text_and_missing_labels_survive_an_export(ids, kind, tables):
+    columns = {"id": ids, "=y": ["-a", "@b", None], "tags": [["a", "b"], None, ["b"]]}
+    labels = [
+        {"label_col": name, "task_type": "classification", "split_pct": [0, 0, 0]}
+        for name in ("=y", "tags")
+    ]
+    nodes = {"node_type": "person", "node_id_col": "id", "labels": labels}
+    tables.spec["nodes"] = [nodes | tables.save("people.parquet", columns)]
+    tables.visits |= tables.save("visits.parquet", {"who": ids, "where": ids, "hours": [1, 2, 3]})
+    first, back = tables.build(), tables.folder / "back"
+    squall("export", part_config=tables.folder / "out/g.json", output_dir=back, output_format=kind)
+    for file in back.rglob("*.csv"):
+        assert not re.search(r"(^|,)[-=@]", file.read_text(), re.MULTILINE)
+    assert tables.build(conf_file=back / "graph.json").content() == first.content()
 
 
 def test_export_leaves_other_peoples_tables_alone(one_part, shop):

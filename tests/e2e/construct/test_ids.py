@@ -74,7 +74,7 @@ def test_ids_written_as_floats(tables):
     list_places(tables, ["7", "7.0"])
     assert_rejected(tables.attempt(), "come twice")
     list_places(tables, [7, 2**53])
-    visit(tables, ["7.000"])
+    tables.write("visits.csv", "who;where;hours\nbo;7.000;1\n")
     assert_rejected(tables.attempt(), "'7.000'")
     visit(tables, [f"{2**53}.0"])
     assert_rejected(tables.attempt(), "lost digits")
@@ -121,3 +121,52 @@ def test_a_further_table_of_nodes_is_joined_by_id(tables):
     assert_rejected(tables.attempt(), "no row for 1", "'007'")
     tables.save("h.csv", heights | {"id": ["7", "zoë", "bo", "7"]})
     assert_rejected(tables.attempt(), "row 4", "come before")
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "who;where;hours\nbo;100000,0;1\nbo;7,0;1\n",
+        "who,where,hours\nbo,100000.000,0.500\nbo,7.000,1.000\n",
+        "who,where,hours\nbo,1e+05,1\nbo,7,1\n",
+        f"who,where,hours\nbo,{1e5:.18e},1\nbo,{7:.18e},1\n",
+    ],
+    ids=["decimal-comma", "three-decimals", "r", "savetxt"],
+)
+def test_whole_numbers_are_one_node_in_any_format_for_floats(text, has_table, tables):
+    visit(tables, [7, 100000])
+    tables.write("more.csv", text)
+    tables.visits["files"] = ["visits.csv", "more.csv"]
+    if has_table:
+        list_places(tables, [7, 100000])
+    assert [place for _, place in tables.build().edges[RELATION]] == [7, 100000, 100000, 7]
+
+
+@pytest.mark.parametrize(
+    ("places", "ids"),
+    [
+        (["7.0", "guest", "7", "007"], ["007", "7", "guest"]),
+        (["2024-01-31", "2024-01-31 00:00:00", "2024-01-31T00:00:00.000Z"], ["2024-01-31"]),
+    ],
+    ids=["numbers-among-words", "times"],
+)
+def test_spellings_of_one_value_are_one_node(places, ids, tables):
+    visit(tables, places)
+    assert tables.build().ids["place"] == ids
+
+
+@pytest.mark.parametrize(
+    ("places", "fragment"),
+    [
+        (["250", "250.0", "250.1"], "two spellings"),
+        (["1,234", "1234"], "two spellings"),
+        (["1.2345678901234568E18"], "rounded"),
+        (["1.23457e+06"], "rounded"),
+        (["#SPILL!"], "spreadsheet"),
+    ],
+    ids=str,
+)
+def test_an_id_that_may_be_another_is_rejected(places, fragment, tables):
+    visit(tables, places)
+    assert_rejected(tables.attempt(), fragment)

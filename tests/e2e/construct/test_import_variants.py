@@ -165,3 +165,11 @@ def test_our_tensors_are_aligned_as_pytorchs_are(node_job, tmp_path):
             start + 30 + sum(struct.unpack_from("<2H", file.read_bytes(), start + 26))
         ) % 64 == 0
         assert torch.equal(torch.load(file, mmap=True), torch.load(file))
+
+
+def test_gsprocessing_has_a_table_of_ids_for_every_type(store):
+    user = store.parent / "raw_id_mappings" / "user"
+    (user / "parquet").mkdir()
+    (user / "part-00000.parquet").rename(user / "parquet" / "part-00000.parquet")
+    shutil.rmtree(user.parent / "item")
+    assert_rejected(try_import(store), "raw_id_mappings/item", "missing")

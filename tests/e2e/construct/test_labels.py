@@ -193,3 +193,42 @@ def test_gsprocessings_keys_take_effect_or_are_rejected(tables):
     assert tables.build().columns["_N"]["age"].ravel().tolist() == [0, 0.5, 1]
     arguments["normaliser"] = arguments.pop("normalizer")
     assert_rejected(tables.attempt(), "'normaliser'", "'normalizer'")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["['a', 'é']", "['é']", "[]"],
+        ["('a', 'é')", "('é',)", "()"],
+        ["{'a', 'é'}", "{'é'}", "set()"],
+        ["['a' 'é']", "[np.str_('é')]", "[]"],
+        ['["a","\\u00e9"]', "['\\xe9']", "[]"],
+        ["[a, é]", "[é]", "[]"],
+        ["{a,é}", '{"é"}', "{}"],
+    ],
+    ids=["list", "tuple", "set", "numpy", "escapes", "spark", "postgres"],
+)
+def test_printed_lists_give_their_items(cells, tables):
+    label_x(tables, [*cells, ""], separator=",")
+    assert built(tables) == (["a", "é"], [[1, 1], [0, 1], [0, 0], [NONE] * 2], [0, 1, 2])
+    label_x(tables, cells)
+    assert_rejected(tables.attempt(), "row 1", "separator")
+
+
+def test_a_name_in_brackets_and_the_letter_f_are_names(tables):
+    label_x(tables, ["(none listed)", "[a]|[b]"], separator="|")
+    assert built(tables)[0] == ["(none listed)", "[a]", "[b]"]
+    label_x(tables, ["[deleted]", "f", "(0, 5]"])
+    assert built(tables)[0] == ["(0, 5]", "[deleted]", "f"]
+
+
+def test_a_split_in_a_text_file_of_any_name(tables):
+    label = label_x(tables, [0, 1, 0])
+    tables.write("train.txt", "0\n2\n")
+    label["custom_split_filenames"] = {"train": "train.txt"}
+    assert built(tables)[2] == [0, 2]
+    label["custom_split_filenames"]["column"] = "0"
+    assert_rejected(tables.attempt(), "a header or an id")
+    tables.write("train.txt", "who\n1\n")
+    label["custom_split_filenames"]["column"] = "who"
+    assert built(tables)[2] == [1]

@@ -1,7 +1,9 @@
 """What PyG's data sets and transforms leave in a graph all arrives, or is refused."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 import torch
 from stored import StoredGraph
 from torch_geometric.data import Data
@@ -86,8 +88,40 @@ def test_a_link_split_is_stored_only_where_its_pairs_are_edges(tmp_path):
         ({"y": torch.tensor([1])}, "y has the shape"),
         ({"y": torch.tensor([1, -1, 1, -1])}, "only -1 and 1"),
         ({"test_idx": torch.tensor([4])}, "from 0 to 3"),
+        ({"y": list("abab")}, "y is a list"),
+        ({"split_idx": {"train": [0]}}, "split_idx is a dict"),
+        ({"y": torch.tensor([0, 1]), "y_index": torch.tensor([2, 2])}, "another node for each"),
     ],
 )
 def test_what_cannot_be_stored_is_refused(attributes, message):
     with pytest.raises(squall.InputError, match=message):
         squall.describe(ring(**attributes))
+
+
+def test_edges_in_columns_are_refused():
+    with pytest.raises(squall.InputError, match=r"edge_index has the shape \(8, 2\)"):
+        squall.describe(Data(num_nodes=4, edge_index=ring().edge_index.T))
+
+
+def test_lists_series_and_sparse_matrices_are_taken(tmp_path):
+    data = ring(
+        x=scipy.sparse.eye(4).tocsr(),
+        y=[1, 0, 1, 0],
+        train_idx=[0, 1],
+        test_mask=pd.Series([False, False, True, True]),
+        label_names=["ham", "spam"],
+        edge_time=torch.arange(8) + 1_700_000_000,
+    )
+    graph = stored(data, tmp_path)
+    assert graph.splits["_N"] == {"train_mask": [0, 1], "test_mask": [2, 3]}
+    assert graph.columns["_N"]["x"].tolist() == np.eye(4).tolist()
+    assert graph.columns["_N"]["y"].ravel().tolist() == data.y
+    assert graph.columns["_N,_E,_N"]["edge_time"].ravel().tolist() == data.edge_time.tolist()
+
+
+@pytest.mark.parametrize(
+    ("splits", "first"), [({}, -1), ({"train_idx": [0, 1]}, -1), ({"train_idx": [1, 2]}, NO_CLASS)]
+)
+def test_minus_one_is_no_label_only_outside_the_splits(splits, first, tmp_path):
+    graph = stored(ring(y=torch.tensor([-1, 0, 1, 0]), **splits), tmp_path)
+    assert graph.columns["_N"]["y"].ravel().tolist() == [first, 0, 1, 0]

@@ -236,6 +236,8 @@ def test_values_that_were_not_validated_are_counted(tables):
         ([0.00001, 2.5], ["1e-05", "2.50"]),
         (["caf\u00e9", "new york"], ["cafe\u0301", "new\u00a0york"]),
         (["blue", "red"], ["Blue", "RED"]),
+        (["02134", "10001"], ["2134.0", "10001"]),
+        ([False, True], ["0", "1"]),
     ],
     ids=str,
 )
@@ -272,3 +274,12 @@ def test_a_table_without_rows_keeps_its_fitted_transform(tables):
     tables.use_fitted_description()
     tables.write("visits.csv", "who,where,hours\n")
     assert tables.build().manifest["relations"][0]["columns"] == before
+
+
+def test_a_whole_number_in_a_description_may_be_a_float_or_text(tables):
+    buckets = {"name": "bucket_numerical", "range": [0, 4]}
+    for count in (2.0, "2"):
+        feature_x(tables, [1, 3], transform=buckets | {"bucket_cnt": count})
+        assert built_x(tables) == [[1, 0], [0, 1]]
+    feature_x(tables, [1, 3], transform=buckets | {"bucket_cnt": 2.5})
+    assert_rejected(tables.attempt(), "bucket_cnt", "whole number")

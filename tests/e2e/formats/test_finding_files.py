@@ -110,3 +110,42 @@ def test_other_tables_with_a_history_are_refused(marker, kind, one):
     pd.DataFrame({"id": [1]}).to_parquet(one.path("t/data/a.parquet"))
     one.write(f"t/{marker}", "{}")
     assert_rejected(one.attempt("t/data", name="parquet"), kind)
+
+
+def test_databricks_replaced_and_uncommitted_files_are_left_out(one):
+    names = [f"part-0-tid-{job}-a-c000.csv" for job in range(4)]
+    write_ids(one, {f"t/{name}": job for job, name in enumerate(names)})
+    for job in (1, 2, 3):
+        one.write(f"t/_started_{job}", "")
+    one.write("t/_committed_1", json.dumps({"added": [names[1]], "removed": []}))
+    one.write("t/_committed_2", json.dumps({"added": [names[2]], "removed": [names[1]]}))
+    assert one.read("t")["id"] == one.read("t/*.csv")["id"] == [0, 2]
+    one.write("t/_committed_2", "[1]")
+    assert_rejected(one.attempt("t"), "damaged")
+
+
+def test_a_streams_uncommitted_files_are_left_out(one):
+    write_ids(one, {f"t/day=1/part-{id_}.csv": id_ for id_ in range(3)})
+    for log, id_ in (("9.compact", 0), ("10", 2)):
+        entry = {"path": f"s3a://b/t/day=1/part-{id_}.csv", "action": "add"}
+        one.write(f"t/_spark_metadata/{log}", f"v1\n{json.dumps(entry)}")
+    assert one.read("t")["id"] == [0, 2]
+
+
+def test_backups_are_skipped_and_what_may_be_a_copy_is_refused(one):
+    write_ids(one, {"t/n.csv": 1, "t/n.csv.bak": 2, "t/n.csv~": 3})
+    assert one.read("t")["id"] == one.read("t/n*")["id"] == [1]
+    write_ids(one, {"t/n - Copy.csv": 4})
+    assert_rejected(one.attempt("t"), "a copy of 'n.csv'")
+
+
+def test_only_the_tables_own_folders_give_columns(one):
+    write_ids(one, {"x=5/t/y=6/n.csv": 1})
+    for files in ("x=5/t", "x=5/t/*/*.csv", "x=5/t/y=6", str(one.path("x=5/t/y=6/n.csv"))):
+        assert one.read(files, "y")["y"] == [6]
+        assert_rejected(one.attempt(files, "x"), "no column 'x'")
+
+
+def test_a_key_that_comes_late_in_json_beats_its_folders(one):
+    file = one.write("x=9/n.json", '{"id": 1}\n{"id": 2, "x": 5}\n')
+    assert one.read(file, {"feature_col": "x", "impute": 0}, name="json")["x"] == [0, 5]

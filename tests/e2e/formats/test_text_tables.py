@@ -3,8 +3,8 @@
 import bz2
 import gzip
 import io
-import lzma
 import json
+import lzma
 import zipfile
 
 import numpy as np
@@ -236,3 +236,40 @@ def test_json_with_thousands_of_keys(one):
     file = one.write("n.json", json.dumps({"id": 1} | {n: i for i, n in enumerate(names)}))
     wide = {"feature_col": names, "feature_name": "x"}
     assert one.read(file, wide, name="json")["x"] == [list(range(5000))]
+
+
+def shards(one, *texts):
+    return [one.write(f"{place}.txt", text) for place, text in enumerate(texts)]
+
+
+def test_what_one_file_leaves_open_the_tables_other_files_decide(one):
+    files = shards(one, "id\tx\n3\t1.200\n", "id\tx\n1\t2,5\n2\t1.200\n")
+    assert one.read(files, "x")["x"] == [1200, 2.5, 1200]
+    files = shards(one, 'id\tx\n"A"\t1\n', 'id\tx\n"B"\t1\n"Big" Al\t1\n')
+    assert one.read(files)["id"] == ['"A"', '"B"', '"Big" Al']
+    files = shards(one, 'id,x\n"a\\\\b",1\n', 'id,x\n"c\\"d",1\n')
+    assert one.read(files)["id"] == ["a\\b", 'c"d']
+    files = shards(one, '{"id": 1, "x": "2024-01-31"}', '{"id": 2, "x": 1706659200000}')
+    assert_rejected(one.attempt(files, "x", name="json"), "1.txt", "a number among dates")
+
+
+def test_quoted_commas_that_may_all_be_decimal_are_refused(one):
+    pd.DataFrame({"id": [1, 2], "x": [1.125, 2.375]}).to_csv(one.path("n.csv"), decimal=",")
+    assert_rejected(one.attempt("n.csv", "x"), "'1,125'", "format.decimal")
+    assert one.read("n.csv", "x", decimal=",")["x"] == [1.125, 2.375]
+    assert one.read(one.write("n.csv", 'id,x\n1,"1,125"\n2,35\n'), "x")["x"] == [1125, 35]
+
+
+def test_dates_with_the_day_first_and_words_for_booleans(one):
+    days = ["02.01.1970", "2.1.1970 00:00", "2 Jan 1970", "02-JAN-1970", "January 2, 1970"]
+    flags = ["t", "f", "Yes", "no", "T"]
+    pd.DataFrame({"id": range(5), "day": days, "flag": flags}).to_csv(one.path("n.csv"))
+    read = one.read("n.csv", "day", "flag")
+    assert (read["day"], read["flag"]) == ([86400] * 5, [1, 0, 1, 0, 1])
+    for cells in ("1,0.5\n2,T", "1,02/01/1970", "1,31.02.1970", "1,(12)", '1,"(1,200)"'):
+        assert_rejected(one.attempt(one.write("n.csv", f"id,x\n{cells}\n"), "x"), "'x'")
+
+
+def test_a_feature_that_float32_would_flatten_is_refused(one):
+    file = one.write("n.csv", "id,x\n1,2024-01-31 08:00:01\n2,2024-01-31 08:00:03\n")
+    assert_rejected(one.attempt(file, {"feature_col": "x", "out_dtype": "float32"}), "one value")

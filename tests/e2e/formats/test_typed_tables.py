@@ -150,3 +150,20 @@ def test_a_virtual_dataset_needs_all_its_sources(one):
     assert_rejected(one.attempt("n.h5", "x", name="hdf5"), "'b.h5'")
     one.path("a.h5").unlink()
     assert_rejected(one.attempt("n.h5", "x", name="hdf5"), "'a.h5'", "missing")
+
+
+def test_older_files_may_lack_a_column_that_is_imputed(one):
+    pq.write_table(pa.table({"id": [1]}), one.path("t/0.parquet"))
+    pq.write_table(pa.table({"id": [2], "x": [[3, 4]]}), one.path("t/1.parquet"))
+    imputed = {"feature_col": "x", "impute": 0}
+    assert one.read("t", imputed, name="parquet")["x"] == [[0, 0], [3, 4]]
+    assert_rejected(one.attempt("t", "x", name="parquet"), "no column 'x'")
+    assert_rejected(one.attempt("t", imputed | {"feature_col": "y"}, name="parquet"), "no column")
+
+
+def test_the_fields_of_hdf5_records_are_columns(one):
+    fields = [("id", h5py.string_dtype()), ("x", ">i2"), ("v", "f4", (2,)), ("s", "S3")]
+    with h5py.File(one.path("n.h5"), "w") as file:
+        file["t"] = np.array([("a", 1, (2, 3), b"7"), ("b", 4, (5, 6), b"8")], fields)
+    read = one.read("n.h5", "x", "t/v", "s", name="hdf5")
+    assert read == {"id": ["a", "b"], "x": [1, 4], "t/v": [[2, 3], [5, 6]], "s": [7, 8]}

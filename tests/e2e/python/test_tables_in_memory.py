@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from stored import StoredGraph
@@ -23,3 +24,32 @@ def test_tables_are_written_on_the_outputs_disk(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     with pytest.raises(squall.InputError, match="not a writable folder"):
         squall.construct(description(), tmp_path / "file" / "g")
+
+
+def with_table(table, **keys):
+    described = description()
+    described["nodes"][0] |= {"table": table, "features": [{"feature_col": "x"}]} | keys
+    return described
+
+
+def test_matrices_are_vectors_and_sets_and_arrays_are_lists(tmp_path):
+    table = {"index": [5, 6, 7], "x": np.eye(3), "y": ["a", "?", "b"]}
+    label = {"label_col": "y", "task_type": "classification", "missing_values": {"?"}}
+    described = with_table(table, labels=[label | {"classes": np.array(["b", "a"])}])
+    columns = StoredGraph(squall.construct(described, tmp_path)).columns["n"]
+    assert columns["x"].tolist() == np.eye(3).tolist()
+    assert columns["y"].ravel().tolist() == [1, -(2**31), 0]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (pd.DataFrame([[5, 1, 2]], columns=["index", "x", "x"]), "2 columns named 'x'"),
+        ({"index": pd.Series([5, 6]), "x": pd.Series([2, 1], [1, 0])}, "different orders"),
+        ({"index": [5, 6], "x": [1]}, "differ in length"),
+    ],
+    ids=["twice", "order", "length"],
+)
+def test_columns_that_do_not_fit_together_are_refused(table, message, tmp_path):
+    with pytest.raises(squall.InputError, match=message):
+        squall.construct(with_table(table), tmp_path)
