@@ -247,7 +247,10 @@ def _edges(store: Any, tensors: dict[str, Tensor]) -> dict[str, Any]:
         )
     ends = _pairs("edge_index", store.edge_index)
     own = _edge_labels(tensors, ends)
-    own = _take(tensors, store.edge_attrs()) | own
+    # PyG takes a list of nodes for the edges' if it happens to be as long.
+    listed = ("y", "y_index") if "y_index" in tensors else ()
+    keys = [key for key in store.edge_attrs() if not (key in listed or LISTED_SPLIT.fullmatch(key))]
+    own = _take(tensors, keys) | own
     source, dest = _free("source", own), _free("dest", own)
     names = {"relation": relation, "source_id_col": source, "dest_id_col": dest}
     return names | _entry(own, {source: ends[0].numpy(), dest: ends[1].numpy()})

@@ -10,8 +10,8 @@
 namespace squall {
 
 bool is_null_marker(std::string_view text) {
-  constexpr std::array<std::string_view, 9> kMarkers = {"\\N",  "NULL", "null", "NaN", "nan",
-                                                        "<NA>", "#N/A", "N/A",  "n/a"};
+  constexpr std::array<std::string_view, 10> kMarkers = {"\\N", "NaT",  "NULL", "null", "NaN",
+                                                         "nan", "<NA>", "#N/A", "N/A",  "n/a"};
   return std::ranges::find(kMarkers, text) != kMarkers.end();
 }
 

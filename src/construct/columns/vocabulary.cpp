@@ -45,6 +45,13 @@ std::vector<std::string> distinct_names(const NameNumbers& seen) {
     auto& [usual, spelling] = *chosen.try_emplace(usual_spelling(name), name).first;
     if (name == usual) spelling = name;
   }
+  const auto is_boolean = [](const auto& one) {
+    return loose_form(one.first) == "0" || loose_form(one.first) == "1";
+  };
+  if (std::ranges::all_of(chosen, is_boolean)) {
+    if (chosen.contains("0")) chosen.erase("false");
+    if (chosen.contains("1")) chosen.erase("true");
+  }
   std::map<std::string, std::string> sorted;
   for (auto& [usual, spelling] : chosen) sorted[normal_form(spelling)].swap(spelling);
   std::vector<std::string> names;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "construct/description/gsprocessing.h"
 #include "construct/description/label_sources.h"
+#include "construct/description/live_files.h"
 #include "construct/description/table_files.h"
 #include "formats/tables/reader.h"
 
@@ -166,6 +167,34 @@ void check_names(const std::vector<TableSpec>& tables) {
   }
 }
 
+/// The KEY=VALUE folders that a table's rows were sorted into, in order.
+std::vector<fs::path> partitions_of(const TableSpec& table) {
+  std::vector<fs::path> folders;
+  for (const TableFile& file : table.files) {
+    if (!is_partition(file.table_folders)) continue;
+    if (folders.empty() || folders.back() != file.table_folders) {
+      folders.push_back(file.table_folders);
+    }
+  }
+  if (folders.size() == 1) folders.clear();
+  return folders;
+}
+
+/// Writing a table into such folders changes the order of its rows.
+void check_partitions(const std::vector<TableSpec>& tables) {
+  for (const TableSpec& table : tables) {
+    if (!table.id_columns.empty()) continue;
+    const auto first = std::ranges::find_if(tables, [&](const TableSpec& other) {
+      return other.type == table.type && !other.id_columns.empty();
+    });
+    if (first == tables.end() || partitions_of(*first) == partitions_of(table)) continue;
+    reject(
+        "{}: it has no ids, and its rows need not line up with those of {}, since the two are not "
+        "divided into the same KEY=VALUE folders. Name its id columns.",
+        table.where, first->where);
+  }
+}
+
 /// Tells the files which columns they may lack: those whose gaps are filled wherever they are used.
 void note_optional_columns(TableSpec& table) {
   TableSpec strict{.id_columns = table.id_columns, .labels = table.labels, .masks = table.masks};
@@ -283,6 +312,8 @@ GraphSpec read_graph_spec(const fs::path& file) {
   defer_to_masks(spec.edges);
   check_names(spec.nodes);
   check_names(spec.edges);
+  check_partitions(spec.nodes);
+  check_partitions(spec.edges);
   if (spec.add_reverse_edges) check_reverse_names(spec);
   std::ranges::for_each(spec.nodes, check_columns);
   std::ranges::for_each(spec.edges, check_columns);

@@ -20,6 +20,8 @@ bool has_title(std::string_view id, std::initializer_list<std::string_view> titl
 }
 
 bool names_totals(std::string_view id) {
+  // The margins of pandas' pivot tables.
+  if (id == "All") return true;
   return has_title(id, {"total", "totals", "grand total", "subtotal", "sum", "average", "summe",
                         "gesamt", "totale", "gesamtergebnis", "total général", "total general",
                         "total geral", "totaal", "итого", "合计", "合計"});

@@ -63,6 +63,8 @@ Cells::Separator separator_in_brackets(const arrow::Array& array, const std::str
 
 bool means_empty(std::string_view text) {
   if (text.size() > 4) return false;
+  // In any other case, it is a name.
+  if (text == "NaT") return true;
   const std::string word = lower_case(text);
   return word.empty() || word == "na" || word == "n/a" || word == "#n/a" || word == "null" ||
          word == "none" || word == "nan" || word == "<na>" || word == "\\n";
@@ -263,7 +265,7 @@ std::optional<char> Cells::decimal_mark(char written) const {
 }
 
 Cells::Spelled Cells::read_spelled(std::string_view text) const {
-  if (is_declared_missing(text) || text.empty() || text == "NaT") return {kEmpty};
+  if (is_declared_missing(text) || text.empty()) return {kEmpty};
   if (const auto plain = parse_real(text)) {
     if (std::isnan(*plain)) return {kEmpty};
     const bool is_ambiguous = may_group_thousands(text);

@@ -153,7 +153,8 @@ std::optional<double> parse_time(std::string_view text) {
   text = trim(text);
   if (text.size() < std::string_view("1.2.2024").size()) return std::nullopt;
   if (text.ends_with(" UTC")) text.remove_suffix(4);
-  const std::string iso = replace_all(with_year_first(text), "/", "-");
+  std::string iso = replace_all(with_year_first(text), "/", "-");
+  for (const char* zone : {" +", " -"}) iso = replace_all(iso, zone, zone + 1);
   int64_t count = 0;
   // Nanoseconds overflow after the year 2262, so they are only for text that has that many digits.
   for (const auto& [unit, in_second] :

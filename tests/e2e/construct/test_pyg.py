@@ -125,3 +125,8 @@ def test_lists_series_and_sparse_matrices_are_taken(tmp_path):
 def test_minus_one_is_no_label_only_outside_the_splits(splits, first, tmp_path):
     graph = stored(ring(y=torch.tensor([-1, 0, 1, 0]), **splits), tmp_path)
     assert graph.columns["_N"]["y"].ravel().tolist() == [first, 0, 1, 0]
+
+
+def test_a_list_of_nodes_may_be_as_long_as_the_edges(tmp_path):
+    data = Data(num_nodes=4, edge_index=ring().edge_index[:, :2], test_idx=torch.tensor([0, 3]))
+    assert stored(data, tmp_path).splits["_N"] == {"test_mask": [0, 3]}

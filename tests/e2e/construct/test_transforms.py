@@ -253,8 +253,9 @@ def test_a_category_keeps_its_column_however_the_next_file_spells_it(today, tomo
     [
         (["1", "1.0", "NA", "2.1", "2.10"], [0, 0, None, 1, 2]),
         (["\u00e9", "e\u0301", "\\N", "NA", "f"], [2, 2, None, 0, 1]),
+        (["a", "NaT", "Nat", "b"], [1, None, 0, 2]),
     ],
-    ids=["numbers", "words"],
+    ids=["numbers", "words", "no-time"],
 )
 def test_spellings_of_one_value_are_one_category_and_markers_are_none(values, places, tables):
     feature_x(tables, values, **categories())
@@ -283,3 +284,8 @@ def test_a_whole_number_in_a_description_may_be_a_float_or_text(tables):
         assert built_x(tables) == [[1, 0], [0, 1]]
     feature_x(tables, [1, 3], transform=buckets | {"bucket_cnt": 2.5})
     assert_rejected(tables.attempt(), "bucket_cnt", "whole number")
+
+
+def test_booleans_as_words_and_as_digits_are_two_categories(tables):
+    feature_x(tables, ["True", "0", "1", "false"], **categories())
+    assert built_x(tables) == [[0, 1], [1, 0], [0, 1], [1, 0]]

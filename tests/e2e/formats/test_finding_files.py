@@ -149,3 +149,18 @@ def test_only_the_tables_own_folders_give_columns(one):
 def test_a_key_that_comes_late_in_json_beats_its_folders(one):
     file = one.write("x=9/n.json", '{"id": 1}\n{"id": 2, "x": 5}\n')
     assert one.read(file, {"feature_col": "x", "impute": 0}, name="json")["x"] == [0, 5]
+
+
+def test_a_table_without_ids_lines_up_only_with_one_that_is_partitioned_alike(one):
+    for name, text in {
+        "t/k=0": "id\n2",
+        "t/k=1": "id\n1",
+        "u/k=0": "x\n20",
+        "u/k=1": "x\n10",
+    }.items():
+        one.write(f"{name}/a.csv", text)
+    more = {"node_type": "n", "format": {"name": "csv"}, "features": [{"feature_col": "x"}]}
+    one.more_nodes = [more | {"files": "u"}]
+    assert one.read("t") == {"id": [2, 1], "x": [20, 10]}
+    one.more_nodes = [more | {"files": one.write("x.csv", "x\n10\n20\n")}]
+    assert_rejected(one.attempt("t"), "line up", "KEY=VALUE")

@@ -45,10 +45,11 @@ def test_a_row_that_may_be_the_header_or_data_is_refused(one):
     "text",
     [
         "id,x\na,1\nb,2\nTotal,3\nMean,1.5\n",
+        "id,x\na,1\nAll,1\n",
         NUMBERED + "Total,12\nPer head,1\n",
         NUMBERED + "Subtotal,12\n12,1\n",
     ],
-    ids=["two-footers", "any-word-after-totals", "subtotal"],
+    ids=["two-footers", "margins", "any-word-after-totals", "subtotal"],
 )
 def test_totals_are_no_nodes_unless_the_column_is_text(text, one):
     assert_rejected(one.attempt(one.write("n.csv", text)), "totals", "text_columns")

@@ -261,7 +261,7 @@ def test_quoted_commas_that_may_all_be_decimal_are_refused(one):
 
 
 def test_dates_with_the_day_first_and_words_for_booleans(one):
-    days = ["02.01.1970", "2.1.1970 00:00", "2 Jan 1970", "02-JAN-1970", "January 2, 1970"]
+    days = ["02.01.1970", "2.1.1970 01:00 +0100", "2 Jan 1970", "02-JAN-1970", "January 2, 1970"]
     flags = ["t", "f", "Yes", "no", "T"]
     pd.DataFrame({"id": range(5), "day": days, "flag": flags}).to_csv(one.path("n.csv"))
     read = one.read("n.csv", "day", "flag")
