@@ -96,7 +96,8 @@ Sweeper::Sweeper() {
 Sweeper::~Sweeper() {
   close(lifeline_);
   kill(pid_, SIGCONT);
-  waitpid(pid_, nullptr, 0);
+  for (int status = 0; waitpid(pid_, &status, WUNTRACED) == pid_ && WIFSTOPPED(status);)
+    kill(pid_, SIGCONT);
 }
 
 }  // namespace squall

@@ -12,6 +12,7 @@
 #include <exception>
 #include <span>
 
+#include "base/closed_pipe.h"
 #include "base/error.h"
 
 namespace squall {
@@ -26,6 +27,7 @@ std::atomic<int> noted = 0;
 std::array<std::atomic<unsigned>, NSIG> seconds_after;
 /// The signal whose time is running.
 std::atomic<int> ending = 0;
+std::atomic<bool> pipe_closed = false;
 
 /// Starts the signal's time, unless another's will be up sooner.
 void start_ending(int number) {
@@ -39,6 +41,13 @@ void start_ending(int number) {
 
 void note(int number) {
   noted = number;
+  start_ending(number);
+}
+
+void note_pipe(int number) {
+  if (pipe_closed.exchange(true) || ending != 0) return;
+  int none = 0;
+  noted.compare_exchange_strong(none, number);
   start_ending(number);
 }
 
@@ -84,9 +93,14 @@ void end_within(double seconds, std::initializer_list<int> numbers) {
 }
 
 void note_warning_signals(double seconds) {
-  end_within(seconds, {SIGTERM});
+  end_within(seconds, {SIGTERM, SIGPIPE});
   handle(std::array{SIGTERM, SIGUSR1}, note_and_unblock);
+  note_closed_pipe();
 }
+
+void note_closed_pipe() { handle(std::array{SIGPIPE}, note_pipe); }
+
+bool has_pipe_closed() { return pipe_closed; }
 
 int take_signal() { return noted.exchange(0); }
 

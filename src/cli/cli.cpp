@@ -18,6 +18,7 @@
 #include "config/completion.h"
 #include "config/flags.h"
 #include "config/reference.h"
+#include "formats/files/streams.h"
 
 namespace squall {
 namespace {
@@ -165,6 +166,7 @@ int dispatch(const Words& arguments, std::optional<TaskPlace>& waiting) {
 }  // namespace
 
 int run_cli(const std::vector<std::string>& arguments) {
+  open_standard_streams();
   if (arguments.empty()) {
     fmt::print(stderr, "{}", usage());
     return 2;
@@ -178,7 +180,10 @@ int run_cli(const std::vector<std::string>& arguments) {
   try {
     exit_on_signals();
     start_logging(LogLevel::kInfo);
-    return dispatch(arguments, waiting);
+    const int status = dispatch(arguments, waiting);
+    waiting.reset();
+    if (status == 0) require_streams_written();
+    return status;
   } catch (const std::exception& error) {
     const Failure failure = describe_failure(std::current_exception());
     log_text(LogLevel::kError, "error: " + failure.message);

@@ -5,7 +5,7 @@
 #include "learn/checkpoint/graphstorm_checkpoint.h"
 #include "learn/checkpoint/graphstorm_transforms.h"
 #include "learn/checkpoint/run_folder.h"
-#include "learn/infer/result_plan.h"
+#include "learn/train/job_outputs.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -78,7 +78,7 @@ void check_saved_config(const Plan& plan, const fs::path& checkpoint, const Rest
 
 void check_job(const Plan& plan) {
   const JobConfig& config = plan.config;
-  check_result_folders(plan);
+  check_job_outputs(plan, config.resume);
   if (!plan.trains()) check_nothing_is_untrained(plan);
   const fs::path best =
       plan.trains() && config.resume ? best_checkpoint(config.save_model_path) : "";

@@ -14,6 +14,7 @@
 #include "cluster/launch/devices.h"
 #include "cluster/launch/launcher.h"
 #include "config/task_keys.h"
+#include "formats/files/streams.h"
 #include "learn/plan/memory_estimate.h"
 #include "learn/plan/requests.h"
 #include "learn/train/run_job.h"
@@ -29,6 +30,21 @@ void check_task(const std::string& promised, const JobConfig& config) {
          configured, configured);
 }
 
+/// A rank has descriptors of its own. Only its standard output and error are passed on.
+std::string metrics_file_for_ranks(const std::filesystem::path& path, const Cluster& cluster) {
+  const int64_t descriptor = descriptor_named(path).value_or(0);
+  if (descriptor <= STDERR_FILENO) return path;
+  const bool is_local =
+      cluster.kind == Cluster::Kind::kLocal || cluster.kind == Cluster::Kind::kTasks;
+  if (!is_local || !cluster.config.container.empty() || !cluster.config.exec_prefix.empty()) {
+    reject(
+        "metrics_file {} is a descriptor of this process, which a rank on another host or behind a "
+        "wrapper cannot reach. Name a file, or /dev/stdout.",
+        quote(path.string()));
+  }
+  return fmt::format("/proc/{}/fd/{}", getpid(), descriptor);
+}
+
 void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Setting>& settings) {
   const ClusterConfig& config = cluster.config;
   const Layout layout{cluster.size(), cluster.ranks_per_host.value_or(1)};
@@ -41,9 +57,10 @@ void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Set
     const auto command = [](const RankPlace& place) {
       return Words{std::string(kRankCommand), fmt::format("rank={}", place.layout.rank)};
     };
+    const std::string metrics_file = metrics_file_for_ranks(plan.config.metrics_file, cluster);
     const auto order = [&](const RankPlace& place) {
       return to_arguments({place, plan.config.command, plan.manifest.identity,
-                           isatty(STDERR_FILENO) != 0, settings});
+                           isatty(STDERR_FILENO) != 0, metrics_file, settings});
     };
     return launch(cluster, {true, plan.config.saves_on_signal(), command, order});
   }

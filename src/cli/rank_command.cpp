@@ -4,6 +4,7 @@
 #include "cli/job_settings.h"
 #include "cli/rank_order.h"
 #include "cluster/launch/child.h"
+#include "formats/files/streams.h"
 #include "learn/plan/memory_estimate.h"
 #include "learn/train/run_job.h"
 
@@ -45,6 +46,7 @@ void run_rank() {
 
   Plan plan = make_plan(config);
   record_settings(options, order.settings, plan);
+  plan.config.metrics_file = order.metrics_file;
   if (plan.manifest.identity != order.graph) {
     reject("{} is another graph here ({}) than on the launcher's machine ({}). Copy it again.",
            config.part_config.string(), plan.manifest.identity, order.graph);
@@ -52,6 +54,7 @@ void run_rank() {
   // The launcher could check only its own machine.
   check_memory(plan, order.place.layout);
   run_job(plan, setup_of(order, config.cluster));
+  require_streams_written();
 }
 
 }  // namespace squall

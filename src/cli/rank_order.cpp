@@ -28,6 +28,7 @@ void for_each_field(RankOrder& order, const auto& visit) {
   visit("command", order.command);
   visit("graph", order.graph);
   visit("on_terminal", order.on_terminal);
+  visit("metrics_file", order.metrics_file);
 }
 
 std::string spell(const std::string& text) { return text; }

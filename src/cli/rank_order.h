@@ -12,6 +12,8 @@ struct RankOrder {
   /// The identity of the launcher's graph, which the rank's copy must have too.
   std::string graph;
   bool on_terminal = false;
+  /// The `metrics_file`, by a name that means the same to the rank.
+  std::string metrics_file;
   std::vector<Setting> settings;
 };
 

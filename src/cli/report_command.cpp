@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <fstream>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "formats/files/files.h"
+#include "formats/files/streams.h"
 #include "report/page.h"
 
 namespace squall {
@@ -32,6 +35,22 @@ void shorten_names(std::vector<RunRecord>& runs) {
   }
 }
 
+/// The file that the page may become. A link stays, and what it leads to is replaced.
+fs::path replaceable_file(fs::path output) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks && fs::is_symlink(output); ++links)
+    output = output.parent_path() / fs::read_symlink(output);
+  std::string start(1024, 0);
+  std::ifstream(output).read(start.data(), std::ssize(start));
+  if (fs::exists(output) && !fs::is_empty(output) && !is_report_page(start)) {
+    reject("--output {} exists and is not a report of Squall's. Remove it, or name another file.",
+           quote(output.string()));
+  }
+  require_writable_folder(output.parent_path(), "the folder of --output");
+  fs::create_directories(output.parent_path());
+  return output;
+}
+
 void run_report(const ReportOptions& options) {
   const fs::path output = fs::absolute(options.output.empty() ? "." : options.output);
   if (fs::is_directory(output))
@@ -45,9 +64,8 @@ void run_report(const ReportOptions& options) {
   }
   if (runs.empty()) reject("name a metrics file, as in: squall report metrics.jsonl");
   shorten_names(runs);
-  require_writable_folder(output.parent_path(), "the folder of --output");
-  fs::create_directories(output.parent_path());
-  replace_file(output, report_page(runs));
+  if (is_stream(output)) return OutputFile(output, /*append=*/true).write(report_page(runs));
+  replace_file(replaceable_file(output), report_page(runs));
   log_info("The report is in {}", options.output.string());
 }
 

@@ -195,4 +195,9 @@ std::string report_page(Runs runs) {
                      element("title", title).markup(), kStyleSheet, element("body", body).markup());
 }
 
+bool is_report_page(std::string_view text) {
+  return text.starts_with("<!doctype html>\n<html lang=\"en\"><head>") &&
+         text.find("'unsafe-inline'\">\n<title>Squall: ") != std::string_view::npos;
+}
+
 }  // namespace squall

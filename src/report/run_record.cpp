@@ -4,6 +4,7 @@
 #include "report/run_record.h"
 
 #include <fstream>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -111,11 +112,18 @@ class LineReader {
   }
 
  private:
+  /// Lines of several runs can meet in a stream, and then only the last run's count.
+  void begin_run(const Json& id) {
+    if (std::exchange(id_, id) != id) run_ = {run_.name};
+  }
+
   void read(std::string_view line) {
     if (trim(line).empty()) return;
     const std::string where = fmt::format("{}, line {}", file_.string(), line_);
     try {
-      read_event(parse_json(line, where), run_);
+      const Json event = parse_json(line, where);
+      if (event.at("event") == "start") begin_run(event.value("run", Json("")));
+      read_event(event, run_);
     } catch (const Json::exception& error) {
       reject("{} is not an event of a --metrics-file: {}", where, json_message(error));
     }
@@ -124,6 +132,7 @@ class LineReader {
 
   const std::filesystem::path& file_;
   RunRecord& run_;
+  Json id_ = "";
   std::string pending_;
   int64_t line_ = 1, events_ = 0;
 };

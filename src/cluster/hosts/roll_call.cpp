@@ -9,7 +9,8 @@
 namespace squall {
 
 std::map<int, Caller> hear_callers(const Listener& listener, const Keyring& keyring, int count,
-                                   double seconds) {
+                                   double seconds,
+                                   const std::function<void(Channel&, const Json&)>& answer) {
   std::map<int, Caller> callers;
   std::list<Channel> unknown;
   Ticker ticker;
@@ -21,6 +22,7 @@ std::map<int, Caller> hear_callers(const Listener& listener, const Keyring& keyr
       unknown.emplace_back(std::move(socket), keyring);
     for (auto channel = unknown.begin(); channel != unknown.end();) {
       const std::optional<Json> hello = channel->await(0);
+      if (hello && answer) answer(*channel, *hello);
       const bool settled = hello || !channel->open();
       if (const int index = hello ? hello->value("index", 0) : 0;
           hello && index > 0 && index < count)

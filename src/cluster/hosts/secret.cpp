@@ -52,8 +52,8 @@ void create_if_missing(const fs::path& path) {
          path.string(), reason, kAdvice);
 }
 
-std::string read_private_file(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+std::string read_private_file(const fs::path& path, int flags) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | flags));
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0)
     reject("cannot read {}: {}. Delete it, or {}.", path.string(), system_message(), kAdvice);
@@ -94,12 +94,17 @@ std::string users_secret(bool on_one_machine) {
            kSecretVariable, kFewestCharacters, kAdvice);
   }
   fs::path path = home_folder() / ".squall_secret";
-  if (on_one_machine && access(path.parent_path().c_str(), W_OK) != 0)
+  int flags = 0;
+  if (on_one_machine && access(path.parent_path().c_str(), W_OK) != 0) {
     path = fmt::format("/tmp/.squall_secret_{}", geteuid());
+    // Anybody can put a link there, to a private file whose content they know.
+    flags = O_NOFOLLOW;
+  }
   create_if_missing(path);
   // The task that has just made the file may not have filled it yet.
   for (const Stopwatch stopwatch; stopwatch.seconds() < 10;) {
-    if (std::string text = read_private_file(path); text.size() >= kFewestCharacters) return text;
+    if (std::string text = read_private_file(path, flags); text.size() >= kFewestCharacters)
+      return text;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
   reject("{} has fewer than {} characters. Delete it, and another will be drawn.", path.string(),

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/leftovers.h"
@@ -50,15 +51,41 @@ void end_descendants(const std::set<pid_t>& spared) {
   }
 }
 
-[[noreturn]] void be_kept(pid_t keeper, int connection, const LeftoverList& leftovers,
+/// A process that was to be killed when its parent dies is only continued while this lives, so that
+/// it can clean up first.
+class Reprieve {
+ public:
+  Reprieve() {
+    prctl(PR_GET_PDEATHSIG, &signal_);
+    if (signal_ == SIGKILL) prctl(PR_SET_PDEATHSIG, SIGCONT);
+  }
+  ~Reprieve() {
+    prctl(PR_SET_PDEATHSIG, signal_);
+    if (is_due()) raise(SIGKILL);
+  }
+  Reprieve(const Reprieve&) = delete;
+  Reprieve& operator=(const Reprieve&) = delete;
+
+  bool is_due() const { return signal_ == SIGKILL && getppid() != parent_; }
+
+ private:
+  pid_t parent_ = getppid();
+  int signal_ = 0;
+};
+
+/// Has whatever happens on the socket continue the process.
+void wake_on_traffic(int connection, pid_t pid) {
+  fcntl(connection, F_SETOWN, pid);
+  fcntl(connection, F_SETSIG, SIGCONT);
+  fcntl(connection, F_SETFL, fcntl(connection, F_GETFL) | O_ASYNC);
+}
+
+[[noreturn]] void be_kept(pid_t keeper, const LeftoverList& leftovers,
                           const std::function<int(const Keeper&)>& work) {
   setsid();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // A stopped process would not notice that its keeper or its connection is gone.
+  // A stopped process would not notice that its keeper is gone.
   prctl(PR_SET_PDEATHSIG, SIGCONT);
-  fcntl(connection, F_SETOWN, getpid());
-  fcntl(connection, F_SETSIG, SIGCONT);
-  fcntl(connection, F_SETFL, fcntl(connection, F_GETFL) | O_ASYNC);
   int status = 1;
   try {
     status = work(Keeper(keeper));
@@ -76,6 +103,7 @@ void end_descendants(const std::set<pid_t>& spared) {
 bool Keeper::is_gone() const { return getppid() != pid_; }
 
 int run_kept(int connection, const std::function<int(const Keeper&)>& work) {
+  const Reprieve reprieve;
   const LeftoverList leftovers;
   ::signal(SIGCHLD, SIG_DFL);
   // A shell that ran this program with exec may have left it children of its own.
@@ -86,12 +114,17 @@ int run_kept(int connection, const std::function<int(const Keeper&)>& work) {
   const Descriptor closes_at_exit(ends[0]);
   note_signals();
   const pid_t keeper = getpid(), kept = fork();
-  if (kept == 0) be_kept(keeper, connection, leftovers, work);
+  if (kept == 0) be_kept(keeper, leftovers, work);
   close(ends[1]);
   if (kept < 0) fail("cannot start a process: {}", system_message());
+  wake_on_traffic(connection, kept);
   int status = 0;
+  bool is_orphan = false;
   for (Ticker ticker; waitpid(kept, &status, WNOHANG) == 0; ticker.tick({closes_at_exit.get()})) {
     if (const int number = take_signal()) kill(kept, number);
+    if (!reprieve.is_due()) continue;
+    if (!std::exchange(is_orphan, true)) kill(kept, SIGTERM);
+    kill(kept, SIGCONT);
   }
   if (WIFSIGNALED(status)) end_descendants(inherited);
   leftovers.sweep();

@@ -1,9 +1,10 @@
 #include "cluster/launch/launcher.h"
 
-#include <list>
 #include <thread>
 
+#include "base/closed_pipe.h"
 #include "base/signals.h"
+#include "cluster/hosts/roll_call.h"
 #include "cluster/hosts/secret.h"
 #include "cluster/hosts/ticker.h"
 #include "cluster/launch/agent.h"
@@ -15,6 +16,7 @@ namespace {
 /// How long a signalled launcher may take to end its job, and then to write its last output.
 constexpr double kSecondsToEnd = 6;
 constexpr double kSecondsToWrite = 2;
+constexpr double kSecondsToDismiss = 10;
 
 Listener listen_for_agents(const Cluster& cluster) {
   const bool tasks = cluster.kind == Cluster::Kind::kTasks;
@@ -40,7 +42,7 @@ int run_wrapped_agent(AgentSetup setup, const ClusterConfig& config) {
   Words arguments = setup.arguments_without_index();
   arguments.push_back(std::to_string(setup.index));
   note_signals();
-  Child agent({.command = squall_command(config, arguments), .orphan_signal = SIGTERM});
+  Child agent({.command = squall_command(config, arguments)});
   for (Ticker ticker;;) {
     std::vector<int> descriptors;
     agent.add_descriptors(descriptors);
@@ -69,10 +71,11 @@ void launch(const Cluster& cluster, const Program& program) {
   if (cluster.kind == Cluster::Kind::kTasks) state.keyring.add(cluster.task.secret);
   note_signals();
   end_within(kSecondsToEnd, {SIGINT, SIGHUP});
-  end_within(kSecondsToEnd + cluster.config.stop_timeout, {SIGTERM});
+  end_within(kSecondsToEnd + cluster.config.stop_timeout, {SIGTERM, SIGPIPE});
+  note_closed_pipe();
   const std::optional<Failure> failure = run_attempts(state);
   // The rest of the output waits for its reader, but not beyond a signal.
-  end_within(kSecondsToWrite, {SIGINT, SIGHUP, SIGTERM, SIGUSR1});
+  end_within(kSecondsToWrite, {SIGINT, SIGHUP, SIGTERM, SIGUSR1, SIGPIPE});
   if (!failure) return;
   // The signal that ended the job may have come to an agent only.
   if (failure->kind == Failure::Kind::kInterrupted) raise(failure->exit_status - 128);
@@ -102,24 +105,11 @@ void dismiss_tasks(const TaskPlace& task, int status) {
   }
   Keyring keyring;
   keyring.add(task.secret);
-  std::list<Channel> callers;
-  Ticker ticker;
-  int told = 1;
-  for (double waited = 0; told < task.count && waited < 10;) {
-    std::vector<int> descriptors = {listener.socket.get()};
-    for (const Channel& caller : callers) descriptors.push_back(caller.descriptor());
-    waited += ticker.tick(descriptors);
-    for (Descriptor& socket : accept_all(listener))
-      callers.emplace_back(std::move(socket), keyring);
-    for (Channel& caller : callers) {
-      for (const Json& message : caller.receive()) {
-        if (message.at("type") == "vouch") keyring.add(message.at("secret"));
-        if (message.at("type") != "hello") continue;
-        caller.send({{"type", "bye"}, {"status", status}});
-        ++told;
-      }
-    }
-  }
+  const auto answer = [&](Channel& caller, const Json& message) {
+    if (message.at("type") == "vouch") keyring.add(message.at("secret"));
+    if (message.at("type") == "hello") caller.send({{"type", "bye"}, {"status", status}});
+  };
+  hear_callers(listener, keyring, task.count, kSecondsToDismiss, answer);
 }
 
 }  // namespace squall

@@ -129,13 +129,15 @@ class Session {
   }
 
   void interrupt(int number) {
+    // The pipe that has closed is the launcher's, and the ranks are only asked to stop.
+    const int passed = number == SIGPIPE ? SIGTERM : number;
     const bool waits =
-        is_warning_signal(number) && launch_.program.saves_on_signal && !places_.empty();
+        is_warning_signal(passed) && launch_.program.saves_on_signal && !places_.empty();
     // Slurm signals every agent, and each reports it here. Repeats within a second are dropped, so
     // that the ranks are told once.
-    if (waits && (number != forwarded_ || now_ > forwarded_at_ + 1)) {
-      broadcast({{"type", "signal"}, {"number", number}});
-      std::tie(forwarded_, forwarded_at_) = std::pair(number, now_);
+    if (waits && (passed != forwarded_ || now_ > forwarded_at_ + 1)) {
+      broadcast({{"type", "signal"}, {"number", passed}});
+      std::tie(forwarded_, forwarded_at_) = std::pair(passed, now_);
     }
     // SIGUSR1 sets no deadline, because the program decides whether to end or to go on.
     if (waits && number == SIGUSR1) return;

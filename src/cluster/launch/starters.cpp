@@ -62,7 +62,8 @@ void Starters::start_next(const std::vector<bool>& joined, double now) {
     starter.turned_away = false;
     starter.last_words.clear();
     // srun may be stopped when the launcher dies. Once continued, it ends with its agents.
-    const int orphan_signal = cluster_.kind == Cluster::Kind::kSlurm ? SIGCONT : SIGTERM;
+    // Any other command may be stopped too, and then only SIGKILL ends it.
+    const int orphan_signal = cluster_.kind == Cluster::Kind::kSlurm ? SIGCONT : SIGKILL;
     starter.process.emplace(ChildSetup{.command = starter.command, .orphan_signal = orphan_signal});
   }
 }

@@ -41,22 +41,14 @@ Texts as_result_texts(const Texts& texts, const JobConfig& config) {
   return escaped;
 }
 
-ResultFiles::Names ResultFiles::names_of(ResultKind kind) {
-  if (kind == ResultKind::kEmbeddings) return {"embed", "emb", {"nid"}, {"embed", "embed_nids"}};
-  if (kind == ResultKind::kNodePredictions)
-    return {"pred.predict", "pred", {"nid"}, {"predict", "predict_nids"}};
-  return {"pred.predict", "pred", {"src_nid", "dst_nid"}, {"predict", "src_nids", "dst_nids"}};
-}
-
 ResultFiles::ResultFiles(ResultKind kind, ResultFolder& folder, fs::path place,
                          const JobConfig& config, Group& group)
-    : names_(names_of(kind)),
-      sort_(kind == ResultKind::kEmbeddings ? ResultSort::kEmbeddings : ResultSort::kPredictions),
+    : names_(result_names(kind)),
       folder_(folder),
       place_(std::move(place)),
       config_(config),
       group_(group),
-      staged_(group, group.rank() == 0 ? folder.stage(place_, sort_) : fs::path(),
+      staged_(group, group.rank() == 0 ? folder.stage(place_, names_.sort) : fs::path(),
               StagedFolder::Remover::kCaller),
       ids_(names_.id_columns.size()) {}
 
@@ -143,7 +135,7 @@ void ResultFiles::finish() {
   // Only a rank that had rows knows their columns.
   const std::string own = column_types_.empty() ? "" : column_types_.dump() + '\0';
   const auto all = group_.gather("result columns", std::vector(own.begin(), own.end()));
-  if (!all.empty()) folder_.note(place_, sort_, {{"columns", Json::parse(all.data())}});
+  if (!all.empty()) folder_.note(place_, names_.sort, {{"columns", Json::parse(all.data())}});
 }
 
 }  // namespace squall

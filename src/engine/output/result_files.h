@@ -14,8 +14,6 @@
 
 namespace squall {
 
-enum class ResultKind : uint8_t { kEmbeddings, kNodePredictions, kEdgePredictions };
-
 /// A batch of results. Every batch of one writer has the same parts.
 struct ResultRows {
   /// One list for nodes, and two for edges.
@@ -52,21 +50,11 @@ class ResultFiles {
   void finish();
 
  private:
-  struct Names {
-    /// The tables are `table`-RANK_CHUNK.
-    std::string table, column;
-    Words id_columns;
-    /// The .pt files of the values and then of the ids are NAME-RANK.
-    Words tensors;
-  };
-  static Names names_of(ResultKind kind);
-
   void add_tensors(const ResultRows& rows);
   void add_row(const ResultRows& rows, int64_t row);
   void flush();
 
-  Names names_;
-  ResultSort sort_;
+  ResultNames names_;
   ResultFolder& folder_;
   std::filesystem::path place_;
   const JobConfig& config_;

@@ -8,8 +8,10 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "engine/output/result_record.h"
 #include "formats/files/earlier_files.h"
 #include "formats/files/files.h"
+#include "formats/files/fingerprint.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -17,7 +19,6 @@ namespace {
 
 using enum ResultSort;
 
-constexpr const char* kRecordFile = ".squall-results.json";
 /// Within a staging folder, this gets the files that are replaced. Deleting them takes a while.
 constexpr const char* kReplacedFolder = "replaced";
 /// In the order of ResultSort.
@@ -25,51 +26,8 @@ constexpr std::array kSortNames = {"embed", "pred.predict", "embed.summary", "pr
 
 std::string name_of(ResultSort sort) { return kSortNames.at(static_cast<size_t>(sort)); }
 bool is_summary(ResultSort sort) { return sort >= kEmbeddingSummary; }
-bool is_of_embeddings(ResultSort sort) { return sort == kEmbeddings || sort == kEmbeddingSummary; }
-
-std::optional<ResultSort> sort_of(const std::string& name) {
-  static const std::map<std::string, ResultSort> kPatterns = {
-      {"embed-#_#.parquet", kEmbeddings},
-      {"embed-#_#.csv", kEmbeddings},
-      {"embed-#.pt", kEmbeddings},
-      {"embed_nids-#.pt", kEmbeddings},
-      {"pred.predict-#_#.parquet", kPredictions},
-      {"pred.predict-#_#.csv", kPredictions},
-      {"predict-#.pt", kPredictions},
-      {"predict_nids-#.pt", kPredictions},
-      {"src_nids-#.pt", kPredictions},
-      {"dst_nids-#.pt", kPredictions},
-      {"emb_info.json", kEmbeddingSummary},
-      {"rel_emb.parquet", kEmbeddingSummary},
-      {"rel_emb.csv", kEmbeddingSummary},
-      {"rel_emb.pt", kEmbeddingSummary},
-      {"relation2id_map.json", kEmbeddingSummary},
-      {"result_info.json", kPredictionSummary}};
-  const auto found = kPatterns.find(name_pattern(name, 5));
-  return found == kPatterns.end() ? std::nullopt : std::optional(found->second);
-}
 
 std::string table_key(const fs::path& place, ResultSort sort) { return place / name_of(sort); }
-
-/// A record that is missing or damaged vouches for no file, so nothing is deleted.
-Json read_record(const fs::path& folder) {
-  Json blank = {{"model", ""},
-                {"is_whole", true},
-                {"from_training", false},
-                {"tables", Json::object()},
-                {"files", Json::object()}};
-  Json record;
-  try {
-    record = read_json_file(folder / kRecordFile, "the record of results");
-  } catch (const InputError&) {
-    return blank;
-  }
-  for (const auto& field : blank.items()) {
-    if (!record.contains(field.key()) || record.at(field.key()).type() != field.value().type())
-      return blank;
-  }
-  return record;
-}
 
 /// What a job that was killed had staged.
 void remove_leftovers(const fs::path& folder) {
@@ -104,9 +62,10 @@ ResultFolder::~ResultFolder() {
 }
 
 bool ResultFolder::holds_all_nodes(const fs::path& place) const {
-  const auto embeds = [](const std::string& name) { return sort_of(name) == kEmbeddings; };
+  const auto embeds = [](const std::string& name) { return sort_of_file(name) == kEmbeddings; };
   if (std::ranges::none_of(names_in(path_ / place), embeds)) return false;
-  const Json facts = read_record(path_).at("tables").value(table_key(place, kEmbeddings), Json());
+  const Json facts =
+      read_result_record(path_).at("tables").value(table_key(place, kEmbeddings), Json());
   return !facts.contains("all_nodes") || facts.at("all_nodes") != false;
 }
 
@@ -133,37 +92,33 @@ void ResultFolder::note(const fs::path& place, ResultSort sort, const Json& fact
   facts_[table_key(place, sort)].update(facts);
 }
 
+bool ResultFolder::may_delete(const Json& record) const {
+  if (record.at("from_training") == false || origin_.replaces_training) return true;
+  if (!origin_.run.empty() && record.value("run", Json()) == origin_.run) return true;
+  return record.at("is_whole") == true && record.at("model") == origin_.model;
+}
+
 std::vector<ResultFolder::Earlier> ResultFolder::find_earlier(const Json& record) const {
-  const auto sizes = record.at("files").get<std::map<std::string, Json>>();
+  const auto prints = record.at("files").get<std::map<std::string, Json>>();
   std::set<fs::path> places(usual_places_.begin(), usual_places_.end());
   for (const Staged& staged : staged_) places.insert(staged.place);
-  for (const auto& [name, size] : sizes) {
-    const fs::path file = name;
-    if (file.is_relative() && std::ranges::count(file, "..") == 0)
-      places.insert(file.parent_path());
-  }
   const bool is_same_model = record.at("is_whole") == true && record.at("model") == origin_.model;
-  const bool is_protected =
-      record.at("from_training") == true && !is_same_model && !origin_.replaces_training;
   std::vector<Earlier> all;
-  for (const fs::path& place : places) {
-    for (const std::string& name : names_in(path_ / place)) {
-      const std::optional<ResultSort> sort = sort_of(name);
-      if (!sort || !fs::is_regular_file(path_ / place / name)) continue;
-      Earlier& earlier = all.emplace_back(place / name, *sort, Earlier::Fate::kMovedAside);
-      const auto size = sizes.find(earlier.file);
-      const bool is_own =
-          size != sizes.end() && size->second == fs::file_size(path_ / earlier.file);
-      bool is_kind_written = false;
-      for (const Staged& staged : staged_) {
-        if (staged.place == place && staged.sort == earlier.sort) earlier.successor = staged.folder;
-        is_kind_written |= is_of_embeddings(staged.sort) == is_of_embeddings(earlier.sort);
+  for (const auto& [file, sort, is_neighbours] : find_results(path_, std::move(places))) {
+    Earlier& earlier = all.emplace_back(file, sort, Earlier::Fate::kMovedAside);
+    bool is_kind_written = false;
+    for (const Staged& staged : staged_) {
+      if (staged.place == file.parent_path() && staged.sort == sort)
+        earlier.successor = staged.folder;
+      is_kind_written |= is_of_embeddings(staged.sort) == is_of_embeddings(sort);
+    }
+    if (!earlier.successor.empty()) {
+      if (may_delete(record) && prints.contains(file) &&
+          prints.at(file) == file_fingerprint(path_ / file)) {
+        earlier.fate = Earlier::Fate::kDeleted;
       }
-      if (!earlier.successor.empty()) {
-        if (is_own && !is_protected) earlier.fate = Earlier::Fate::kDeleted;
-      } else if (is_same_model && (origin_.model.empty() || !is_kind_written)) {
-        earlier.fate = Earlier::Fate::kStays;
-      }
+    } else if (is_neighbours || (is_same_model && (origin_.model.empty() || !is_kind_written))) {
+      earlier.fate = Earlier::Fate::kStays;
     }
   }
   // Summaries leave first, so that none lists what has gone.
@@ -172,26 +127,38 @@ std::vector<ResultFolder::Earlier> ResultFolder::find_earlier(const Json& record
 }
 
 Json ResultFolder::describe(const Json& record, const std::vector<Earlier>& earlier) const {
-  const auto sizes = record.at("files").get<std::map<std::string, Json>>();
+  const auto prints = record.at("files").get<std::map<std::string, Json>>();
   std::map<std::string, Json> files;
   Json tables = facts_;
   for (const Earlier& one : earlier) {
-    if (one.fate != Earlier::Fate::kStays || !sizes.contains(one.file)) continue;
-    files[one.file] = sizes.at(one.file);
+    if (one.fate != Earlier::Fate::kStays || !prints.contains(one.file)) continue;
+    files[one.file] = prints.at(one.file);
     const std::string key = table_key(one.file.parent_path(), one.sort);
     if (record.at("tables").contains(key)) tables[key] = record.at("tables").at(key);
   }
   for (const Staged& staged : staged_) {
     for (const std::string& name : names_in(staged.folder))
-      files[staged.place / name] = fs::file_size(staged.folder / name);
+      files[staged.place / name] = file_fingerprint(staged.folder / name);
   }
   const bool was_trained =
       record.at("model") == origin_.model && record.at("from_training") == true;
   return {{"model", origin_.model},
           {"is_whole", true},
           {"from_training", origin_.is_training || was_trained},
+          {"run",
+           was_trained && !origin_.is_training ? record.value("run", Json("")) : Json(origin_.run)},
           {"tables", tables},
           {"files", files}};
+}
+
+void ResultFolder::check_movable(const std::vector<Earlier>& earlier) const {
+  std::set<fs::path> places;
+  for (const Staged& staged : staged_) places.insert(staged.place);
+  for (const Earlier& one : earlier) {
+    if (one.fate != Earlier::Fate::kStays) places.insert(one.file.parent_path());
+  }
+  for (const fs::path& place : places)
+    require_writable_folder(path_ / place, "the folder for results");
 }
 
 void ResultFolder::take_out(const std::vector<Earlier>& earlier, const fs::path& aside) const {
@@ -231,21 +198,22 @@ void ResultFolder::publish() {
     for (const std::string& name : names_in(staged.folder)) flush_to_disk(staged.folder / name);
     fs::create_directories(path_ / staged.place);
   }
-  const Json record = read_record(path_);
+  const Json record = read_result_record(path_);
   const std::vector<Earlier> earlier = find_earlier(record);
+  check_movable(earlier);
   const Json next = describe(record, earlier);
   const fs::path aside = unused_path(path_ / "earlier-results-");
   if (std::ranges::count(earlier, Earlier::Fate::kMovedAside, &Earlier::fate) > 0) {
     log_info("Earlier results go to {}", aside.string());
     fs::create_directories(aside);
-    write_json_file(aside / kRecordFile, record);
+    write_json_file(aside / kResultRecordFile, record);
   }
   Json meanwhile = record;
   meanwhile["is_whole"] = false;
-  write_json_file(path_ / kRecordFile, meanwhile);
+  write_json_file(path_ / kResultRecordFile, meanwhile);
   take_out(earlier, aside);
   put_in();
-  write_json_file(path_ / kRecordFile, next);
+  write_json_file(path_ / kResultRecordFile, next);
   for (const Staged& staged : std::exchange(staged_, {})) fs::remove_all(staged.folder);
 }
 

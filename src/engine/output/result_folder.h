@@ -9,18 +9,10 @@
 #include <vector>
 
 #include "base/leftovers.h"
+#include "engine/output/result_names.h"
 #include "formats/files/json.h"
 
 namespace squall {
-
-/// Files that belong together, and that replace earlier ones of the same sort in their folder. A
-/// summary is what goes beside the types' folders.
-enum class ResultSort : uint8_t {
-  kEmbeddings,
-  kPredictions,
-  kEmbeddingSummary,
-  kPredictionSummary
-};
 
 /// Where results come from.
 struct ResultOrigin {
@@ -28,7 +20,9 @@ struct ResultOrigin {
   /// results come one type at a time.
   std::string model;
   bool is_training = false;
-  /// Whether the results of an earlier training run may be deleted.
+  /// The id of the training run, if it has one. A run replaces its own earlier results.
+  std::string run;
+  /// Whether the results of any other training run may be deleted too.
   bool replaces_training = false;
 };
 
@@ -72,6 +66,8 @@ class ResultFolder {
   struct Earlier;
 
   std::vector<Earlier> find_earlier(const Json& record) const;
+  bool may_delete(const Json& record) const;
+  void check_movable(const std::vector<Earlier>& earlier) const;
   Json describe(const Json& record, const std::vector<Earlier>& earlier) const;
   void take_out(const std::vector<Earlier>& earlier, const std::filesystem::path& aside) const;
   void put_in() const;

@@ -51,6 +51,14 @@ bool are_on_one_mount(const fs::path& one, const fs::path& other) {
 
 void move_file(const fs::path& from, const fs::path& to) {
   fs::create_directories(to.parent_path());
+  if (fs::is_symlink(from)) {
+    // A relative link must still lead where it did.
+    const fs::path back = fs::relative(from.parent_path(), to.parent_path());
+    fs::remove(to);
+    fs::create_symlink(back / fs::read_symlink(from), to);
+    fs::remove(from);
+    return;
+  }
   if (are_on_one_mount(from.parent_path(), to.parent_path())) return fs::rename(from, to);
   fs::copy_file(from, to, fs::copy_options::overwrite_existing);
   flush_to_disk(to);

@@ -141,6 +141,12 @@ void require_file(const fs::path& file, std::string_view role) {
 void require_writable_folder(const fs::path& folder, std::string_view role) {
   std::error_code error;
   const fs::path existing = existing_ancestor(folder);
+  for (fs::path part = fs::absolute(folder.empty() ? existing : folder); part != existing;
+       part = part.parent_path()) {
+    if (!fs::is_symlink(part, error)) continue;
+    reject("{} {} must be a folder, but {} is a link to {}, which does not exist", role,
+           quote(folder.string()), part.string(), fs::read_symlink(part).string());
+  }
   if (!fs::is_directory(existing, error)) {
     reject("{} {} must be a folder, but {} is a file", role, quote(folder.string()),
            existing.string());
@@ -194,6 +200,8 @@ void carry_over(const fs::path& from, const fs::path& to) {
 }
 
 void publish_folder(const fs::path& staged, const fs::path& target) {
+  if (fs::exists(target) && !fs::is_directory(target))
+    fail("cannot make the folder {}, because a file has that name", target.string());
   for (const auto& entry : fs::directory_iterator(staged)) {
     if (entry.is_regular_file()) flush_to_disk(entry.path());
   }

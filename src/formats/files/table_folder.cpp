@@ -5,23 +5,13 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "formats/files/mapping.h"
+#include "formats/files/fingerprint.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
 constexpr const char* kWriter = "written_by";
-
-/// A hash of a file's size and of both its ends, which is quick for a table of any size.
-std::string fingerprint(const fs::path& file) {
-  constexpr size_t kEndBytes = 1 << 20;
-  const Mapping mapping = Mapping::of_file(file);
-  const std::span<const std::byte> bytes = mapping.bytes();
-  const size_t count = std::min(bytes.size(), kEndBytes);
-  return fmt::format("{:016x}",
-                     hash_bytes(bytes.last(count), hash_bytes(bytes.first(count), bytes.size())));
-}
 
 std::string fingerprint_without_writer(Json description) {
   description.erase(kWriter);
@@ -79,7 +69,8 @@ void TableDestination::check(const std::vector<std::string>& names) const {
       if (file != name && !file.starts_with(name + "/")) continue;
       is_known = true;
       if (!fs::exists(folder / file)) continue;
-      require(std::ranges::count(prints, Json(fingerprint(folder / file))) > 0, file, kChanged);
+      require(std::ranges::count(prints, Json(file_fingerprint(folder / file))) > 0, file,
+              kChanged);
     }
     require(is_known, name, foreign);
   }
@@ -102,8 +93,8 @@ void StagedTables::publish(Json description) const {
   Json files = listed_files(read_description(folder)), old_or_new = files;
   for (const std::string& name : names_) {
     flush_to_disk(staging_.path() / name);
-    files[name] = old_or_new[name] = Json::array({fingerprint(staging_.path() / name)});
-    if (fs::exists(folder / name)) old_or_new[name].push_back(fingerprint(folder / name));
+    files[name] = old_or_new[name] = Json::array({file_fingerprint(staging_.path() / name)});
+    if (fs::exists(folder / name)) old_or_new[name].push_back(file_fingerprint(folder / name));
     stop_if_signalled();
   }
   destination_.check(names_);

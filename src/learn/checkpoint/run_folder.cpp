@@ -1,7 +1,10 @@
 #include "learn/checkpoint/run_folder.h"
 
+#include <unistd.h>
+
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/output/result_record.h"
 #include "formats/files/earlier_files.h"
 #include "formats/files/encoding.h"
 #include "formats/files/files.h"
@@ -35,13 +38,50 @@ std::vector<fs::path> checkpoints_in(const fs::path& folder) {
   return checkpoints;
 }
 
+bool is_writable(const fs::path& folder) { return access(folder.c_str(), W_OK | X_OK) == 0; }
+
+/// A link to another checkpoint of the same run must follow that one.
+void move_link(const fs::path& from, const fs::path& to) {
+  const fs::path target = from.parent_path() / fs::read_symlink(from);
+  const fs::path named = target.has_filename() ? target : target.parent_path();
+  std::error_code absent;
+  if (!is_checkpoint_name(named.filename().string()) ||
+      !fs::equivalent(named.parent_path(), from.parent_path(), absent)) {
+    return move_file(from, to);
+  }
+  fs::remove(to);
+  fs::create_directory_symlink(named.filename(), to);
+  fs::remove(from);
+}
+
 void move_checkpoint(const fs::path& from, const fs::path& to) {
-  if (is_graphstorm_checkpoint(from) || fs::is_symlink(from)) return fs::rename(from, to);
+  if (fs::is_symlink(from)) return move_link(from, to);
+  if (is_graphstorm_checkpoint(from)) return fs::rename(from, to);
+  move_results(from, to);
   for (const std::string& name : names_in(from)) {
     if (is_checkpoint_file(name)) move_file(from / name, to / name);
   }
   std::error_code not_empty;
   fs::remove(from, not_empty);
+}
+
+/// Results in a checkpoint that was removed must not pass for those of the next of that name.
+void set_stray_results_aside(const fs::path& folder) {
+  const fs::path aside = unused_path(folder / "earlier-results-");
+  for (const std::string& name : names_in(folder)) {
+    if (is_checkpoint_name(name)) move_results(folder / name, aside / name);
+  }
+  if (fs::exists(aside)) log_info("Earlier results go to {}", aside.string());
+}
+
+/// Says why a folder of Squall's checkpoints names none as the best.
+void reject_without_best(const fs::path& folder) {
+  const fs::path newest = newest_checkpoint(folder, "");
+  if (newest.empty()) return;
+  reject(
+      "the run in {} names no best checkpoint, as when it was stopped before its first evaluation. "
+      "Go on with train --resume, or give one checkpoint as restore_model_path, such as {}.",
+      folder.string(), newest.string());
 }
 
 /// The run may lie in its graph's folder.
@@ -85,6 +125,13 @@ fs::path find_checkpoint(const fs::path& path) {
   };
   if (is_checkpoint(path)) return path;
   if (fs::path best = best_checkpoint(path); !best.empty()) return best;
+  if (std::ranges::none_of(checkpoints_in(path), is_graphstorm_checkpoint))
+    reject_without_best(path);
+  if (const fs::path earlier = newest_earlier_run(path);
+      !earlier.empty() && !holds_checkpoints(path)) {
+    reject("restore_model_path {} holds no checkpoint. The run that it held is now in {}.",
+           quote(path.string()), earlier.string());
+  }
   std::vector<std::string> found;
   std::error_code error;
   for (const fs::path& folder : {path, fs::absolute(path).parent_path()}) {
@@ -109,7 +156,7 @@ fs::path find_run_record(const fs::path& checkpoint, const char* name) {
 
 void remove_checkpoint(const fs::path& folder) {
   if (!is_checkpoint_name(folder.filename().string()) || is_graphstorm_checkpoint(folder) ||
-      fs::is_symlink(folder)) {
+      fs::is_symlink(folder) || !is_writable(folder)) {
     return;
   }
   // Without its description, a folder that is half removed is not taken for a checkpoint.
@@ -138,19 +185,57 @@ std::optional<RunState> read_end_of_run(const fs::path& folder) {
 
 void remove_end_of_run(const fs::path& folder) { fs::remove(folder / kEndFile); }
 
+bool is_name_of_run(const std::string& name) {
+  return is_checkpoint_name(name) || name == kBestFile || name == kEndFile ||
+         name == kRunConfigFile || name == kFittedDescriptionFile;
+}
+
+fs::path newest_earlier_run(const fs::path& folder) {
+  std::pair<fs::file_time_type, fs::path> newest{fs::file_time_type::min(), {}};
+  for (const std::string& name : names_in(folder)) {
+    if (name_pattern(name, 1) == "earlier-run-#" && holds_checkpoints(folder / name))
+      newest = std::max(newest, {fs::last_write_time(folder / name), folder / name});
+  }
+  return newest.second;
+}
+
+void check_run_folder(const fs::path& folder, bool is_resumed) {
+  const std::vector<fs::path> checkpoints = checkpoints_in(folder);
+  for (const std::string& name : names_in(folder)) {
+    if (!is_checkpoint_name(name)) continue;
+    const fs::path path = folder / name;
+    const bool is_link = fs::is_symlink(path);
+    if (std::ranges::count(checkpoints, path) > 0 && (is_resumed || is_link)) continue;
+    if (is_link || !fs::is_directory(path)) {
+      reject("{} is a {} that has a checkpoint's name. Move it, or give another save_model_path.",
+             path.string(), is_link ? "link" : "file");
+    }
+    if (is_writable(path)) continue;
+    reject(
+        "{} is write-protected, so it cannot make way for a new checkpoint. Allow writing to it, "
+        "or "
+        "give another save_model_path.",
+        path.string());
+  }
+}
+
 void set_run_aside(const fs::path& folder, const Manifest& graph) {
   const fs::path leaving = folder / kLeavingFolder;
-  const std::vector<fs::path> checkpoints = checkpoints_in(folder);
+  std::vector<fs::path> checkpoints = checkpoints_in(folder);
   if (checkpoints.empty() && !fs::exists(leaving)) {
     for (const char* stale : {kBestFile, kEndFile}) fs::remove(folder / stale);
-    return;
+    return set_stray_results_aside(folder);
   }
   fs::create_directories(leaving);
   for (const char* name : {kBestFile, kEndFile}) {
     if (fs::exists(folder / name)) move_file(folder / name, leaving / name);
   }
+  // A link is known as a checkpoint only while what it leads to is in place.
+  std::ranges::stable_partition(checkpoints,
+                                [](const fs::path& one) { return fs::is_symlink(one); });
   for (const fs::path& checkpoint : checkpoints)
     move_checkpoint(checkpoint, leaving / checkpoint.filename());
+  set_stray_results_aside(folder);
   // The config stays too, since it may be the new run's `cf`.
   for (const char* name : {kRunConfigFile, kFittedDescriptionFile}) {
     if (fs::exists(folder / name))
@@ -181,7 +266,9 @@ void tidy_run_folder(const fs::path& folder, const Manifest& graph) {
     if (pattern == ".epoch-#.partial" || pattern == ".epoch-#-iter-#.partial")
       fs::remove_all(folder / name);
   }
-  if (fs::exists(folder / kLeavingFolder)) set_run_aside(folder, graph);
+  if (!fs::exists(folder / kLeavingFolder)) return;
+  check_run_folder(folder, /*is_resumed=*/false);
+  set_run_aside(folder, graph);
 }
 
 }  // namespace squall

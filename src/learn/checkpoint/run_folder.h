@@ -35,13 +35,23 @@ std::filesystem::path find_checkpoint(const std::filesystem::path& path);
 /// path is empty if there is none.
 std::filesystem::path find_run_record(const std::filesystem::path& checkpoint, const char* name);
 
-/// Leaves whatever else the checkpoint's folder holds.
+/// Leaves whatever else the checkpoint's folder holds, and all of it if it is write-protected.
 void remove_checkpoint(const std::filesystem::path& folder);
 
 /// A run that ends by removing its last checkpoint keeps that checkpoint's state in its folder.
 void write_end_of_run(const std::filesystem::path& folder, const RunState& state);
 std::optional<RunState> read_end_of_run(const std::filesystem::path& folder);
 void remove_end_of_run(const std::filesystem::path& folder);
+
+/// Whether a run gives this name to something in its folder.
+bool is_name_of_run(const std::string& name);
+
+/// The newest of the runs that were moved aside in `folder`, or an empty path.
+std::filesystem::path newest_earlier_run(const std::filesystem::path& folder);
+
+/// Rejects a folder in which something stands in a checkpoint's way, or whose run could not be
+/// moved. If that run `is_resumed`, its checkpoints stay where they are.
+void check_run_folder(const std::filesystem::path& folder, bool is_resumed);
 
 /// Moves any run that the folder holds into a new folder within it. `graph` is the new run's.
 void set_run_aside(const std::filesystem::path& folder, const Manifest& graph);

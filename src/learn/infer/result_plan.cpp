@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "engine/output/result_files.h"
+#include "engine/output/result_record.h"
+#include "formats/files/files.h"
 #include "graph/type_file_name.h"
 #include "learn/infer/trained_depth.h"
 
@@ -18,6 +20,18 @@ int64_t fewest_predicted(const TaskPlan& task, const Schema& schema) {
   const ItemType& type = task.target_type(schema);
   const int64_t tested = type.split_count(task.mask(Split::kTest));
   return task.config.infer_all_target_nodes || tested == 0 ? type.count() : tested;
+}
+
+/// Results of the other kind stay if they are the same model's, which a new run's are not.
+void check_earlier_results(const Plan& plan, const fs::path& folder, bool of_embeddings) {
+  if (folder.empty()) return;
+  const std::vector<fs::path> places = usual_places(plan.manifest.schema);
+  for (const FoundResult& found : find_results(folder, {places.begin(), places.end()})) {
+    const bool may_stay =
+        is_of_embeddings(found.sort) != of_embeddings && (!plan.trains() || plan.config.resume);
+    if (!may_stay && !found.is_neighbours)
+      require_writable_folder((folder / found.file).parent_path(), "the folder of earlier results");
+  }
 }
 
 }  // namespace
@@ -41,6 +55,13 @@ fs::path task_place(const TaskPlan& task) { return type_file_name(task.task_id);
 
 fs::path prediction_place(const TaskPlan& task, const Schema& schema) {
   return task_place(task) / type_file_name(task.target_type(schema).name);
+}
+
+std::vector<fs::path> usual_places(const Schema& schema) {
+  std::vector<fs::path> places(1);
+  for (const NodeType& type : schema.node_types) places.emplace_back(type_file_name(type.name));
+  for (const Relation& type : schema.relations) places.emplace_back(type_file_name(type.name));
+  return places;
 }
 
 std::vector<PlannedResult> planned_results(const Plan& plan) {
@@ -83,6 +104,8 @@ void check_result_folders(const Plan& plan) {
     }
     require_writable_folder(result.folder, "the folder for results");
   }
+  check_earlier_results(plan, plan.config.save_embed_path, /*of_embeddings=*/true);
+  check_earlier_results(plan, plan.config.save_prediction_path, /*of_embeddings=*/false);
 }
 
 }  // namespace squall

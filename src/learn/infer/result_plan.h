@@ -16,6 +16,9 @@ bool embeds_predicted_nodes(const Plan& plan);
 std::filesystem::path task_place(const TaskPlan& task);
 std::filesystem::path prediction_place(const TaskPlan& task, const Schema& schema);
 
+/// Where a folder may hold results that have no record, such as GraphStorm's.
+std::vector<std::filesystem::path> usual_places(const Schema& schema);
+
 struct PlannedResult {
   /// The folder of its files.
   std::filesystem::path folder;

@@ -192,7 +192,7 @@ void write_all_predictions(LoadedModel& model, Embedders& embedders, ResultFolde
 }
 
 /// Collective. The hashes of the learnable rows are added up, so that the layout does not matter.
-ResultOrigin origin_of(const LoadedModel& model, EarlierTraining earlier) {
+ResultOrigin origin_of(const LoadedModel& model, const std::string& run) {
   uint64_t own = model.leads() ? hash_bytes(std::as_bytes(std::span(model.dense.values))) : 0;
   for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
     const Matrix table = model.rows.of(type);
@@ -201,15 +201,8 @@ ResultOrigin origin_of(const LoadedModel& model, EarlierTraining earlier) {
   }
   uint64_t sum = 0;
   for (const uint64_t part : model.group.gather("model's hash", std::vector{own})) sum += part;
-  return {fmt::format("{:016x} on {}", sum, model.plan.manifest.identity), model.plan.trains(),
-          earlier == EarlierTraining::kDeleted};
-}
-
-std::vector<fs::path> usual_places(const Schema& schema) {
-  std::vector<fs::path> places(1);
-  for (const NodeType& type : schema.node_types) places.emplace_back(type_file_name(type.name));
-  for (const Relation& type : schema.relations) places.emplace_back(type_file_name(type.name));
-  return places;
+  return {fmt::format("{:016x} on {}", sum, model.plan.manifest.identity), model.plan.trains(), run,
+          model.plan.trains() && model.config.overwrite};
 }
 
 /// Collective. Adds the types of which the folder holds every node, and says whether there are any.
@@ -245,11 +238,11 @@ bool write_embeddings(LoadedModel& model, Embedders& embedders, ResultFolder& fo
 
 }  // namespace
 
-void write_results(LoadedModel& model, Embedders& embedders, EarlierTraining earlier) {
+void write_results(LoadedModel& model, Embedders& embedders, const std::string& run) {
   const fs::path &embed_path = model.config.save_embed_path,
                  &prediction_path = model.config.save_prediction_path;
   if (!model.config.writes_results()) return;
-  const ResultOrigin origin = origin_of(model, earlier);
+  const ResultOrigin origin = origin_of(model, run);
   ResultFolder embeddings(embed_path, origin, usual_places(model.graph.schema())),
       predictions(prediction_path, origin, usual_places(model.graph.schema()));
   const bool with_predictions =

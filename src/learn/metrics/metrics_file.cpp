@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "base/log.h"
+#include "base/closed_pipe.h"
+#include "base/error.h"
 #include "base/text.h"
-#include "formats/files/earlier_files.h"
 #include "formats/files/json.h"
 #include "formats/files/mapping.h"
+#include "formats/files/streams.h"
+#include "learn/metrics/earlier_events.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -19,20 +21,6 @@ std::vector<std::pair<std::string, Scores>> evaluated_splits(const Evaluation& e
   return splits;
 }
 
-/// The file is copied, not renamed, because it may be a link, and this job's claim is on it.
-void set_aside(const fs::path& path) {
-  const fs::path file = fs::canonical(path);
-  const fs::path aside =
-      unused_path(fs::path(file).replace_extension().concat(".earlier-"), file.extension());
-  std::error_code error;
-  if (!fs::copy_file(file, aside, error)) {
-    reject("metrics_file {} is not empty, and cannot be kept as {}: {}. Name a new file.",
-           quote(path.string()), aside.string(), error.message());
-  }
-  flush_to_disk(aside);
-  log_info("What {} held is now in {}", path.string(), aside.string());
-}
-
 /// A job that was killed may have left a part of a line.
 size_t size_of_whole_lines(const fs::path& path) {
   const Mapping mapping = Mapping::of_file(path);
@@ -42,13 +30,7 @@ size_t size_of_whole_lines(const fs::path& path) {
 
 }  // namespace
 
-bool stores_events(const fs::path& path) {
-  // These are the caller's own streams, even where they lead to a file.
-  for (const char* prefix : {"/dev/std", "/dev/fd/", "/proc/"}) {
-    if (path.string().starts_with(prefix)) return false;
-  }
-  return !path.empty() && (!fs::exists(path) || fs::is_regular_file(path));
-}
+bool stores_events(const fs::path& path) { return !path.empty() && !is_stream(path); }
 
 std::string describe(const Evaluation& evaluation) {
   constexpr size_t kMostShown = 12;
@@ -67,14 +49,20 @@ MetricsFile::MetricsFile(const std::filesystem::path& path, EarlierEvents earlie
   if (path.empty()) return;
   std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
   if (stores_events(path) && fs::exists(path) && fs::file_size(path) > 0) {
-    if (earlier == EarlierEvents::kSetAside) set_aside(path);
+    if (earlier == EarlierEvents::kSetAside) keep_earlier_events(path);
     fs::resize_file(path, earlier == EarlierEvents::kContinued ? size_of_whole_lines(path) : 0);
   }
   file_.emplace(path, /*append=*/true);
 }
 
 void MetricsFile::write(const std::string& line) {
-  if (file_) file_->write(line + "\n");
+  try {
+    if (file_) file_->write(line + "\n");
+  } catch (const RunError&) {
+    // A closed pipe ends the job too, but only once it has saved its work.
+    if (!has_pipe_closed()) throw;
+    file_.reset();
+  }
 }
 
 void MetricsFile::start(std::optional<int64_t> step, const Json& facts) {

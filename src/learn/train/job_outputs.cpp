@@ -1,85 +1,48 @@
 #include "learn/train/job_outputs.h"
 
-#include <sys/stat.h>
-
-#include <map>
-
 #include "base/text.h"
+#include "engine/output/result_names.h"
 #include "formats/files/claims.h"
-#include "learn/infer/embedder.h"
+#include "learn/checkpoint/run_folder.h"
 #include "learn/infer/result_plan.h"
-#include "learn/infer/trained_depth.h"
+#include "learn/metrics/earlier_events.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
-/// Adds up what goes to each disk.
-class SpaceNeeds {
- public:
-  /// `option` is the one that could send it elsewhere.
-  void add(const fs::path& folder, int64_t bytes, const char* what, const char* option) {
-    const fs::path existing = existing_ancestor(folder);
-    struct stat status{};
-    if (bytes == 0 || stat(existing.c_str(), &status) != 0) return;
-    Need& need = needs_.try_emplace(status.st_dev, Need{existing}).first->second;
-    need.bytes += bytes;
-    if (std::ranges::count(need.options, option) > 0) return;
-    need.purposes.emplace_back(what);
-    need.options.emplace_back(option);
-  }
-
-  void check() const {
-    for (const auto& [disk, need] : needs_) {
-      require_free_space(need.folder, need.bytes, join(need.purposes, " and "),
-                         "put " + join(need.options, " or ") + " on another disk");
-    }
-  }
-
- private:
-  struct Need {
-    fs::path folder;
-    int64_t bytes = 0;
-    Words purposes, options;
-  };
-  std::map<dev_t, Need> needs_;
-};
-
-/// With Adam's two moments.
-int64_t checkpoint_bytes(const LoadedModel& model) {
-  int64_t floats = std::ssize(model.dense.values);
-  for (int type = 0; type < model.graph.schema().num_node_types(); ++type)
-    floats += model.graph.schema().node_types[type].count() * model.plan.model.row_widths[type];
-  return 3 * floats * int64_t{sizeof(float)};
+fs::path resolved(const fs::path& path) {
+  std::error_code unreachable;
+  return fs::weakly_canonical(fs::absolute(path / "."), unreachable);
 }
 
-/// The most that this host holds in scratch files at one time.
-int64_t scratch_bytes(const LoadedModel& model) {
-  const Plan& plan = model.plan;
-  const JobConfig& config = model.config;
-  const Schema& schema = model.graph.schema();
-  int64_t most = 0;
-  if (!config.save_embed_path.empty() && !embeds_predicted_nodes(plan)) {
-    for (const auto& [view, types] : group_by_depth(plan, plan.view, embedded_types(plan)))
-      most = std::max(most, layerwise_bytes(model, view, types));
+/// Rejects a metrics file in whose place the job would write something else.
+void check_place_of_metrics(const JobConfig& config) {
+  const fs::path file = fs::absolute(config.metrics_file);
+  const std::string name = file.filename();
+  const auto lies_in = [&](const fs::path& folder) {
+    return !folder.empty() && resolved(folder) / "" == resolved(file.parent_path()) / "";
+  };
+  std::error_code absent;
+  if (fs::equivalent(file, config.logging_file, absent) ||
+      (lies_in(config.save_model_path) && is_name_of_run(name)) ||
+      ((lies_in(config.save_embed_path) || lies_in(config.save_prediction_path)) &&
+       sort_of_file(name))) {
+    reject("metrics_file {} is also another of this job's outputs. Name another file.",
+           quote(config.metrics_file.string()));
   }
-  for (const TaskPlan& task : plan.tasks) {
-    const bool predicts = task.predicts_labels() && !config.save_prediction_path.empty();
-    const bool predicts_all =
-        predicts && (task.config.infer_all_target_nodes ||
-                     task.target_type(schema).split_count(task.mask(Split::kTest)) == 0);
-    if (predicts_all || (task.view.layerwise && (predicts || task.is_scored())))
-      most = std::max(most, layerwise_bytes(model, task.view, task.types_read(schema)));
-  }
-  // Without checkpoints, training keeps the best model's rows there.
-  const bool keeps_rows = plan.trains() && config.save_model_path.empty() &&
-                          !config.save_prediction_path.empty() && !plan.selecting_score.empty();
-  for (int type = 0; keeps_rows && type < schema.num_node_types(); ++type)
-    most += model.graph.host_count(type) * plan.model.row_widths[type] * int64_t{sizeof(float)};
-  return most;
 }
 
 }  // namespace
+
+void check_job_outputs(const Plan& plan, bool is_resumed) {
+  const JobConfig& config = plan.config;
+  check_result_folders(plan);
+  if (plan.trains()) check_run_folder(config.save_model_path, is_resumed);
+  if (!stores_events(config.metrics_file)) return;
+  check_place_of_metrics(config);
+  check_metrics_file(config.metrics_file);
+}
 
 /// A job that was killed holds its claims until its memory has been freed.
 double OutputClaims::seconds_to_wait() const {
@@ -101,19 +64,6 @@ void OutputClaims::claim_results_and_metrics() {
   claim(config_.save_prediction_path, "save_prediction_path");
   if (setup_.layout.rank == 0 && stores_events(config_.metrics_file))
     held_.push_back(claim_file(config_.metrics_file, "metrics_file", seconds_to_wait()));
-}
-
-void check_disk_space(const LoadedModel& model, int64_t checkpoints) {
-  if (model.graph.layout().local_rank() != 0) return;
-  SpaceNeeds needs;
-  needs.add(model.config.scratch_folder(), scratch_bytes(model), "scratch files", "scratch_path");
-  if (model.leads()) {
-    needs.add(model.config.save_model_path, checkpoints * checkpoint_bytes(model), "checkpoints",
-              "save_model_path");
-    for (const PlannedResult& result : planned_results(model.plan))
-      needs.add(result.folder, result.bytes, "results", "the results");
-  }
-  needs.check();
 }
 
 }  // namespace squall

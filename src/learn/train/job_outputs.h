@@ -1,8 +1,9 @@
 // What a job settles about its outputs before the work starts: that no other job is writing them,
-// and that there is room.
+// and that nothing stands in their way.
 #pragma once
 
-#include "learn/model/loaded_model.h"
+#include "formats/files/files.h"
+#include "learn/plan/plan.h"
 #include "learn/train/rank_setup.h"
 
 namespace squall {
@@ -26,8 +27,8 @@ class OutputClaims {
   std::vector<Descriptor> held_;
 };
 
-/// Rejects a disk that is too small for the results, for the scratch files, or for this many
-/// `checkpoints`. Each host checks its own.
-void check_disk_space(const LoadedModel& model, int64_t checkpoints);
+/// Rejects outputs that could not be written, or only at the cost of the user's files. It changes
+/// nothing. The launcher calls it, and so does rank 0, which may see another disk.
+void check_job_outputs(const Plan& plan, bool is_resumed);
 
 }  // namespace squall

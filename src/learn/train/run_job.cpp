@@ -8,7 +8,9 @@
 #include "graph/summary.h"
 #include "learn/checkpoint/run_folder.h"
 #include "learn/infer/results.h"
+#include "learn/metrics/earlier_events.h"
 #include "learn/model/trained_items.h"
+#include "learn/train/disk_space.h"
 #include "learn/train/job_outputs.h"
 #include "learn/train/run_history.h"
 #include "learn/train/trainer.h"
@@ -22,13 +24,19 @@ MetricsFile start_metrics(const LoadedModel& model, const RankSetup& setup,
   if (!model.leads()) return MetricsFile();
   EarlierEvents earlier = EarlierEvents::kSetAside;
   if (run != nullptr && model.config.overwrite) earlier = EarlierEvents::kDeleted;
-  if (run != nullptr && run->is_resumed) earlier = EarlierEvents::kContinued;
-  MetricsFile metrics(model.config.metrics_file, earlier, parse_tracker(model.config.task_tracker));
+  if (run != nullptr && run->is_resumed) {
+    take_up_events(model.config.metrics_file, run->id);
+    earlier = EarlierEvents::kContinued;
+  }
+  const std::filesystem::path board = parse_tracker(model.config.task_tracker);
+  if (run != nullptr) take_over_board(board, run->id);
+  MetricsFile metrics(model.config.metrics_file, earlier, board);
   Json config = Json::object();
   for (const Setting& setting : model.plan.settings)
     config[setting.name] = join(setting.values, " ");
   metrics.start(run != nullptr ? std::optional(run->start.step) : std::nullopt,
-                {{"hosts", setup.layout.hosts},
+                {{"run", run != nullptr ? Json(run->id) : Json()},
+                 {"hosts", setup.layout.hosts},
                  {"ranks_per_host", setup.layout.ranks_per_host},
                  {"threads", setup.threads},
                  {"device", model.device ? "cuda" : "cpu"},
@@ -38,30 +46,33 @@ MetricsFile start_metrics(const LoadedModel& model, const RankSetup& setup,
 }
 
 void finish(LoadedModel& model, Embedders& embedders, const Evaluation& outcome,
-            MetricsFile& metrics, EarlierTraining earlier) {
+            MetricsFile& metrics, const std::string& run) {
   if (const std::string scores = describe(outcome); model.leads() && !scores.empty()) {
     fmt::println("{}{}",
                  outcome.validation.empty() ? "" : fmt::format("Best epoch {}: ", outcome.epoch),
                  scores);
     std::fflush(stdout);
   }
-  write_results(model, embedders, earlier);
+  write_results(model, embedders, run);
   metrics.done(outcome);
 }
 
 /// Collective. An earlier run is moved aside only once nothing is known to stand in the new one's
 /// way. One that is to be deleted goes first, because that makes room.
-void make_way(const TrainingRun& run) {
+MetricsFile make_way(const TrainingRun& run) {
   const LoadedModel& model = run.model;
   const JobConfig& config = model.config;
   const bool saves = !config.save_model_path.empty() && !is_finished(config, run.start);
   const bool clears = saves && !run.is_resumed && model.leads();
+  if (model.leads()) check_job_outputs(model.plan, run.is_resumed);
   if (clears && config.overwrite) delete_run(config.save_model_path, model.plan.manifest);
   // A checkpoint is written while the one before it is still there.
   const bool saves_twice = !run.is_resumed && !config.max_steps && config.num_epochs > 1;
   check_disk_space(model, saves ? 1 + int{saves_twice} : 0);
   model.group.barrier("outputs");
+  MetricsFile metrics = start_metrics(model, run.setup, &run);
   if (clears) set_run_aside(config.save_model_path, model.plan.manifest);
+  return metrics;
 }
 
 /// Collective. Says so if the restored weights were trained on what this job would score.
@@ -90,13 +101,10 @@ void run_training(LoadedModel& model, Group& prefetch, const RankSetup& setup) {
   if (const auto leak = find_leak(model)) reject_leak(*leak);
   const Tasks tasks = make_tasks(model);
   claims.claim_results_and_metrics();
-  make_way(run);
-  MetricsFile metrics = start_metrics(model, setup, &run);
+  MetricsFile metrics = make_way(run);
   const Evaluation best = train(run, tasks, metrics);
   Embedders embedders(model);
-  finish(model, embedders, best, metrics,
-         run.is_resumed || model.config.overwrite ? EarlierTraining::kDeleted
-                                                  : EarlierTraining::kSetAside);
+  finish(model, embedders, best, metrics, run.id);
 }
 
 void run_inference(LoadedModel& model, const RankSetup& setup) {
@@ -104,6 +112,7 @@ void run_inference(LoadedModel& model, const RankSetup& setup) {
   const bool scores = model.plan.eval_count(Split::kTest) > 0 && may_score(model);
   OutputClaims claims(model.config, setup);
   claims.claim_results_and_metrics();
+  if (model.leads()) check_job_outputs(model.plan, /*is_resumed=*/false);
   check_disk_space(model, 0);
   MetricsFile metrics = start_metrics(model, setup, nullptr);
   model.move_to_device();
@@ -113,7 +122,7 @@ void run_inference(LoadedModel& model, const RankSetup& setup) {
     outcome = evaluate(model, make_tasks(model), embedders);
     metrics.evaluation(outcome);
   }
-  finish(model, embedders, outcome, metrics, EarlierTraining::kSetAside);
+  finish(model, embedders, outcome, metrics, /*run=*/"");
 }
 
 }  // namespace

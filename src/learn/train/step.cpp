@@ -25,7 +25,9 @@ StepRecord total_up(const TrainingRun& run, const StepBatch& batch, double loss)
   const std::vector<double> sums =
       group.sum("loss", {loss, double(dests), double(edges), double(inputs), double(learnable),
                          static_cast<double>(group.bytes_sent() + run.prefetch.bytes_sent()),
-                         double(signal == SIGTERM), double(signal == SIGUSR1), double(segments)});
+                         double(signal == SIGTERM), double(signal == SIGUSR1), double(segments),
+                         double(signal == SIGPIPE)});
+  const int lesser_signal = sums[7] > 0 ? SIGUSR1 : SIGPIPE * int{sums[9] > 0};
   return {.loss = sums[0],
           .first_layer_dests = std::llround(sums[1]),
           .edges = std::llround(sums[2]),
@@ -33,7 +35,7 @@ StepRecord total_up(const TrainingRun& run, const StepBatch& batch, double loss)
           .inputs = std::llround(sums[3]),
           .learnable_inputs = std::llround(sums[4]),
           .bytes_sent = std::llround(sums[5]),
-          .signal = sums[6] > 0 ? SIGTERM : SIGUSR1 * int{sums[7] > 0}};
+          .signal = sums[6] > 0 ? SIGTERM : lesser_signal};
 }
 
 /// A row that several tasks use gets one update, from the sum of their gradients.

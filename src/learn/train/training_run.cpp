@@ -1,5 +1,7 @@
 #include "learn/train/training_run.h"
 
+#include <random>
+
 #include "base/log.h"
 #include "learn/checkpoint/run_folder.h"
 #include "learn/checkpoint/stored_settings.h"
@@ -19,7 +21,16 @@ void check_nothing_to_resume(const LoadedModel& model) {
   const bool has_some = layout.local_rank() == 0 && holds_checkpoints(folder);
   const std::vector<int> hosts =
       model.group.gather("hosts with checkpoints", std::vector(has_some ? 1 : 0, layout.host()));
-  if (hosts.empty()) return log_info("There is no checkpoint to resume from, so a new run starts");
+  if (hosts.empty()) {
+    const fs::path earlier = newest_earlier_run(folder);
+    if (earlier.empty())
+      return log_info("There is no checkpoint to resume from, so a new run starts");
+    return log_warning(
+        "there is no checkpoint to resume from, so a new run starts. To go on with the run that "
+        "was "
+        "moved aside, give {} as save_model_path.",
+        earlier.string());
+  }
   if (hosts.front() == 0) {
     reject(
         "the checkpoints in {} are damaged, or are GraphStorm's, so there is none to resume from. "
@@ -55,12 +66,16 @@ TrainingRun::TrainingRun(LoadedModel& model, Group& prefetch, const RankSetup& s
   const fs::path folder = saves && (config.resume || setup.attempt > 0) ? find_newest() : "";
   is_resumed = !folder.empty();
   is_resumed ? resume(folder) : model.take_weights(&optimiser);
+  if (!is_resumed) id = fmt::format("{:08x}{:08x}", std::random_device()(), std::random_device()());
+  if (start.subject.contains("id") && start.subject.at("id").is_string())
+    id = start.subject.at("id");
   if (saves) {
     Json subject = describe_subject(model.plan, model.graph, model.group, start.global_batch_size);
     check_same_run(start, subject, is_finished(config, start), config.save_model_path);
     subject["trained"] = sample_trained_items(
         model.plan, model.graph, model.group, model.hidden,
         start.subject.contains("trained") ? start.subject.at("trained") : model.trained_before);
+    subject["id"] = id;
     start.subject = std::move(subject);
   }
   start.token = setup.meeting.token;

@@ -21,6 +21,9 @@ struct TrainingRun {
   Group& prefetch;
   const RankSetup& setup;
   Optimiser optimiser;
+  /// Tells this run from others, however often it is resumed. Only rank 0's is stored. It is empty
+  /// if the run's checkpoints have none.
+  std::string id;
   /// Where training starts.
   RunState start;
   bool is_resumed = false;

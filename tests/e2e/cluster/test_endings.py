@@ -42,6 +42,26 @@ def test_stopped_processes_end_with_a_killed_launcher():
         assert_all_end(processes)
 
 
+def test_a_keeper_that_is_stopped_after_its_agents_end_goes_with_a_killed_launcher():
+    with started([*command("launch"), *SPAWN], **PIPED) as launcher:
+        rank, processes = family(launcher)
+        agent, keeper = rank.parents()[:2]
+        keeper.suspend()
+        agent.kill()
+        launcher.kill()
+        assert_all_end(processes, 5)
+
+
+def test_an_agent_that_is_stopped_as_it_starts_goes_with_a_killed_launcher(tmp_path):
+    (tmp_path / "wrapper").write_text('kill -STOP $$; exec "$@"')
+    with started([*command("launch", exec_prefix="sh wrapper"), *SPAWN], cwd=tmp_path) as launcher:
+        children = psutil.Process(launcher.pid).children
+        wait_until(lambda: [one.status() for one in children()] == [psutil.STATUS_STOPPED])
+        processes = children()
+        launcher.kill()
+        assert_all_end(processes, 5)
+
+
 def wait_for_full_pipe(process):
     tasks = Path(f"/proc/{process.pid}/task")
     wait_until(lambda: any("pipe_write" in file.read_text() for file in tasks.glob("*/wchan")))

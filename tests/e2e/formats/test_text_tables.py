@@ -3,8 +3,8 @@
 import bz2
 import gzip
 import io
-import lzma
 import json
+import lzma
 import zipfile
 
 import numpy as np

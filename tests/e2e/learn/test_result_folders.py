@@ -20,6 +20,7 @@ from program import (
     read_results,
     squall,
 )
+from rights import attempt_unprivileged
 from shop import ITEMS, USERS
 
 
@@ -176,3 +177,47 @@ def test_a_second_run_keeps_the_first_ones_results_unless_it_overwrites(out, tra
     assert visible(out / "earlier-results-1") == visible(trained / "out")
     squall("train", overwrite=True, seed=1, **job)
     assert [folder.name for folder in out.rglob("earlier*")] == ["earlier-results-1"]
+
+
+def test_a_resumed_run_replaces_only_its_own_results(out, trained, node_job, tmp_path):
+    job = node_job | {"save_model_path": tmp_path / "model", "resume": True, "seed": 1}
+    squall("train", max_steps=1, **job)
+    for steps in (2, 3):
+        squall("train", max_steps=steps, save_embed_path=out, no_validation=True, **job)
+    assert [folder.name for folder in out.glob("earlier*")] == ["earlier-results-1"]
+    assert visible(out / "earlier-results-1") == visible(trained / "out")
+
+
+def test_an_edit_that_keeps_a_results_size_is_not_deleted(restoring, tmp_path):
+    job = {"save_embed_path": tmp_path, "output_format": "csv"} | restoring(1)
+    squall("embed", **job)
+    (file,) = tmp_path.glob("user/*.csv")
+    edited = file.read_bytes().replace(b"7", b"8", 1)
+    file.write_bytes(edited)
+    squall("embed", **job)
+    assert visible(tmp_path / "earlier-results-1") == {f"user/{file.name}": edited}
+
+
+@pytest.mark.parametrize(("embeddings", "predictions"), [("", "user"), ("user", ""), ("", "pred")])
+def test_one_result_folder_may_lie_in_another(embeddings, predictions, restoring, tmp_path):
+    paths = {"save_embed_path": tmp_path / embeddings}
+    paths |= {"save_prediction_path": tmp_path / predictions}
+    for epoch in (0, 1):
+        squall("infer", **paths, **restoring(epoch))
+    assert not list(tmp_path.rglob("earlier*"))
+    assert read_results(tmp_path / embeddings / "user", "emb")
+    assert read_results(tmp_path / predictions / "user", "pred")
+
+
+def test_results_that_cannot_be_moved_are_found_before_the_work(out, restoring):
+    (out / "item").chmod(0o555)
+    before = visible(out)
+    result = attempt_unprivileged("infer", save_embed_path=out, **restoring(0))
+    assert_rejected(result, str(out / "item"), "cannot be written")
+    assert (result.stdout, visible(out)) == ("", before)
+
+
+def test_a_link_to_nowhere_is_refused_before_training(node_job, tmp_path):
+    (tmp_path / "user").symlink_to("nowhere")
+    result = attempt("train", save_prediction_path=tmp_path, dry_run=True, **node_job)
+    assert_rejected(result, "is a link to nowhere")

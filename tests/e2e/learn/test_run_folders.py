@@ -4,8 +4,10 @@ import json
 import shutil
 import subprocess
 
+import pytest
 from cluster import background, read_events
 from program import ROOT, Run, assert_rejected, attempt, command, squall
+from rights import attempt_unprivileged
 
 PIPES = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
 
@@ -98,7 +100,7 @@ def test_resuming_drops_a_torn_line_and_tells_tensorboard(node_job, tmp_path):
     squall("train", num_epochs=2, **job)
     events = list(map(json.loads, (tmp_path / "m.jsonl").read_text().splitlines()))
     assert [event["step"] for event in events if event["event"] == "step"] == list(range(1, 13))
-    for step, file in zip((1, 7), sorted((tmp_path / "board").iterdir()), strict=True):
+    for step, file in zip((1, 7), sorted(tmp_path.glob("board/events.*")), strict=True):
         # An Event's step, and then its SessionLog with the status START.
         assert bytes([0x10, step, 0x3A, 2, 0x08, 1]) in file.read_bytes()
 
@@ -108,3 +110,75 @@ def test_descriptions_do_not_grow_with_the_run(node_job, tmp_path):
     squall("train", save_model_path=tmp_path, **job, **node_job)
     sizes = [len((tmp_path / f"epoch-{i}" / "checkpoint.json").read_text()) for i in (7, 19)]
     assert sizes[1] < sizes[0] + 500
+
+
+def test_a_resumed_run_goes_on_with_its_own_events_and_no_others(node_job, tmp_path):
+    job = node_job | {"metrics_file": tmp_path / "m.jsonl", "resume": True}
+    job |= {"task_tracker": f"tensorboard_task_tracker:{tmp_path / 'board'}"}
+    squall("train", save_model_path=tmp_path / "a", max_steps=2, **job)
+    first = read_events(tmp_path / "m.jsonl", "step")
+    squall("train", save_model_path=tmp_path / "b", max_steps=4, seed=1, **job)
+    other = (tmp_path / "m.jsonl").read_text()
+    squall("train", save_model_path=tmp_path / "a", max_steps=3, **job)
+    assert read_events(tmp_path / "m.jsonl", "step")[:-1] == first
+    assert (tmp_path / "m.earlier-2.jsonl").read_text() == other
+    boards = [file.parent for file in tmp_path.rglob("events.*")]
+    assert len(boards) == len(set(boards)) == 3
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "g.json", "model/best_checkpoint.txt"])
+def test_no_other_file_becomes_the_metrics_file(name, model, node_job, tmp_path):
+    write_notes(tmp_path, "labels.csv")
+    shutil.copy(node_job["part_config"], tmp_path / "g.json")
+    before = contents(tmp_path)
+    job = {"save_model_path": model, "metrics_file": tmp_path / name, "overwrite": True}
+    assert_rejected(attempt("train", **job, **node_job), "metrics_file", name)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("kind", ["file", "link"])
+def test_what_is_only_named_like_a_checkpoint_is_not_replaced(kind, node_job, tmp_path):
+    mine = tmp_path / "epoch-1"
+    mine.write_text("mine") if kind == "file" else mine.symlink_to(tmp_path.parent / "elsewhere")
+    assert_rejected(attempt("train", save_model_path=tmp_path, **node_job), f"epoch-1 is a {kind}")
+    assert list(tmp_path.iterdir()) == [mine]
+
+
+@pytest.mark.parametrize("flags", [{}, {"overwrite": True}])
+def test_a_run_with_a_protected_checkpoint_is_left_whole(flags, model, finished, node_job):
+    (model / "epoch-2").chmod(0o555)
+    result = attempt_unprivileged("train", save_model_path=model, **flags, **node_job)
+    assert_rejected(result, "epoch-2 is write-protected")
+    assert contents(model) == contents(finished[0])
+
+
+def test_links_and_results_in_a_run_go_aside_with_it(model, finished, node_job, tmp_path):
+    (model / "epoch-1").rename(tmp_path / "cold")
+    (model / "epoch-1").symlink_to("../cold")
+    (model / "epoch-9").symlink_to("epoch-0")
+    emb = model / "epoch-0" / "emb"
+    squall("embed", restore_model_path=model / "epoch-0", save_embed_path=emb, **node_job)
+    results = contents(emb)
+    squall("train", save_model_path=model, num_epochs=1, seed=1, **node_job)
+    aside = model / "earlier-run-1"
+    assert contents(aside / "epoch-1") == contents(finished[0] / "epoch-1")
+    assert (aside / "epoch-9").resolve() == aside / "epoch-0"
+    assert contents(aside / "epoch-0" / "emb") == results
+    assert not emb.exists()
+
+
+def test_results_in_a_deleted_checkpoint_do_not_join_the_new_one(model, node_job):
+    squall("embed", restore_model_path=model, save_embed_path=model / "epoch-0", **node_job)
+    squall("train", save_model_path=model, num_epochs=1, overwrite=True, **node_job)
+    assert not list(model.glob("epoch-0/**/*.parquet"))
+    assert list(model.glob("earlier-results-1/epoch-0/user/*.parquet"))
+
+
+def test_a_folder_without_a_model_to_use_says_why(model, node_job, tmp_path):
+    (model / "best_checkpoint.txt").unlink()
+    assert_rejected(attempt("infer", restore_model_path=model, **node_job), "names no best")
+    (tmp_path / "top").mkdir()
+    aside = model.rename(tmp_path / "top" / "earlier-run-1")
+    assert_rejected(attempt("infer", restore_model_path=aside.parent, **node_job), f"in {aside}")
+    result = squall("train", save_model_path=aside.parent, resume=True, max_steps=1, **node_job)
+    assert str(aside) in result.stderr

@@ -1,7 +1,9 @@
 """`squall report`, as a browser shows it."""
 
+import fcntl
 import html
 import json
+import os
 import re
 import shutil
 
@@ -179,3 +181,22 @@ def test_another_kind_of_file_is_refused(content, cause, tmp_path):
 
 def test_the_page_never_replaces_its_source(runs):
     assert_rejected(attempt("report", runs[0], output=runs[0]), "would replace")
+
+
+def test_the_page_replaces_only_an_earlier_page(runs, tmp_path):
+    page = report(tmp_path, runs[0])
+    (tmp_path / "link.html").symlink_to("report.html")
+    squall("report", *runs, output=tmp_path / "link.html")
+    assert "Squall: 2 runs" in page.read_text()
+    assert squall("report", *runs, output="/dev/stdout").stdout == page.read_text()
+    page.write_text("<!doctype html>mine")
+    assert_rejected(attempt("report", runs[0], cwd=tmp_path), "is not a report")
+    assert page.read_text() == "<!doctype html>mine"
+
+
+def test_a_pipe_gets_the_page_and_stays_a_pipe(runs, tmp_path):
+    os.mkfifo(tmp_path / "report.html")
+    with os.fdopen(os.open(tmp_path / "report.html", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 18)
+        assert report(tmp_path, runs[0]).is_fifo()
+        assert pipe.read().endswith(b"</html>\n")
