@@ -23,6 +23,13 @@ void end_within(double seconds, std::initializer_list<int> numbers);
 /// `seconds` after a SIGTERM.
 void note_warning_signals(double seconds);
 
+/// Has SIGPIPE be noted like SIGTERM, unless another signal is ending the process already. A signal
+/// to a whole pipeline ends its reader first, and that must not cost the writer its work.
+void note_closed_pipe();
+
+/// Whether a write has met a closed pipe since then.
+bool has_pipe_closed();
+
 /// Returns the last signal that was noted since the previous call, or zero if there was none.
 int take_signal();
 

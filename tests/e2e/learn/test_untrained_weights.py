@@ -94,6 +94,7 @@ def test_a_layer_that_skipped_a_relation_skips_it_under_another_config(tmp_path)
     assert_same_results(
         *(read_results(tmp_path / one / "n", "pred") for one in ("inferred", "trained"))
     )
+    assert_rejected(attempt("infer", overwrite=True, **job), "only train has a run")
     assert_rejected(attempt("infer", fanout="1,1", **job), "--fanout", "--eval-fanout")
     assert_rejected(
         attempt(
