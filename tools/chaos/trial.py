@@ -1,6 +1,7 @@
 """One job, one fault, and the promises that must hold afterwards."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -151,6 +152,10 @@ class Trial:
         self.story.append(f"then exit {status}")
         if scene.damaged and status == 2:
             require(scene.damaged.name in job.output(), "the damaged file is not named")
+            return
+        # No other checkpoint may stand in for a best one that the fault has removed.
+        gone = re.search(r"its best checkpoint, (\S+), which is gone", job.output())
+        if scene.has_removed and status == 2 and gone and not Path(gone[1]).exists():
             return
         require(status == 0, "the job cannot be run again")
         require(outcome_of(scene.output) == self.reference.outcome, "the second result is wrong")

@@ -30,7 +30,7 @@ std::vector<Setting> settings_to_store(std::span<const Setting> settings) {
 Words trained_links(const Json& trained) {
   std::set<std::string> names;
   for (const Json& entry : trained) {
-    if (entry.is_object() && entry.value("label", Json()) == "")
+    if (entry.is_object() && join(to_words(entry.value("label", Json())), ",").empty())
       names.insert(join(to_words(entry.value("items", Json())), ","));
   }
   return {names.begin(), names.end()};

@@ -123,7 +123,12 @@ void TrainingRun::take_up_best() const {
   if (start.best_checkpoint.empty()) return;
   const fs::path best = model.config.save_model_path / start.best_checkpoint;
   if (model.config.writes_results()) {
-    require_file(best / kCheckpointInfoFile, "the run's best checkpoint, for its results:");
+    if (!fs::exists(best / kCheckpointInfoFile)) {
+      reject(
+          "the run's results must come from its best checkpoint, {}, which is gone. Put it back, "
+          "give another checkpoint to infer, or start a new run without resume.",
+          best.string());
+    }
     check_checkpoint(best, model.plan.manifest, model.plan.model, {kWholeModel, Use::kResume});
   }
   // The break may have come between a checkpoint and its mark.

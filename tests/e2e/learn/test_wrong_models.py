@@ -149,6 +149,15 @@ def test_no_result_comes_from_an_untrained_part(job, layers, named, model, node_
     assert_rejected(result, f"leaves out {named}")
 
 
+def test_no_other_checkpoint_stands_in_for_a_best_one_that_is_gone(node_job, tmp_path):
+    """A model that does not change is best after its first epoch."""
+    job = node_job | {"save_model_path": tmp_path / "model", "resume": True, "lr": 1e-30}
+    squall("train", **job)
+    shutil.rmtree(tmp_path / "model/epoch-0")
+    result = attempt("train", save_prediction_path=tmp_path / "p", **job)
+    assert_rejected(result, "epoch-0, which is gone")
+
+
 def test_a_relation_that_was_never_used_carries_no_messages(node_job, five_parts, tmp_path):
     squall("train", save_model_path=tmp_path, fanout="0,0", eval_fanout="0,0", **node_job)
     job = {"restore_model_path": tmp_path, "part_config": five_parts}
