@@ -48,12 +48,12 @@ void add_stored_settings(Options& options, JobConfig& config, std::vector<Settin
   const fs::path folder = find_checkpoint(config.restore_model_path);
   if (is_graphstorm_checkpoint(folder)) return;
   const CheckpointInfo info = read_checkpoint_info(folder);
-  check_training_flags(options, info, settings);
   std::vector<Setting> stored = stored_settings(info, folder, settings, restoring_of(config).parts);
   // A null in the user's config says nothing, so the checkpoint's value stands.
   settings = overlay(std::move(stored), effective_settings(settings));
   options.apply(settings);
   check_main_options(info.record, config, folder);
+  check_training_flags(options, info, settings);
 }
 
 }  // namespace

@@ -96,8 +96,12 @@ def link_losses(graph, checkpoint):
 def embed(graph, checkpoint, folder):
     model = StoredRgcn(graph, checkpoint)
     layers = [partial(model.layer, index) for index in range(2)]
-    tables = squall.infer_layers_dict(graph, layers, inputs=model.inputs, features="feat")
-    for name, table in tables.items():
+    # The users are the targets, so only the first layer was trained for the items.
+    for name, depth in (("user", 2), ("item", 1)):
+        tables = squall.infer_layers_dict(
+            graph, layers[:depth], inputs=model.inputs, features="feat"
+        )
+        table = tables[name]
         graph.save_embeddings(folder, table.nodes, table.values, name)
 
 
