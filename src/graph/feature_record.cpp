@@ -43,8 +43,7 @@ void check_features(const Json& stored, const Json& wanted, const std::filesyste
     if (!moves_a_column(old, item.value())) continue;
     reject(
         "the feature {} joins the columns {} in this graph, and {} for the checkpoint {}. List "
-        "them "
-        "in that order in feature_col, and construct the graph again.",
+        "them in that order in feature_col, and construct the graph again.",
         quote(item.key()), quote(item.value().dump()), quote(old.dump()), folder);
   }
   const Json old = field_of(stored, "transforms"), transforms = field_of(wanted, "transforms");

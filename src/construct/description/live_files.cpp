@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "construct/description/delta_log.h"
+#include "formats/files/earlier_files.h"
 #include "formats/files/json.h"
 
 namespace squall {
@@ -27,17 +28,6 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, error);
 }
 
-/// The names in a folder that start with `prefix`.
-NameSet names_starting(const fs::path& folder, std::string_view prefix) {
-  NameSet names;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    std::string name = entry.path().filename();
-    if (name.starts_with(prefix)) names.insert(std::move(name));
-  }
-  return names;
-}
-
 /// The folder of the Delta table that holds `folder`, if any.
 std::optional<fs::path> delta_table_above(const fs::path& folder) {
   for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
@@ -46,8 +36,7 @@ std::optional<fs::path> delta_table_above(const fs::path& folder) {
       return name.ends_with(".metadata.json");
     };
     const bool is_iceberg =
-        is_there(above / "data") &&
-        std::ranges::any_of(names_starting(above / "metadata", ""), is_snapshot);
+        is_there(above / "data") && std::ranges::any_of(names_in(above / "metadata"), is_snapshot);
     if (is_iceberg || is_there(above / ".hoodie")) {
       reject("{} is {} table, which keeps replaced rows. Save its rows as plain Parquet.",
              above.string(), is_iceberg ? "an Iceberg" : "a Hudi");
@@ -60,7 +49,7 @@ std::optional<fs::path> delta_table_above(const fs::path& folder) {
 /// are those of where the table was written, but every file has a name of its own.
 NameSet streamed_names(const fs::path& table) {
   NameSet live, deleted;
-  for (const std::string& name : names_starting(table / kStreamLog, "")) {
+  for (const std::string& name : names_in(table / kStreamLog)) {
     if (!parse_integer(replace_all(name, ".compact", ""))) continue;
     const fs::path log = table / kStreamLog / name;
     std::ifstream stream(log);
@@ -83,7 +72,7 @@ NameSet streamed_names(const fs::path& table) {
 class Commits {
  public:
   explicit Commits(const fs::path& folder) {
-    for (const std::string& name : names_starting(folder, "_")) {
+    for (const std::string& name : names_in(folder)) {
       const std::string job = name.substr(name.rfind('_') + 1);
       if (name.starts_with("_started_")) jobs_.insert(job);
       if (!name.starts_with("_committed_")) continue;

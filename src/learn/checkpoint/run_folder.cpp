@@ -213,8 +213,7 @@ void check_run_folder(const fs::path& folder, bool is_resumed) {
     if (is_writable(path)) continue;
     reject(
         "{} is write-protected, so it cannot make way for a new checkpoint. Allow writing to it, "
-        "or "
-        "give another save_model_path.",
+        "or give another save_model_path.",
         path.string());
   }
 }

@@ -46,16 +46,19 @@ ResultRows ids_of_ends(const LoadedModel& model, const OwnExamples& own) {
   return rows;
 }
 
-/// A checkpoint that does not say what it was trained on is taken at its word.
-bool has_trained_row(const LoadedModel& model, const TaskPlan& task, int relation) {
-  if (model.plan.trains() && std::ranges::count(task.train_relations, relation) > 0) return true;
-  if (model.config.restore_model_path.empty() ||
-      !has_part(model.plan.restoring.parts, ModelPart::kDecoder)) {
-    return false;
+/// By relation. A checkpoint that does not say what it was trained on is taken at its word.
+std::vector<bool> trained_rows(const LoadedModel& model, const TaskPlan& task) {
+  const bool is_restored = !model.config.restore_model_path.empty() &&
+                           has_part(model.plan.restoring.parts, ModelPart::kDecoder);
+  const Words earlier = trained_links(model.trained_before);
+  std::vector<bool> trained;
+  for (const Relation& relation : model.graph.schema().relations) {
+    trained.push_back(is_restored && (model.trained_before.is_null() ||
+                                      std::ranges::count(earlier, relation.name) > 0));
   }
-  return model.trained_before.is_null() ||
-         std::ranges::count(trained_links(model.trained_before),
-                            model.graph.schema().relations[relation].name) > 0;
+  if (!model.plan.trains()) return trained;
+  for (const int r : task.train_relations) trained[r] = true;
+  return trained;
 }
 
 void write_relation_rows(LoadedModel& model, const TaskPlan& task, ResultFolder& folder) {
@@ -70,8 +73,9 @@ void write_relation_rows(LoadedModel& model, const TaskPlan& task, ResultFolder&
   std::vector<float> values(all.size()), listed;
   Texts names;
   Json numbers = Json::object();
+  const std::vector<bool> trained = trained_rows(model, task);
   for (size_t r = 0; r < relations.size(); ++r) {
-    if (!has_trained_row(model, task, static_cast<int>(r))) continue;
+    if (!trained[r]) continue;
     numbers[python_name(relations[r])] = r;
     names.push_back(relations[r].name);
     std::ranges::copy(all.subspan(r * width, width), &values[r * width]);

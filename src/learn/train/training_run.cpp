@@ -27,8 +27,7 @@ void check_nothing_to_resume(const LoadedModel& model) {
       return log_info("There is no checkpoint to resume from, so a new run starts");
     return log_warning(
         "there is no checkpoint to resume from, so a new run starts. To go on with the run that "
-        "was "
-        "moved aside, give {} as save_model_path.",
+        "was moved aside, give {} as save_model_path.",
         earlier.string());
   }
   if (hosts.front() == 0) {
