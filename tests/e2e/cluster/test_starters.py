@@ -77,7 +77,7 @@ def test_few_logins_are_under_way_at_once_and_one_that_is_turned_away_is_tried_a
         """#!/bin/bash
         [ "${@: -2:1}" = -G ] && exec echo hostname 127.0.0.1
         host=${@: -2:1}
-        touch login.$host; sleep 0.3; ls login.* | wc -l >>counts; rm login.$host
+        touch login.$host; sleep 0.3; echo login.* | wc -w >>counts; rm login.$host
         [ -e seen.$host ] && exec sh -c "${@: -1}"
         touch seen.$host
         echo "kex_exchange_identification: read: Connection reset by peer" >&2; exit 255
