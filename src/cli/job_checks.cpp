@@ -1,10 +1,10 @@
 #include "cli/job_checks.h"
 
 #include "base/text.h"
-#include "config/yaml_file.h"
 #include "learn/checkpoint/graphstorm_checkpoint.h"
 #include "learn/checkpoint/graphstorm_transforms.h"
 #include "learn/checkpoint/run_folder.h"
+#include "learn/plan/saved_plan.h"
 #include "learn/train/job_outputs.h"
 
 namespace squall {
@@ -36,19 +36,8 @@ void check_nothing_is_untrained(const Plan& plan) {
 /// The model that the config in `file` makes on this job's graph. There is none if Squall cannot
 /// run that config, and then only the shapes of the weights can be compared.
 std::optional<Json> model_of_config(const fs::path& file, const Plan& plan) {
-  JobConfig config;
-  config.command = Command::kEmbed;
-  Options options;
-  declare_job_options(options, config);
   try {
-    std::vector<Setting> settings = read_yaml_config(options, file);
-    std::erase_if(settings, [](const Setting& setting) { return !describes_model(setting.name); });
-    options.apply(settings);
-    options.check_required();
-    config.part_config = plan.config.part_config;
-    config.scratch_path = config.save_embed_path = plan.config.scratch_folder();
-    check_job_config(config);
-    return describe_model(plan.manifest, make_plan(config).model);
+    return describe_model(plan.manifest, make_saved_plan(file, plan).model);
   } catch (const InputError& error) {
     log_info("note: the job is not compared with {}: {}", file.string(), error.what());
     return std::nullopt;

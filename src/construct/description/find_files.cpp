@@ -50,7 +50,7 @@ bool is_present(const fs::path& path) {
 }
 
 /// The names in a folder, with numbers in them sorted by value.
-std::vector<std::string> names_in(const fs::path& folder) {
+std::vector<std::string> names_by_number(const fs::path& folder) {
   arrow::fs::FileSelector selector;
   selector.base_dir = fs::absolute(folder / ".");
   std::vector<std::string> names;
@@ -92,7 +92,7 @@ void add_folder(const fs::path& folder, int depth, Paths& found) {
   require_depth(folder, depth);
   bool has_files = false;
   fs::path other_folder;
-  const std::vector<std::string> names = names_in(folder);
+  const std::vector<std::string> names = names_by_number(folder);
   const std::set<std::string> name_set(names.begin(), names.end());
   for (const std::string& name : names) {
     if (is_marker(name) || (is_side_file(name) && !is_partition(name))) continue;
@@ -126,7 +126,7 @@ void add_matches(const fs::path& start, std::span<const std::string> parts, int 
   if (!is_folder(start / ".") || part.find_first_of("*?[\\") == std::string::npos) return;
   const bool is_any_depth = part == "**";
   if (is_any_depth && parts.size() > 1) add_matches(start, parts.subspan(1), depth, found);
-  for (const std::string& name : names_in(start)) {
+  for (const std::string& name : names_by_number(start)) {
     const bool is_table = name.starts_with('_') && format_by_extension(name).has_value();
     if (is_marker(name) && !is_table && name.front() != part.front()) continue;
     if (is_side_file(name) && !is_side_file(part) && !is_partition(name)) continue;

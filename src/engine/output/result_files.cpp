@@ -1,7 +1,6 @@
 #include "engine/output/result_files.h"
 
 #include "formats/files/files.h"
-#include "formats/tables/number_text.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -26,13 +25,6 @@ std::string table_extension(const JobConfig& config) {
 
 bool writes_tensors(const JobConfig& config) {
   return config.preserve_input || !config.do_nid_remap;
-}
-
-Texts as_result_texts(const Texts& texts, const JobConfig& config) {
-  if (config.output_format != OutputFormat::kCsv) return texts;
-  Texts escaped;
-  for (int64_t i = 0; i < texts.size(); ++i) escaped.push_back(escape_formula(texts[i]));
-  return escaped;
 }
 
 ResultFiles::ResultFiles(ResultKind kind, ResultFolder& folder, fs::path place,
@@ -95,10 +87,8 @@ void ResultFiles::flush() {
   if (!writer_) {
     files_.push_back(staged_.path() / fmt::format("{}-{:05}_{:05}.{}", names_.table, group_.rank(),
                                                   chunks_++, table_extension(config_)));
-    writer_.emplace(files_.back(), table_format(config_));
+    writer_.emplace(files_.back(), table_format(config_), TableWriter::Formulas::kEscaped);
   }
-  texts_ = as_result_texts(texts_, config_);
-  for (RawIds& ids : ids_) ids.texts = as_result_texts(ids.texts, config_);
   std::vector<OutputColumn> columns = {{names_.column, &texts_}};
   for (size_t i = 0; i < ids_.size(); ++i)
     columns.push_back(id_column(names_.id_columns[i], ids_[i]));

@@ -32,11 +32,6 @@ TableFormat table_format(const JobConfig& config);
 std::string table_extension(const JobConfig& config);
 bool writes_tensors(const JobConfig& config);
 
-/// Texts as a result table holds them. In CSV, one that a spreadsheet would take for a formula gets
-/// an apostrophe in front. So does one that looks as if it had got one, which lets a reader undo
-/// it.
-Texts as_result_texts(const Texts& texts, const JobConfig& config);
-
 /// Stages a rank's rows for one type, for the folder to publish.
 class ResultFiles {
  public:

@@ -5,7 +5,7 @@
 #include "engine/output/result_record.h"
 #include "formats/files/files.h"
 #include "graph/type_file_name.h"
-#include "learn/infer/trained_depth.h"
+#include "learn/plan/trained_depth.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -75,7 +75,8 @@ std::vector<PlannedResult> planned_results(const Plan& plan) {
          result_bytes(config, rows, plan.model.width_after(view.stages()))});
   };
   const auto add_whole_types = [&](const fs::path& place) {
-    for (const auto& [view, types] : group_by_depth(plan, plan.view, embedded_types(plan))) {
+    for (const auto& [view, types] :
+         group_by_depth(trained_depths(plan), plan.view, embedded_types(plan))) {
       for (int type = 0; type < std::ssize(types); ++type) {
         if (types[type]) add_embeddings(place, type, schema.node_types[type].count(), view);
       }

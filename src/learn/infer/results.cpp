@@ -12,7 +12,6 @@
 #include "learn/infer/predicted_items.h"
 #include "learn/infer/predictor.h"
 #include "learn/infer/result_plan.h"
-#include "learn/infer/trained_depth.h"
 #include "learn/metrics/label_tally.h"
 
 namespace squall {
@@ -83,9 +82,8 @@ void write_relation_rows(LoadedModel& model, const TaskPlan& task, ResultFolder&
   }
   const Vectors rows{listed, static_cast<int64_t>(width)};
   const fs::path staged = folder.stage_summary(task_place(task), ResultSort::kEmbeddingSummary);
-  names = as_result_texts(names, model.config);
   TableWriter writer(staged / ("rel_emb." + table_extension(model.config)),
-                     table_format(model.config));
+                     table_format(model.config), TableWriter::Formulas::kEscaped);
   writer.write({{"emb", rows}, {"relation", &names}});
   writer.finish();
   TorchWriter torch_writer(staged / "rel_emb.pt", rows.width);
@@ -98,11 +96,10 @@ void describe_embeddings(const LoadedModel& model, const std::vector<bool>& type
                          ResultFolder& folder, const fs::path& place) {
   if (!model.leads()) return;
   Json info = describe_format(model);
-  const std::vector<std::optional<int>> depths = trained_depths(model.plan);
   for (size_t type = 0; type < types.size(); ++type) {
     if (!types[type]) continue;
     const std::string& name = model.graph.schema().node_types[type].name;
-    if (const std::optional<int> depth = depths[type]) {
+    if (const std::optional<int> depth = model.depths[type]) {
       info["emb_name"].push_back(name);
       info["emb_dim"][name] = model.plan.model.width_after(*depth);
     } else {
@@ -133,7 +130,7 @@ void write_whole_type(LoadedModel& model, const Embedder& embedder, int type, Re
 void write_whole_types(LoadedModel& model, Embedders& embedders, const View& view,
                        const std::vector<bool>& types, ResultFolder& folder,
                        const fs::path& place) {
-  for (const DepthGroup& group : group_by_depth(model.plan, view, types)) {
+  for (const DepthGroup& group : group_by_depth(model.depths, view, types)) {
     const Embedder& embedder = embedders.get(group.view, group.types, true);
     for (int type = 0; type < std::ssize(types); ++type) {
       if (group.types[type]) write_whole_type(model, embedder, type, folder, place);
@@ -259,9 +256,23 @@ bool add_held_types(const LoadedModel& model, const ResultFolder& folder,
   return !held.empty();
 }
 
+/// `embed` may be given other targets than the model was trained on.
+void check_targets_are_reached(const LoadedModel& model) {
+  const Schema& schema = model.graph.schema();
+  for (const TaskPlan& task : model.plan.tasks) {
+    const std::vector<bool> read = task.types_read(schema);
+    for (size_t type = 0; type < read.size(); ++type) {
+      if (task.config.on_links() || !read[type] || model.depths[type]) continue;
+      reject("{} cannot be embedded, since training never reached that type. Train a model on it.",
+             quote(schema.node_types[type].name));
+    }
+  }
+}
+
 /// Returns whether the embeddings have been left to be written with the predictions.
 bool write_embeddings(LoadedModel& model, Embedders& embedders, ResultFolder& folder) {
   const Plan& plan = model.plan;
+  check_targets_are_reached(model);
   std::vector<bool> types = embedded_types(plan);
   if (!add_held_types(model, folder, types) && embeds_predicted_nodes(plan)) {
     describe_embeddings(model, types, folder, "");

@@ -42,7 +42,8 @@ LoadedModel::LoadedModel(const Plan& plan, Group& group, const Layout& layout,
       hidden(hold_out(plan, graph, group)),
       dense(graph.schema(), plan.model, key.with("parameters")),
       rows(graph, plan.model.row_widths),
-      pipeline(graph, hidden, {plan.model.features, plan.model.edge_features}, rows) {
+      pipeline(graph, hidden, {plan.model.features, plan.model.edge_features}, rows),
+      depths(trained_depths(plan)) {
   for (const TaskPlan& task : plan.tasks) {
     if (!task.label_column || !task.config.classifies()) continue;
     const Words& names = task.target_type(graph.schema()).columns[*task.label_column].class_names;
@@ -58,6 +59,8 @@ void LoadedModel::take_weights(Optimiser* optimiser) {
   const std::filesystem::path folder = leads() ? find_checkpoint(config.restore_model_path) : "";
   log_info("Restoring {}", folder.string());
   const auto info = load(folder, plan.restoring, parts == kWholeModel ? optimiser : nullptr);
+  if (!plan.trains())
+    depths = restored_depths(info ? info->run.subject : Json(), folder, plan, group);
   if (!info) return;
   if (info->run.subject.contains("trained")) trained_before = info->run.subject.at("trained");
   if (!plan.trains()) check_relations_are_trained(info->run, plan, config.restore_model_path);

@@ -2,7 +2,7 @@
 
 #include "engine/batches/pipeline.h"
 #include "learn/checkpoint/checkpoint.h"
-#include "learn/plan/plan.h"
+#include "learn/plan/trained_depth.h"
 
 namespace squall {
 
@@ -50,6 +50,8 @@ struct LoadedModel {
   ClassNames class_names;
   /// What the restored weights were trained on, as `sample_trained_items` gave it, or null.
   Json trained_before;
+  /// How many stages embed each node type in the results.
+  Depths depths;
 
  private:
   void take_class_names(ClassNames learned);

@@ -12,8 +12,10 @@
 #include "base/text.h"
 #include "engine/fetch/directory.h"
 #include "engine/fetch/id_index.h"
+#include "learn/checkpoint/run_folder.h"
 #include "learn/checkpoint/stored_settings.h"
 #include "learn/model/held_out.h"
+#include "learn/plan/saved_plan.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -225,14 +227,35 @@ Json describe_training(const JobConfig& job, const TaskConfig& task) {
 std::vector<Words> unused_relations(const Plan& plan) {
   const Schema& schema = plan.manifest.schema;
   std::vector<Words> names(plan.model.stages());
-  for (size_t stage = 0; stage < names.size(); ++stage) {
+  for (int stage = 0; stage < std::ssize(names); ++stage) {
     for (int r = 0; r < schema.num_relations(); ++r) {
-      const auto uses = [&](const TaskPlan& task) { return task.train_fanouts[stage][r] != 0; };
-      if (schema.relations[r].count() == 0 || std::ranges::none_of(plan.tasks, uses))
-        names[stage].push_back(schema.relations[r].name);
+      const auto uses = [&](const TaskPlan& task) {
+        return trains_on_messages(plan, task, stage, r);
+      };
+      if (std::ranges::none_of(plan.tasks, uses)) names[stage].push_back(schema.relations[r].name);
     }
   }
   return names;
+}
+
+Json describe_depths(const Plan& plan) {
+  const Depths depths = trained_depths(plan);
+  Json json = Json::object();
+  for (size_t type = 0; type < depths.size(); ++type) {
+    if (const std::optional<int> depth = depths[type])
+      json[plan.manifest.schema.node_types[type].name] = *depth;
+  }
+  return json;
+}
+
+/// Without a saved config that Squall can run, the job's own is taken at its word.
+Json saved_depths(const fs::path& checkpoint, const Plan& plan) {
+  const fs::path file = find_run_record(checkpoint, kRunConfigFile);
+  try {
+    return describe_depths(file.empty() ? plan : make_saved_plan(file, plan));
+  } catch (const InputError&) {
+    return describe_depths(plan);
+  }
 }
 
 /// The first key of a group that both have, and in which they differ.
@@ -254,6 +277,7 @@ Json describe_subject(const Plan& plan, const Graph& graph, Group& group,
                {"validation", Json::object()},
                {"training", Json::object()},
                {"unused_by_stage", unused_relations(plan)},
+               {"trained_stages", describe_depths(plan)},
                {"content", hash_content(plan, graph, group)}};
   for (const TaskPlan& task : plan.tasks) {
     const std::string whose = task.decoder.name.empty() ? "" : " of " + quote(task.decoder.name);
@@ -287,6 +311,29 @@ void check_same_run(const RunState& stored, const Json& wanted, bool is_finished
   if (!stored.best.validation.empty())
     compare("validation", "so its best model could not be compared with later ones");
   if (is_finished) compare("training", "and has no steps left to take with this one");
+}
+
+Depths restored_depths(const Json& subject, const fs::path& folder, const Plan& plan,
+                       Group& group) {
+  const Json by_name =
+      subject.contains("trained_stages")
+          ? subject.at("trained_stages")
+          : Json::parse(group.broadcast(
+                "trained stages", group.rank() == 0 ? saved_depths(folder, plan).dump() : ""));
+  const Schema& schema = plan.manifest.schema;
+  Depths depths(schema.num_node_types());
+  for (const auto& item : by_name.items()) {
+    const Json& stages = item.value();
+    if (!stages.is_number_integer() || stages < 0 || stages > plan.model.stages()) {
+      reject(
+          "the checkpoint {} holds another model: it trained {} stages for {}, and this one has {}",
+          plan.config.restore_model_path.string(), stages.dump(), quote(item.key()),
+          plan.model.stages());
+    }
+    if (const auto type = find_named(schema.node_types, item.key()))
+      depths[*type] = stages.get<int>();
+  }
+  return depths;
 }
 
 void check_relations_are_trained(const RunState& stored, const Plan& plan, const fs::path& folder) {

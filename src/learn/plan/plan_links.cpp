@@ -4,16 +4,6 @@
 namespace squall {
 namespace {
 
-std::vector<int> plan_relations(const Words& names, const Schema& schema, std::string_view option) {
-  std::vector<bool> named(schema.num_relations(), names.empty());
-  for (const std::string& name : names) named[schema.relation(name, option)] = true;
-  std::vector<int> relations;
-  for (int r = 0; r < schema.num_relations(); ++r) {
-    if (named[r]) relations.push_back(r);
-  }
-  return relations;
-}
-
 void plan_decoder(Plan& plan, const TaskConfig& config, DecoderSpec& spec) {
   using enum LossSpec::Kind;
   constexpr std::array kDecoders = {DecoderKind::kDistMult, DecoderKind::kDotProduct,
@@ -127,6 +117,16 @@ void plan_evaluation(Plan& plan, TaskPlan& task) {
 }
 
 }  // namespace
+
+std::vector<int> plan_relations(const Words& names, const Schema& schema, std::string_view option) {
+  std::vector<bool> named(schema.num_relations(), names.empty());
+  for (const std::string& name : names) named[schema.relation(name, option)] = true;
+  std::vector<int> relations;
+  for (int r = 0; r < schema.num_relations(); ++r) {
+    if (named[r]) relations.push_back(r);
+  }
+  return relations;
+}
 
 void plan_links(Plan& plan, TaskPlan& task) {
   const TaskConfig& config = task.config;

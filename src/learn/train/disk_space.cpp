@@ -8,7 +8,6 @@
 #include "formats/files/files.h"
 #include "learn/infer/embedder.h"
 #include "learn/infer/result_plan.h"
-#include "learn/infer/trained_depth.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -60,7 +59,7 @@ int64_t scratch_bytes(const LoadedModel& model) {
   const Schema& schema = model.graph.schema();
   int64_t most = 0;
   if (!config.save_embed_path.empty() && !embeds_predicted_nodes(plan)) {
-    for (const auto& [view, types] : group_by_depth(plan, plan.view, embedded_types(plan)))
+    for (const auto& [view, types] : group_by_depth(model.depths, plan.view, embedded_types(plan)))
       most = std::max(most, layerwise_bytes(model, view, types));
   }
   for (const TaskPlan& task : plan.tasks) {

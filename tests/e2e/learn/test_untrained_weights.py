@@ -8,7 +8,7 @@ import pytest
 import torch
 from noise import Noise
 from payments import ROWS, classifier, payments
-from program import Run, assert_rejected, assert_same_results, attempt, read_results
+from program import ROOT, Run, assert_rejected, assert_same_results, attempt, read_results
 from stored import read_checkpoint
 
 ENDS = {"source_id_col": "a", "dest_id_col": "b"}
@@ -50,14 +50,17 @@ def classify(folder, edges, **options):
     return {"part_config": graph, "cf": config, "node_feat_name": "x", **QUICK}
 
 
+def embedded_widths(folder):
+    return json.loads((folder / "emb_info.json").read_text())["emb_dim"]
+
+
 @pytest.mark.parametrize("hosts", [1, 2])
 def test_each_type_is_embedded_by_the_layers_that_were_trained_for_it(hosts, tmp_path):
     names = ["far,to,near", "near,at,n", "n,from,beyond"]
     job = classify(tmp_path, {name: pairs(seed) for seed, name in enumerate(names)})
     job |= {"num_layers": 2, "fanout": "-1,-1", "out_emb_size": 5, "no_validation": True}
     Run("train", save_embed_path=tmp_path / "e", simulate_hosts=hosts, **job)
-    described = json.loads((tmp_path / "e/emb_info.json").read_text())
-    assert described["emb_dim"] == {"far": 8, "n": 5, "near": 8}
+    assert embedded_widths(tmp_path / "e") == {"far": 8, "n": 5, "near": 8}
     assert not (tmp_path / "e/beyond").exists()
 
     weights = read_checkpoint(tmp_path / "e/model/epoch-1")[0]
@@ -69,6 +72,68 @@ def test_each_type_is_embedded_by_the_layers_that_were_trained_for_it(hosts, tmp
         np.array([*read_results(tmp_path / "e" / one, "emb").values()]) for one in ("near", "n")
     )
     assert own.min() < near.min() == 0 < near.max()
+
+
+def test_training_decides_which_types_are_embedded_and_evaluation_does_not(tmp_path):
+    edges = {"idle,empty,n": pairs(0)[:0], "near,at,n": pairs(1), "n,r,n": pairs(2)}
+    job = classify(tmp_path, edges) | {"num_layers": 2, "fanout": "3,3", "out_emb_size": 5}
+    without_near = ",".join(["empty:3@at:0@r:3"] * 2)
+    Run("train", eval_fanout=without_near, save_embed_path=tmp_path / "e", **job)
+    assert embedded_widths(tmp_path / "e") == {"n": 5, "near": 8}
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_embedding_for_another_task_uses_only_the_layers_that_were_trained(hosts, tmp_path):
+    job = classify(tmp_path, {"n,from,beyond": pairs(0), "near,at,n": pairs(1)}, links=True)
+    job |= {"num_layers": 2, "fanout": "-1,-1", "out_emb_size": 5}
+    Run("train", save_embed_path=tmp_path / "trained", **job)
+    job |= {"restore_model_path": tmp_path / "trained/model", "simulate_hosts": hosts}
+    job["restore_model_layers"] = "embed,gnn"
+
+    def embed(name, task):
+        job["cf"].write_text(f"gsf:\n  {task}\n")
+        return attempt("embed", save_embed_path=tmp_path / name, **job)
+
+    for name, task, widths in [
+        ("target", "node_classification: {target_ntype: near, num_classes: 2}", {"near": 8}),
+        ("links", "link_prediction: {lp_decoder_type: dot_product}", {"n": 5, "near": 8}),
+    ]:
+        result = embed(name, task)
+        assert result.returncode == 0, result.stderr
+        assert embedded_widths(tmp_path / name) == widths
+        assert_same_results(
+            *(read_results(tmp_path / one / "near", "emb") for one in (name, "trained"))
+        )
+    unreached = embed("none", "node_classification: {target_ntype: beyond, num_classes: 2}")
+    assert_rejected(unreached, "'beyond'", "never reached")
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_a_checkpoint_of_format_1_takes_its_depths_from_its_saved_config(hosts, tmp_path):
+    runs = ROOT / "tests" / "samples" / "runs"
+    job = {"cf": runs.parent / "job.yaml", "part_config": runs / "graph" / "g.json"}
+    job |= {"restore_model_path": runs / "format-1", "input_activate": "relu"}
+    Run("embed", target_ntype="place", save_embed_path=tmp_path, simulate_hosts=hosts, **job)
+    # The first layer ends in a ReLU, which the last lacks.
+    places = np.array([*read_results(tmp_path / "place", "emb").values()])
+    assert places.min() == 0 < places.max()
+
+
+@pytest.mark.parametrize(
+    ("options", "width"),
+    [
+        ({"lp_decoder_type": "distmult"}, 8),
+        ({"lp_decoder_type": "dot_product", "eval_etype": "n,r,m"}, 8),
+        ({"lp_decoder_type": "dot_product"}, 5),
+    ],
+)
+def test_a_split_takes_a_type_to_the_last_layer_only_if_it_is_scored(options, width, tmp_path):
+    edges = {"n,r,m": pairs(0), "side,s,m": pairs(1)}
+    graph, noise = build(tmp_path, edges, label=None, links=True)
+    job = {"cf": noise.config("link_prediction"), "part_config": graph, **QUICK, **options}
+    job |= {"num_layers": 2, "fanout": "3,3", "out_emb_size": 5, "train_etype": "n,r,m"}
+    Run("train", save_embed_path=tmp_path / "e", **job)
+    assert embedded_widths(tmp_path / "e") == {"m": 5, "n": 5, "side": width}
 
 
 def test_a_relation_that_was_empty_in_training_carries_no_messages_later(tmp_path):
