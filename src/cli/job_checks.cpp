@@ -68,7 +68,7 @@ void check_saved_config(const Plan& plan, const fs::path& checkpoint, const Rest
 void check_job(const Plan& plan) {
   const JobConfig& config = plan.config;
   check_job_outputs(plan, config.resume);
-  if (!plan.trains()) check_nothing_is_untrained(plan);
+  if (!plan.changes_weights()) check_nothing_is_untrained(plan);
   const fs::path best =
       plan.trains() && config.resume ? best_checkpoint(config.save_model_path) : "";
   if (!best.empty()) check_saved_config(plan, best, {kWholeModel, Use::kResume});

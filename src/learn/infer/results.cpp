@@ -102,7 +102,7 @@ void describe_embeddings(const LoadedModel& model, const std::vector<bool>& type
     if (const std::optional<int> depth = model.depths[type]) {
       info["emb_name"].push_back(name);
       info["emb_dim"][name] = model.plan.model.width_after(*depth);
-    } else {
+    } else if (place.empty()) {
       log_info("note: {} gets no embeddings, since training never reaches that type", quote(name));
     }
   }
@@ -256,23 +256,9 @@ bool add_held_types(const LoadedModel& model, const ResultFolder& folder,
   return !held.empty();
 }
 
-/// `embed` may be given other targets than the model was trained on.
-void check_targets_are_reached(const LoadedModel& model) {
-  const Schema& schema = model.graph.schema();
-  for (const TaskPlan& task : model.plan.tasks) {
-    const std::vector<bool> read = task.types_read(schema);
-    for (size_t type = 0; type < read.size(); ++type) {
-      if (task.config.on_links() || !read[type] || model.depths[type]) continue;
-      reject("{} cannot be embedded, since training never reached that type. Train a model on it.",
-             quote(schema.node_types[type].name));
-    }
-  }
-}
-
 /// Returns whether the embeddings have been left to be written with the predictions.
 bool write_embeddings(LoadedModel& model, Embedders& embedders, ResultFolder& folder) {
   const Plan& plan = model.plan;
-  check_targets_are_reached(model);
   std::vector<bool> types = embedded_types(plan);
   if (!add_held_types(model, folder, types) && embeds_predicted_nodes(plan)) {
     describe_embeddings(model, types, folder, "");

@@ -6,7 +6,7 @@
 #include "learn/checkpoint/graphstorm_checkpoint.h"
 #include "learn/checkpoint/run_folder.h"
 #include "learn/model/held_out.h"
-#include "learn/model/run_subject.h"
+#include "learn/model/trained_weights.h"
 
 namespace squall {
 namespace {
@@ -59,11 +59,14 @@ void LoadedModel::take_weights(Optimiser* optimiser) {
   const std::filesystem::path folder = leads() ? find_checkpoint(config.restore_model_path) : "";
   log_info("Restoring {}", folder.string());
   const auto info = load(folder, plan.restoring, parts == kWholeModel ? optimiser : nullptr);
-  if (!plan.trains())
+  if (!plan.changes_weights()) {
     depths = restored_depths(info ? info->run.subject : Json(), folder, plan, group);
+    check_targets_are_trained(depths, plan);
+  }
   if (!info) return;
   if (info->run.subject.contains("trained")) trained_before = info->run.subject.at("trained");
-  if (!plan.trains()) check_relations_are_trained(info->run, plan, config.restore_model_path);
+  if (!plan.changes_weights())
+    check_relations_are_trained(info->run, plan, config.restore_model_path);
   if (!has_part(parts, ModelPart::kDecoder)) return;
   check_scored_links_are_trained(info->run, plan, config.restore_model_path);
   if (plan.trains()) return check_class_order(info->class_names, class_names);

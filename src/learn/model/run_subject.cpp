@@ -12,10 +12,8 @@
 #include "base/text.h"
 #include "engine/fetch/directory.h"
 #include "engine/fetch/id_index.h"
-#include "learn/checkpoint/run_folder.h"
-#include "learn/checkpoint/stored_settings.h"
 #include "learn/model/held_out.h"
-#include "learn/plan/saved_plan.h"
+#include "learn/model/trained_weights.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -223,41 +221,6 @@ Json describe_training(const JobConfig& job, const TaskConfig& task) {
           {"exclude_training_targets", task.exclude_training_targets}};
 }
 
-/// By stage: those on which no task passes messages in training.
-std::vector<Words> unused_relations(const Plan& plan) {
-  const Schema& schema = plan.manifest.schema;
-  std::vector<Words> names(plan.model.stages());
-  for (int stage = 0; stage < std::ssize(names); ++stage) {
-    for (int r = 0; r < schema.num_relations(); ++r) {
-      const auto uses = [&](const TaskPlan& task) {
-        return trains_on_messages(plan, task, stage, r);
-      };
-      if (std::ranges::none_of(plan.tasks, uses)) names[stage].push_back(schema.relations[r].name);
-    }
-  }
-  return names;
-}
-
-Json describe_depths(const Plan& plan) {
-  const Depths depths = trained_depths(plan);
-  Json json = Json::object();
-  for (size_t type = 0; type < depths.size(); ++type) {
-    if (const std::optional<int> depth = depths[type])
-      json[plan.manifest.schema.node_types[type].name] = *depth;
-  }
-  return json;
-}
-
-/// Without a saved config that Squall can run, the job's own is taken at its word.
-Json saved_depths(const fs::path& checkpoint, const Plan& plan) {
-  const fs::path file = find_run_record(checkpoint, kRunConfigFile);
-  try {
-    return describe_depths(file.empty() ? plan : make_saved_plan(file, plan));
-  } catch (const InputError&) {
-    return describe_depths(plan);
-  }
-}
-
 /// The first key of a group that both have, and in which they differ.
 std::optional<std::string> first_difference(const Json& stored, const Json& wanted,
                                             const char* group) {
@@ -276,9 +239,8 @@ Json describe_subject(const Plan& plan, const Graph& graph, Group& group,
   Json json = {{"task", Json::object()},
                {"validation", Json::object()},
                {"training", Json::object()},
-               {"unused_by_stage", unused_relations(plan)},
-               {"trained_stages", describe_depths(plan)},
                {"content", hash_content(plan, graph, group)}};
+  json.update(describe_trained_weights(plan));
   for (const TaskPlan& task : plan.tasks) {
     const std::string whose = task.decoder.name.empty() ? "" : " of " + quote(task.decoder.name);
     const auto add = [&](const char* name, const Json& options) {
@@ -311,73 +273,6 @@ void check_same_run(const RunState& stored, const Json& wanted, bool is_finished
   if (!stored.best.validation.empty())
     compare("validation", "so its best model could not be compared with later ones");
   if (is_finished) compare("training", "and has no steps left to take with this one");
-}
-
-Depths restored_depths(const Json& subject, const fs::path& folder, const Plan& plan,
-                       Group& group) {
-  const Json by_name =
-      subject.contains("trained_stages")
-          ? subject.at("trained_stages")
-          : Json::parse(group.broadcast(
-                "trained stages", group.rank() == 0 ? saved_depths(folder, plan).dump() : ""));
-  const Schema& schema = plan.manifest.schema;
-  Depths depths(schema.num_node_types());
-  for (const auto& item : by_name.items()) {
-    const Json& stages = item.value();
-    if (!stages.is_number_integer() || stages < 0 || stages > plan.model.stages()) {
-      reject(
-          "the checkpoint {} holds another model: it trained {} stages for {}, and this one has {}",
-          plan.config.restore_model_path.string(), stages.dump(), quote(item.key()),
-          plan.model.stages());
-    }
-    if (const auto type = find_named(schema.node_types, item.key()))
-      depths[*type] = stages.get<int>();
-  }
-  return depths;
-}
-
-void check_relations_are_trained(const RunState& stored, const Plan& plan, const fs::path& folder) {
-  if (!stored.subject.contains("unused_by_stage")) return;
-  const Schema& schema = plan.manifest.schema;
-  const Json& unused = stored.subject.at("unused_by_stage");
-  for (int stage = 0;
-       unused.is_array() && stage < std::min<int64_t>(std::ssize(unused), plan.model.stages());
-       ++stage) {
-    for (const std::string& name : to_words(unused[stage])) {
-      const auto relation = find_named(schema.relations, name);
-      if (!relation || schema.relations[*relation].count() == 0) continue;
-      const auto uses = [&](const TaskPlan& task) {
-        return task.view.fanouts[stage][*relation] != 0;
-      };
-      if (std::ranges::none_of(plan.tasks, uses)) continue;
-      reject(
-          "the checkpoint {} was trained without messages on {}, and this job would pass some "
-          "through its untrained weights. Give the reverse_edge_types_map and "
-          "remove_target_edge_type that it was trained with, or an eval_fanout of 0 for that "
-          "relation.",
-          folder.string(), quote(name));
-    }
-  }
-}
-
-void check_scored_links_are_trained(const RunState& stored, const Plan& plan,
-                                    const fs::path& folder) {
-  if (!stored.subject.contains("trained")) return;
-  const Words trained = trained_links(stored.subject.at("trained"));
-  for (const TaskPlan& task : plan.tasks) {
-    if (!task.decoder.has_relation_rows()) continue;
-    for (const int r : task.eval_relations) {
-      const std::string& name = plan.manifest.schema.relations[r].name;
-      if (std::ranges::count(trained, name) > 0 ||
-          (plan.trains() && std::ranges::count(task.train_relations, r) > 0)) {
-        continue;
-      }
-      reject(
-          "the checkpoint {} was not trained on {}, so its decoder has learned nothing to score it "
-          "with. Name the relations to score in eval_etype.",
-          folder.string(), quote(name));
-    }
-  }
 }
 
 }  // namespace squall

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "learn/checkpoint/run_state.h"
-#include "learn/plan/trained_depth.h"
+#include "learn/plan/plan.h"
 
 namespace squall {
 
@@ -17,19 +17,5 @@ Json describe_subject(const Plan& plan, const Graph& graph, Group& group,
 /// change until it has a score, and how it trains may change unless it `is_finished`.
 void check_same_run(const RunState& stored, const Json& wanted, bool is_finished,
                     const std::filesystem::path& folder);
-
-/// Collective. How deep a restored run trained each type, whatever task this job has. If its
-/// `subject` does not say, the config that was saved with rank 0's `folder` does.
-Depths restored_depths(const Json& subject, const std::filesystem::path& folder, const Plan& plan,
-                       Group& group);
-
-/// Rejects passing messages on a relation that the `stored` run never used, since its weights are
-/// untrained.
-void check_relations_are_trained(const RunState& stored, const Plan& plan,
-                                 const std::filesystem::path& folder);
-
-/// Rejects scoring links with a row of the decoder that no run has trained or will train.
-void check_scored_links_are_trained(const RunState& stored, const Plan& plan,
-                                    const std::filesystem::path& folder);
 
 }  // namespace squall

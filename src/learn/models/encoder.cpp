@@ -10,6 +10,7 @@
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 
 #include "learn/models/layers.h"
 
@@ -186,7 +187,11 @@ Tensors run_stages(const Pass& root, int stage, std::span<const Block> blocks, E
     sources = &block.dests;
   }
   Tensors outputs;
-  for (const State& state : states) outputs.push_back(state.values());
+  for (const State& state : states) {
+    // A type whose input is constructed has no state before that stage.
+    const at::Tensor values = state.values();
+    outputs.push_back(values.defined() ? values : at::empty({0, root.spec().hidden_size}));
+  }
   return outputs;
 }
 

@@ -125,7 +125,13 @@ void check_training(Plan& plan) {
         "the targets have no validation split, so the last model counts as the best");
   }
   warn_of_unreachable_types(plan);
-  if (config.num_epochs == 0) plan.warnings.emplace_back("num_epochs is 0, so nothing is trained");
+  if (plan.changes_weights()) return;
+  if (config.writes_results() && config.restore_model_path.empty()) {
+    reject(
+        "num_epochs is 0, so the results would come from untrained weights. Train for an epoch or "
+        "more, or give restore_model_path.");
+  }
+  plan.warnings.emplace_back("num_epochs is 0, so nothing is trained");
 }
 
 }  // namespace

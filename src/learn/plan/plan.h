@@ -82,6 +82,7 @@ struct Plan {
   std::string config_text;
 
   bool trains() const { return config.command == Command::kTrain; }
+  bool changes_weights() const { return trains() && config.num_epochs != 0; }
   bool is_multi_task() const { return config.task == TaskKind::kMultiTask; }
 
   CacheLimit cache_limit() const {

@@ -4,6 +4,16 @@
 namespace squall {
 namespace {
 
+std::vector<int> plan_relations(const Words& names, const Schema& schema, std::string_view option) {
+  std::vector<bool> named(schema.num_relations(), names.empty());
+  for (const std::string& name : names) named[schema.relation(name, option)] = true;
+  std::vector<int> relations;
+  for (int r = 0; r < schema.num_relations(); ++r) {
+    if (named[r]) relations.push_back(r);
+  }
+  return relations;
+}
+
 void plan_decoder(Plan& plan, const TaskConfig& config, DecoderSpec& spec) {
   using enum LossSpec::Kind;
   constexpr std::array kDecoders = {DecoderKind::kDistMult, DecoderKind::kDotProduct,
@@ -80,6 +90,17 @@ bool lacks_trained_row(const Plan& plan, const TaskPlan& task, int relation) {
          std::ranges::count(task.train_relations, relation) == 0;
 }
 
+/// The last layer is trained only for the types at the ends of the trained relations.
+bool has_untrained_end(const Schema& schema, const TaskPlan& task, int relation) {
+  const auto is_trained = [&](int type) {
+    return std::ranges::any_of(task.train_relations, [&](int r) {
+      return schema.relations[r].source_type == type || schema.relations[r].dest_type == type;
+    });
+  };
+  return !is_trained(schema.relations[relation].source_type) ||
+         !is_trained(schema.relations[relation].dest_type);
+}
+
 void require_training_edges(const Relation& relation, const std::string& split) {
   check_split_name(relation, split);
   if (relation.splits.empty() || relation.count() == 0 || relation.split_count(split) > 0) return;
@@ -94,6 +115,13 @@ void plan_evaluation(Plan& plan, TaskPlan& task) {
   for (const int r : plan_relations(config.eval_etype, schema, "eval_etype")) {
     const int64_t validation = schema.relations[r].split_count(task.mask(Split::kValidation));
     const int64_t test = schema.relations[r].split_count(task.mask(Split::kTest));
+    if (validation + test > 0 && has_untrained_end(schema, task, r)) {
+      if (config.eval_etype.empty()) continue;
+      reject(
+          "eval_etype: {} has an end that no relation of train_etype has, so its scores would come "
+          "from untrained weights. Add it to train_etype.",
+          quote(schema.relations[r].name));
+    }
     if (validation + test > 0 && lacks_trained_row(plan, task, r)) {
       if (config.eval_etype.empty()) continue;
       reject(
@@ -117,16 +145,6 @@ void plan_evaluation(Plan& plan, TaskPlan& task) {
 }
 
 }  // namespace
-
-std::vector<int> plan_relations(const Words& names, const Schema& schema, std::string_view option) {
-  std::vector<bool> named(schema.num_relations(), names.empty());
-  for (const std::string& name : names) named[schema.relation(name, option)] = true;
-  std::vector<int> relations;
-  for (int r = 0; r < schema.num_relations(); ++r) {
-    if (named[r]) relations.push_back(r);
-  }
-  return relations;
-}
 
 void plan_links(Plan& plan, TaskPlan& task) {
   const TaskConfig& config = task.config;

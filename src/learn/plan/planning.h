@@ -33,9 +33,6 @@ void plan_links(Plan& plan, TaskPlan& task);
 /// Rejects inputs that are not finite, or that would give away what the job is scored on.
 void check_inputs(const Plan& plan);
 
-/// The relations that `option` names, or all if it names none.
-std::vector<int> plan_relations(const Words& names, const Schema& schema, std::string_view option);
-
 /// By relation: the words that an option of the form `a,b` or `src,rel,dst:a,b` gives it. The first
 /// form is for all of `usual`.
 std::vector<Words> words_by_relation(const Words& words, const Schema& schema,

@@ -1,11 +1,8 @@
 #include "learn/plan/trained_depth.h"
 
-#include "learn/plan/planning.h"
-
 namespace squall {
 namespace {
 
-/// A relation that `train_etype` names counts also if this graph has no training edges in it.
 std::vector<bool> decoded_types(const Plan& plan, const TaskPlan& task) {
   const Schema& schema = plan.manifest.schema;
   std::vector<bool> types = task.types_read(schema);
@@ -14,16 +11,21 @@ std::vector<bool> decoded_types(const Plan& plan, const TaskPlan& task) {
     types[relation.source_type] = types[relation.dest_type] = true;
   };
   for (const int r : task.train_relations) add(schema.relations[r]);
+  if (plan.trains()) return types;
+  // This graph may be another, in which a trained relation has no training edges.
   for (const std::string& name : task.config.train_etype)
     add(schema.relations[schema.relation(name, "train_etype")]);
-  // Outside training the graph may be another, in which a trained relation has only test edges.
-  const bool knows_trained = plan.trains() || !task.config.train_etype.empty();
-  if (knows_trained && task.decoder.has_relation_rows()) return types;
-  // A dot product scores untrained relations too, and the embeddings must give the same scores.
-  for (const int r : plan_relations(task.config.eval_etype, schema, "eval_etype")) {
-    if (!schema.relations[r].splits.empty()) add(schema.relations[r]);
+  for (const Relation& relation : schema.relations) {
+    if (task.config.train_etype.empty() && !relation.splits.empty()) add(relation);
   }
   return types;
+}
+
+/// Whether a node's output from the stage depends on its own input. Attention always reads that.
+bool reads_own_state(const ModelSpec& spec, const TaskPlan& task, int stage) {
+  if (spec.encoder != EncoderKind::kRgcn || spec.layer_of(stage) < 0) return true;
+  if (task.view.skip_last_self && stage + 1 == spec.stages()) return false;
+  return spec.self_loop || (spec.residual && spec.width_after(stage + 1) == spec.hidden_size);
 }
 
 }  // namespace
@@ -43,7 +45,9 @@ Depths trained_depths(const Plan& plan) {
       for (size_t type = 0; type < all.size(); ++type) {
         if (outputs[type]) all[type] = std::max(all[type].value_or(0), depth);
       }
-      for (int r = 0; depth > 0 && r < schema.num_relations(); ++r) {
+      if (depth == 0) break;
+      if (!reads_own_state(plan.model, task, depth - 1)) reached.assign(reached.size(), false);
+      for (int r = 0; r < schema.num_relations(); ++r) {
         const Relation& relation = schema.relations[r];
         if (outputs[relation.dest_type] && trains_on_messages(plan, task, depth - 1, r))
           reached[relation.source_type] = true;

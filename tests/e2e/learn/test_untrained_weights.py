@@ -119,21 +119,54 @@ def test_a_checkpoint_of_format_1_takes_its_depths_from_its_saved_config(hosts, 
     assert places.min() == 0 < places.max()
 
 
-@pytest.mark.parametrize(
-    ("options", "width"),
-    [
-        ({"lp_decoder_type": "distmult"}, 8),
-        ({"lp_decoder_type": "dot_product", "eval_etype": "n,r,m"}, 8),
-        ({"lp_decoder_type": "dot_product"}, 5),
-    ],
-)
-def test_a_split_takes_a_type_to_the_last_layer_only_if_it_is_scored(options, width, tmp_path):
+@pytest.mark.parametrize("decoder", ["distmult", "dot_product"])
+def test_a_type_that_no_trained_link_ends_in_is_not_scored(decoder, tmp_path):
     edges = {"n,r,m": pairs(0), "side,s,m": pairs(1)}
     graph, noise = build(tmp_path, edges, label=None, links=True)
-    job = {"cf": noise.config("link_prediction"), "part_config": graph, **QUICK, **options}
-    job |= {"num_layers": 2, "fanout": "3,3", "out_emb_size": 5, "train_etype": "n,r,m"}
+    job = {"cf": noise.config("link_prediction", report_eval_per_type=True), "part_config": graph}
+    job |= {
+        "num_layers": 2,
+        "fanout": "3,3",
+        "out_emb_size": 5,
+        "lp_decoder_type": decoder,
+        **QUICK,
+    }
+    run = Run("train", train_etype="n,r,m", save_embed_path=tmp_path / "e", **job)
+    assert run.done["test"].keys() == {"mrr", "mrr/n,r,m"}
+    assert embedded_widths(tmp_path / "e") == {"m": 5, "n": 5, "side": 8}
+    job["eval_etype"] = "side,s,m"
+    assert_rejected(attempt("train", train_etype="n,r,m", **job), "'side,s,m'", "untrained")
+    job["restore_model_path"] = tmp_path / "e/model"
+    assert_rejected(attempt("infer", **job), "'side,s,m'", "untrained")
+    assert_rejected(attempt("infer", train_etype="side,s,m", **job), "'side' in the last layer")
+
+
+def test_a_type_that_only_feeds_constructed_inputs_gets_its_input_state(tmp_path):
+    job = classify(tmp_path, {"far,to,near": pairs(0), "near,at,n": pairs(1)})
+    job |= {"node_feat_name": ["n:x", "far:x"], "construct_feat_ntype": "near"}
+    Run("train", num_layers=1, fanout=3, save_embed_path=tmp_path / "e", **job)
+    assert embedded_widths(tmp_path / "e").keys() == {"far", "n", "near"}
+    assert np.shape([*read_results(tmp_path / "e/far", "emb").values()]) == (NODES, 8)
+
+
+@pytest.mark.parametrize(("self_loop", "types"), [(True, {"a", "b", "n"}), (False, {"a", "n"})])
+def test_the_first_layer_reaches_the_targets_only_through_a_self_loop(self_loop, types, tmp_path):
+    job = classify(tmp_path, {"a,an,n": pairs(0), "b,bn,n": pairs(1)})
+    job |= {"num_layers": 2, "fanout": "an:3@bn:3,an:3@bn:0", "use_self_loop": self_loop}
     Run("train", save_embed_path=tmp_path / "e", **job)
-    assert embedded_widths(tmp_path / "e") == {"m": 5, "n": 5, "side": width}
+    assert embedded_widths(tmp_path / "e").keys() == types
+
+
+def test_no_epochs_give_results_only_of_what_an_earlier_run_trained(tmp_path):
+    job = classify(tmp_path, {"n,from,beyond": pairs(0), "near,at,n": pairs(1)})
+    job |= {"num_layers": 2, "fanout": "-1,-1", "out_emb_size": 5}
+    Run("train", save_embed_path=tmp_path / "trained", **job)
+    job |= {"num_epochs": 0, "save_embed_path": tmp_path / "e"}
+    assert_rejected(attempt("train", **job), "num_epochs is 0", "untrained")
+    job["restore_model_path"] = tmp_path / "trained/model"
+    assert_rejected(attempt("train", restore_model_layers="embed", **job), "leaves out gnn")
+    Run("train", **job)
+    assert_same_results(*(read_results(tmp_path / one / "near", "emb") for one in ("e", "trained")))
 
 
 def test_a_relation_that_was_empty_in_training_carries_no_messages_later(tmp_path):
