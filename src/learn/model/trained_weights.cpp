@@ -37,8 +37,9 @@ Json describe_depths(const Plan& plan) {
 /// Without a saved config that Squall can run, the job's own is taken at its word.
 Json saved_depths(const fs::path& checkpoint, const Plan& plan) {
   const fs::path file = find_run_record(checkpoint, kRunConfigFile);
+  if (file.empty()) return describe_depths(plan);
   try {
-    return describe_depths(file.empty() ? plan : make_saved_plan(file, plan));
+    return describe_depths(make_saved_plan(file, plan));
   } catch (const InputError&) {
     return describe_depths(plan);
   }

@@ -161,16 +161,18 @@ const ItemType& TaskPlan::target_type(const Schema& schema) const {
   return schema.relations[target];
 }
 
-std::vector<bool> TaskPlan::types_read(const Schema& schema) const {
+std::vector<bool> end_types(const Schema& schema, const std::vector<int>& relations) {
   std::vector<bool> types(schema.num_node_types());
-  if (config.on_nodes()) {
-    types[target] = true;
-    return types;
-  }
-  for (const int r : config.on_links() ? eval_relations : std::vector{target}) {
-    types[schema.relations[r].source_type] = true;
-    types[schema.relations[r].dest_type] = true;
-  }
+  for (const int r : relations)
+    types[schema.relations[r].source_type] = types[schema.relations[r].dest_type] = true;
+  return types;
+}
+
+std::vector<bool> TaskPlan::types_read(const Schema& schema) const {
+  if (!config.on_nodes())
+    return end_types(schema, config.on_links() ? eval_relations : std::vector{target});
+  std::vector<bool> types(schema.num_node_types());
+  types[target] = true;
   return types;
 }
 

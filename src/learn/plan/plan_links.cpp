@@ -90,15 +90,18 @@ bool lacks_trained_row(const Plan& plan, const TaskPlan& task, int relation) {
          std::ranges::count(task.train_relations, relation) == 0;
 }
 
-/// The last layer is trained only for the types at the ends of the trained relations.
-bool has_untrained_end(const Schema& schema, const TaskPlan& task, int relation) {
-  const auto is_trained = [&](int type) {
-    return std::ranges::any_of(task.train_relations, [&](int r) {
-      return schema.relations[r].source_type == type || schema.relations[r].dest_type == type;
-    });
-  };
-  return !is_trained(schema.relations[relation].source_type) ||
-         !is_trained(schema.relations[relation].dest_type);
+/// What keeps the relation from being scored, as the end of a sentence about it.
+std::optional<std::string_view> why_untrained(const Plan& plan, const TaskPlan& task, int r) {
+  const Schema& schema = plan.manifest.schema;
+  // The last layer is trained only for the types at the ends of the trained relations.
+  const std::vector<bool> trained = end_types(schema, task.train_relations);
+  if (!trained[schema.relations[r].source_type] || !trained[schema.relations[r].dest_type]) {
+    return "has an end that no relation of train_etype has, so its scores would come from "
+           "untrained weights. Add it to train_etype.";
+  }
+  if (!lacks_trained_row(plan, task, r)) return std::nullopt;
+  return "is not trained on, so the decoder has learned nothing to score it with. Add it to "
+         "train_etype, or use lp_decoder_type dot_product.";
 }
 
 void require_training_edges(const Relation& relation, const std::string& split) {
@@ -115,23 +118,14 @@ void plan_evaluation(Plan& plan, TaskPlan& task) {
   for (const int r : plan_relations(config.eval_etype, schema, "eval_etype")) {
     const int64_t validation = schema.relations[r].split_count(task.mask(Split::kValidation));
     const int64_t test = schema.relations[r].split_count(task.mask(Split::kTest));
-    if (validation + test > 0 && has_untrained_end(schema, task, r)) {
+    if (validation + test == 0) continue;
+    if (const auto cause = why_untrained(plan, task, r)) {
       if (config.eval_etype.empty()) continue;
-      reject(
-          "eval_etype: {} has an end that no relation of train_etype has, so its scores would come "
-          "from untrained weights. Add it to train_etype.",
-          quote(schema.relations[r].name));
-    }
-    if (validation + test > 0 && lacks_trained_row(plan, task, r)) {
-      if (config.eval_etype.empty()) continue;
-      reject(
-          "eval_etype: {} is not trained on, so the decoder has learned nothing to score it with. "
-          "Add it to train_etype, or use lp_decoder_type dot_product.",
-          quote(schema.relations[r].name));
+      reject("eval_etype: {} {}", quote(schema.relations[r].name), *cause);
     }
     task.eval_counts[1] += validation;
     task.eval_counts[2] += test;
-    if (validation + test > 0) task.eval_relations.push_back(r);
+    task.eval_relations.push_back(r);
   }
   if (lower_case(config.model_select_etype) == "all") return;
   const int chosen = schema.relation(config.model_select_etype, "model_select_etype");

@@ -33,6 +33,9 @@ void plan_links(Plan& plan, TaskPlan& task);
 /// Rejects inputs that are not finite, or that would give away what the job is scored on.
 void check_inputs(const Plan& plan);
 
+/// By node type: whether one of the `relations` starts or ends there.
+std::vector<bool> end_types(const Schema& schema, const std::vector<int>& relations);
+
 /// By relation: the words that an option of the form `a,b` or `src,rel,dst:a,b` gives it. The first
 /// form is for all of `usual`.
 std::vector<Words> words_by_relation(const Words& words, const Schema& schema,

@@ -1,24 +1,22 @@
 #include "learn/plan/trained_depth.h"
 
+#include "learn/plan/planning.h"
+
 namespace squall {
 namespace {
 
 std::vector<bool> decoded_types(const Plan& plan, const TaskPlan& task) {
   const Schema& schema = plan.manifest.schema;
-  std::vector<bool> types = task.types_read(schema);
-  if (!task.config.on_links()) return types;
-  const auto add = [&](const Relation& relation) {
-    types[relation.source_type] = types[relation.dest_type] = true;
-  };
-  for (const int r : task.train_relations) add(schema.relations[r]);
-  if (plan.trains()) return types;
+  if (!task.config.on_links()) return task.types_read(schema);
+  std::vector<int> relations = task.train_relations;
+  if (plan.trains()) return end_types(schema, relations);
   // This graph may be another, in which a trained relation has no training edges.
   for (const std::string& name : task.config.train_etype)
-    add(schema.relations[schema.relation(name, "train_etype")]);
-  for (const Relation& relation : schema.relations) {
-    if (task.config.train_etype.empty() && !relation.splits.empty()) add(relation);
+    relations.push_back(schema.relation(name, "train_etype"));
+  for (int r = 0; task.config.train_etype.empty() && r < schema.num_relations(); ++r) {
+    if (!schema.relations[r].splits.empty()) relations.push_back(r);
   }
-  return types;
+  return end_types(schema, relations);
 }
 
 /// Whether a node's output from the stage depends on its own input. Attention always reads that.
