@@ -1,11 +1,11 @@
-# squall_layer(PATH [SHARED] [LAYERS lower...] [PUBLIC library...] [PRIVATE library...])
+# squall_layer(PATH [SHARED | HEADERS] [LAYERS lower...] [PUBLIC library...] [PRIVATE library...])
 #
 # Builds src/PATH as the library squall_NAME, where NAME is the last part of PATH. Its include path
 # holds a link to its own folder and to those of the layers below it, so a header of any other layer
 # is not found. Those layers must be declared already, which rules out a circle. A SHARED layer
-# holds them, and shows its users only include/.
+# holds them, and shows its users only include/. A HEADERS layer has nothing to compile.
 function(squall_layer path)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "" "LAYERS;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;HEADERS" "" "LAYERS;PUBLIC;PRIVATE")
   cmake_path(GET path FILENAME name)
   list(TRANSFORM arg_LAYERS PREPEND squall_)
   foreach(lower ${arg_LAYERS})
@@ -22,12 +22,18 @@ function(squall_layer path)
       $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
     target_compile_features(squall_${name} PUBLIC cxx_std_20)
     target_link_options(squall_${name} PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
+  elseif(arg_HEADERS)
+    add_library(squall_${name} INTERFACE)
+    set(scope INTERFACE)
   else()
     add_library(squall_${name} STATIC ${sources})
     set(scope PUBLIC)
   endif()
   target_include_directories(squall_${name} ${scope} ${view})
-  target_link_libraries(squall_${name} ${scope} ${arg_LAYERS} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  target_link_libraries(squall_${name} ${scope} ${arg_LAYERS} ${arg_PUBLIC})
+  if(arg_PRIVATE)
+    target_link_libraries(squall_${name} PRIVATE ${arg_PRIVATE})
+  endif()
 endfunction()
 
 # Sets `result` to a folder that holds only PATH, as a link to src/PATH.

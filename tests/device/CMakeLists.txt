@@ -1,7 +1,7 @@
 # The program on a simulated device, and the kernels' tests on that or, in a CUDA build, on a GPU.
 find_package(GTest CONFIG REQUIRED)
 
-add_library(squall_simulation OBJECT simulated_backend.cpp simulated_tensors.cpp)
+add_library(squall_simulation OBJECT simulated_backend.cpp simulated_open.cpp simulated_tensors.cpp)
 target_link_libraries(squall_simulation PRIVATE squall_device)
 add_executable(squall_simulated ${PROJECT_SOURCE_DIR}/src/main.cpp)
 target_link_libraries(squall_simulated PRIVATE squall_simulation squall_cli)

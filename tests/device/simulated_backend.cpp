@@ -1,5 +1,5 @@
-// Runs the kernels thread by thread, as the GPU is told to. There are as many devices as
-// CUDA_VISIBLE_DEVICES lists, or else one. SIMULATED_DEVICE_FAULT makes the means wrong.
+// Runs the kernels thread by thread, as the GPU is told to.
+// SIMULATED_DEVICE_FAULT makes the means wrong.
 #include <unistd.h>
 
 #include <filesystem>
@@ -62,6 +62,9 @@ class FileRing final : public Ring {
     }
   }
 
+  void exchange(std::span<const Parcel>, std::span<const Parcel>) override { fail("no exchange"); }
+  void wait(const Mark& mark) override { mark.wait(); }
+
  private:
   fs::path letter(int from, int to) const {
     return fmt::format("{}-{}-{}-{}", place_.id, round_, from, to);
@@ -72,19 +75,6 @@ class FileRing final : public Ring {
 };
 
 }  // namespace
-
-Opened open(int wanted) {
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (visible != nullptr && *visible == 0) return {"no GPU is visible"};
-  const int index = visible != nullptr ? wanted % static_cast<int>(split(visible, ",").size()) : 0;
-  simulation::register_with_torch();
-  return {"",
-          "privateuseone",
-          index,
-          "Simulation",
-          static_cast<uint64_t>(index),
-          simulation::capacity_bytes()};
-}
 
 void run(int /*device*/, const Kernel& kernel) {
   const auto launch = [](auto element) {
