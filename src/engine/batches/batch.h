@@ -14,7 +14,13 @@ struct Batch {
   Route target_route;
   /// The nodes whose embeddings this rank computes.
   AskedNodes seeds;
+  /// The key of the draws of neighbours.
+  Key key{0};
+  /// It stays empty if a device draws it.
   Sample sample;
+  /// By node type: a bound on the seeds of all ranks together or, if there is a sample, on their
+  /// inputs. Only `Pipeline::bound_all_ranks` sets it.
+  std::vector<int64_t> all_ranks;
   /// By node type, a row for each of the sample's inputs. They may be on a device.
   std::vector<Rows> features;
   /// By node type, the original id of each input, if the recipe asks for those.

@@ -15,10 +15,27 @@ Pipeline::Pipeline(const Graph& graph, const HiddenEdges& hidden, Columns column
   prefault_graph(graph, columns_.nodes);
 }
 
-Batch Pipeline::sample(Group& group, const BatchRecipe& recipe, Targets targets) const {
-  Batch batch{std::move(targets)};
+Batch Pipeline::aim(Group& group, const BatchRecipe& recipe, Targets targets) const {
+  Batch batch{.targets = std::move(targets), .key = recipe.key};
   batch.target_route = make_route(graph_, group, batch.targets.nodes, batch.targets.holder);
   batch.seeds = merge_asked(batch.target_route);
+  return batch;
+}
+
+void Pipeline::bound_all_ranks(Group& group, Batch& batch) {
+  const bool is_sampled = !batch.sample.inputs.empty();
+  // Nodes that are their own examples are no more than the batch has, which every rank knows.
+  if (!is_sampled && batch.targets.holder == Holder::kSelf && batch.targets.global_size > 0)
+    return batch.all_ranks.assign(batch.seeds.nodes.size(), batch.targets.global_size);
+  std::vector<double> counts;
+  for (const Buffer<GlobalId>& nodes : is_sampled ? batch.sample.inputs : batch.seeds.nodes)
+    counts.push_back(static_cast<double>(nodes.size()));
+  counts = group.sum("sizes of batches", counts);
+  batch.all_ranks.assign(counts.begin(), counts.end());
+}
+
+Batch Pipeline::sample(Group& group, const BatchRecipe& recipe, Targets targets) const {
+  Batch batch = aim(group, recipe, std::move(targets));
   batch.sample = sample_blocks(graph_, group, batch.seeds.nodes,
                                {recipe.fanouts, recipe.first_stage, recipe.end_stage, recipe.key,
                                 hidden_, batch.targets.excluded, columns_.edges});

@@ -28,6 +28,12 @@ class Pipeline {
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
+  /// Collective. Sets a batch's targets and its seeds, which is all that a device needs if it
+  /// samples for itself.
+  Batch aim(Group& group, const BatchRecipe& recipe, Targets targets) const;
+  /// Collective. Sets `Batch::all_ranks`.
+  static void bound_all_ranks(Group& group, Batch& batch);
+
   /// Collective. Sets a batch's targets, its seeds and its sample.
   Batch sample(Group& group, const BatchRecipe& recipe, Targets targets) const;
   /// Collective. Completes a batch that has been sampled.

@@ -20,6 +20,10 @@ class DeviceParameters {
   void upload(const HostBuffers& from) const;
   void download(const HostBuffers& to) const;
 
+  const at::Tensor& values() const { return values_; }
+  const at::Tensor& gradients() const { return gradients_; }
+  int64_t trained_size() const { return trained_size_; }
+
   at::Tensor leaf(int64_t start, at::IntArrayRef shape) const;
 
   /// Collective.
@@ -45,6 +49,9 @@ class DeviceMoments {
   void download(const HostBuffers& to) const;
 
   void update(AdamStep step, double weight_decay, int ranks) const;
+
+  /// The first moments, and then the second.
+  const at::Tensor& both() const { return moments_; }
 
  private:
   const DeviceParameters& parameters_;

@@ -44,6 +44,15 @@ struct Route {
   /// For each rank and node type, where each of that rank's bags starts in `asked`, followed by
   /// where the last one ends. The list is empty if the rank asks for no bags.
   std::vector<std::vector<Buffer<int64_t>>> bag_offsets;
+
+  /// How many nodes a rank asks for singly, and how many rows it is sent: those and its bags.
+  size_t singles_asked(int rank, int type) const {
+    const Buffer<int64_t>& offsets = bag_offsets[rank][type];
+    return offsets.empty() ? asked[rank][type].size() : offsets.front();
+  }
+  size_t rows_asked(int rank, int type) const {
+    return singles_asked(rank, type) + std::max<size_t>(1, bag_offsets[rank][type].size()) - 1;
+  }
 };
 
 /// The nodes that all the ranks together ask this rank about, each listed once. Several ranks or

@@ -69,22 +69,11 @@ RowView rows_at(const Matrix& matrix, std::span<const LocalId> places) {
   return view;
 }
 
-/// Returns how many nodes a rank asks for singly. The members of its bags follow them in `asked`.
-size_t singles_asked(const Route& route, int rank, int type) {
-  const Buffer<int64_t>& offsets = route.bag_offsets[rank][type];
-  return offsets.empty() ? route.asked[rank][type].size() : offsets.front();
-}
-
-size_t rows_asked(const Route& route, int rank, int type) {
-  return singles_asked(route, rank, type) +
-         std::max<size_t>(1, route.bag_offsets[rank][type].size()) - 1;
-}
-
 /// Reads `count` of the rows that a rank asks for, starting at `first`. Each bag counts as one row,
 /// which is the sum of its members' rows.
 RowView read_summed(const Route& route, const RowReader& read, int rank, int type, size_t first,
                     size_t count) {
-  const size_t singles = singles_asked(route, rank, type), end = first + count;
+  const size_t singles = route.singles_asked(rank, type), end = first + count;
   if (end <= singles) return read(rank, type, first, count);
   const size_t start = std::min(first, singles), first_bag = std::max(first, singles) - singles;
   RowView view = read(rank, type, start, singles - start);
@@ -110,7 +99,7 @@ void for_each_slot(const Route& route, const AskedNodes& merged, int rank, int t
                    const auto& visit) {
   const Buffer<LocalId>& slots = merged.slots[rank][type];
   const Buffer<int64_t>& offsets = route.bag_offsets[rank][type];
-  const size_t singles = singles_asked(route, rank, type);
+  const size_t singles = route.singles_asked(rank, type);
   for (size_t i = 0; i < singles; ++i) visit(slots[i], i);
   for (size_t bag = 0; bag + 1 < offsets.size(); ++bag) {
     for (int64_t i = offsets[bag]; i < offsets[bag + 1]; ++i) visit(slots[i], singles + bag);
@@ -124,7 +113,7 @@ RowView sum_gradients(const Route& route, const AskedNodes& merged, int own_rank
   std::vector<const float*> sent(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
     if (rank != own_rank)
-      sent[rank] = backing->take(rank, rows_asked(route, rank, type) * own.width);
+      sent[rank] = backing->take(rank, route.rows_asked(rank, type) * own.width);
   }
   const Buffer<LocalId>& places = route.places[own_rank][type];
   const RowSums sums(std::ssize(merged.nodes[type]), own.width, [&](const auto& visit) {
@@ -140,7 +129,7 @@ RowView sum_gradients(const Route& route, const AskedNodes& merged, int own_rank
 }  // namespace
 
 std::vector<RowView> pull_rows(Group& group, const Route& route, const RowReader& read) {
-  const auto count = std::bind_front(rows_asked, std::cref(route));
+  const auto count = std::bind_front(&Route::rows_asked, &route);
   const RowReader summed = std::bind_front(read_summed, std::cref(route), std::cref(read));
   std::vector<RowView> local, views;
   std::vector<int64_t> widths;

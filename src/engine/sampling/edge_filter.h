@@ -83,6 +83,10 @@ class ExcludedEdges {
 
   /// Returns the excluded edges that enter `dest`, sorted by source.
   std::span<const EdgeEnds> into(int relation, GlobalId dest) const;
+  /// All of a relation's, sorted by destination and then by source.
+  std::span<const EdgeEnds> of(int relation) const {
+    return pairs_.empty() ? std::span<const EdgeEnds>() : pairs_[relation];
+  }
 
  private:
   std::vector<std::vector<EdgeEnds>> pairs_;

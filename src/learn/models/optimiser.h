@@ -20,6 +20,7 @@ class DenseOptimiser {
   /// `second` are only those of the last `download`.
   void follow_model();
   void download();
+  const DeviceMoments* on_device() const { return on_device_.get(); }
 
   /// Takes one step of Adam, after which the gradients are zero. Where a parameter is not trained,
   /// its "gradient" is the sum of the changes that the `ranks` want, and it moves by their mean.

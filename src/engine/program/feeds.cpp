@@ -1,0 +1,52 @@
+#include "engine/program/feeds.h"
+
+#include <cmath>
+
+#include "engine/kernels/tensors.h"
+
+namespace squall {
+
+int64_t Feeds::bound(const std::function<int64_t()>& get) {
+  if (needs_.size() == rooms_.size()) rooms_.push_back(0);
+  int64_t& room = rooms_[needs_.size()];
+  needs_.push_back(get);
+  // A count varies by about its square root from batch to batch, and a little more with hubs.
+  if (const int64_t needed = get(); needed > room || room == 0)
+    room = needed + needed / 16 + 4 * std::llround(std::sqrt(needed)) + 1;
+  return program_.limited(room);
+}
+
+Extent Feeds::count(const std::function<int64_t()>& get) {
+  return {bound(get), value([=] { return static_cast<int32_t>(get()); })};
+}
+
+List Feeds::rows(const std::function<at::Tensor()>& get, int64_t row_bytes) {
+  const Extent rows = count([=] { return get().defined() ? get().size(0) : 0; });
+  const Region region = program_.keep<std::byte>(rows.bound * row_bytes);
+  copies_.emplace_back([=, &program = program_] {
+    const at::Tensor from = get();
+    if (!from.defined() || from.numel() == 0) return;
+    const auto bytes = static_cast<int64_t>(from.nbytes());
+    ensure(bytes == from.size(0) * row_bytes, "a feed's rows keep their type and width");
+    program.bytes_of(region.part<std::byte>(0, bytes))
+        .view(from.scalar_type())
+        .copy_(from.flatten(), /*non_blocking=*/true);
+  });
+  return {region, rows};
+}
+
+bool Feeds::have_room() const {
+  for (size_t i = 0; i < needs_.size(); ++i) {
+    if (needs_[i]() > rooms_[i]) return false;
+  }
+  return true;
+}
+
+void Feeds::send() const {
+  const at::Tensor pinned = pinned_tensor({program_.inputs().bytes}, at::kByte);
+  for (const auto& write : writers_) write(static_cast<std::byte*>(pinned.data_ptr()));
+  program_.bytes_of(program_.inputs()).copy_(pinned, /*non_blocking=*/true);
+  for (const auto& copy : copies_) copy();
+}
+
+}  // namespace squall

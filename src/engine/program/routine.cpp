@@ -1,0 +1,28 @@
+#include "engine/program/routine.h"
+
+#include <ATen/core/Tensor.h>
+
+namespace squall {
+
+void Routine::build() {
+  release();
+  built_ = std::make_unique<Built>(device_, learns_, rooms_);
+  build_(built_->tape, built_->feeds);
+  built_->bytes = built_->program.plan();
+}
+
+int64_t Routine::bytes() {
+  if (!built_ || !built_->feeds.have_room()) build();
+  return built_->bytes;
+}
+
+void Routine::run() {
+  bytes();
+  if (!std::exchange(built_->is_loaded, true)) built_->program.load();
+  built_->feeds.send();
+  built_->program.run();
+}
+
+at::Tensor Routine::bytes_of(Region region) const { return built_->program.bytes_of(region); }
+
+}  // namespace squall

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "engine/program/routine.h"
+#include "engine/supply/supply.h"
+#include "learn/models/model.h"
+
+namespace squall::fused {
+
+/// The forward pass of some stages as one program, for evaluation and inference.
+class Embedding {
+ public:
+  /// The form's `batch` is left unset. `tables` are the learnable rows or, past the first stage,
+  /// the states after the stage before. They are as `Supply` takes them.
+  Embedding(const Sources& sources, const Model& model, SampleForm form,
+            std::vector<at::Tensor> tables, bool skip_last_self);
+
+  const SampleForm& form() const { return form_; }
+
+  /// The device memory that a batch like this takes.
+  int64_t bytes(const Batch& batch);
+  /// Collective. Gives, by node type, a row for each seed. The rows are on the device until the
+  /// next call. They are undefined for a type that has no seeds, or has no input yet.
+  std::vector<at::Tensor> run(const Batch& batch);
+
+ private:
+  void build(Tape& tape, Feeds& feeds);
+
+  Sources sources_;
+  const Model& model_;
+  SampleForm form_;
+  std::vector<at::Tensor> tables_;
+  bool skip_last_self_;
+  const Batch* batch_ = nullptr;
+  Routine routine_;
+  std::vector<Value> outputs_;
+};
+
+}  // namespace squall::fused
