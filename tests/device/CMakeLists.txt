@@ -1,12 +1,15 @@
 # The program on a simulated device, and the kernels' tests on that or, in a CUDA build, on a GPU.
 find_package(GTest CONFIG REQUIRED)
 
-add_library(squall_simulation OBJECT simulated_backend.cpp simulated_open.cpp simulated_tensors.cpp)
+add_library(squall_simulation OBJECT
+  simulated_backend.cpp simulated_kernels.cpp simulated_links.cpp simulated_open.cpp
+  simulated_ring.cpp simulated_tensors.cpp simulated_threads.cpp)
 target_link_libraries(squall_simulation PRIVATE squall_device)
 add_executable(squall_simulated ${PROJECT_SOURCE_DIR}/src/main.cpp)
 target_link_libraries(squall_simulated PRIVATE squall_simulation squall_cli)
 
-add_executable(squall_device_tests kernels_test.cpp)
+add_executable(squall_device_tests
+  job_test.cpp kernels_test.cpp products_test.cpp sampling_test.cpp sums_test.cpp)
 if(SQUALL_CUDA)
   target_link_libraries(squall_device_tests PRIVATE squall_backend)
 else()

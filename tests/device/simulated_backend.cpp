@@ -1,19 +1,14 @@
 // Runs the kernels thread by thread, as the GPU is told to.
 // SIMULATED_DEVICE_FAULT makes the means wrong.
-#include <unistd.h>
+#include <algorithm>
 
-#include <filesystem>
-#include <fstream>
-#include <thread>
-
-#include "base/text.h"
 #include "engine/device/backend.h"
+#include "engine/simt/launch.h"
 #include "simulation.h"
 
 namespace squall::backend {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace elements;
 
 void reveal(auto*&... addresses) { ((addresses = simulation::reveal(addresses)), ...); }
@@ -37,41 +32,19 @@ void reveal(AdamDense& k) {
   reveal(k.gradients);
 }
 
-/// Each rank leaves its values in a file for each other rank, which takes it away.
-class FileRing final : public Ring {
+class SimulatedRecording final : public Recording {
  public:
-  explicit FileRing(RingPlace place) : place_(std::move(place)) {}
+  explicit SimulatedRecording(std::span<const simt::Launch> launches)
+      : launches_(launches.begin(), launches.end()) {}
 
-  void sum(float* values, int64_t count) override {
-    reveal(values);
-    const auto bytes = static_cast<std::streamsize>(count * sizeof(float));
-    ++round_;
-    for (int rank = 0; rank < place_.size; ++rank) {
-      const fs::path file = letter(place_.rank, rank), draft = file.string() + ".draft";
-      std::ofstream(draft).write(reinterpret_cast<char*>(values), bytes);
-      fs::rename(draft, file);
-    }
-    std::fill_n(values, count, 0.0F);
-    std::vector<float> theirs(count);
-    for (int rank = 0; rank < place_.size; ++rank) {
-      const fs::path file = letter(rank, place_.rank);
-      while (!fs::exists(file)) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-      std::ifstream(file).read(reinterpret_cast<char*>(theirs.data()), bytes);
-      fs::remove(file);
-      for (int64_t i = 0; i < count; ++i) values[i] += theirs[i];
-    }
-  }
-
-  void exchange(std::span<const Parcel>, std::span<const Parcel>) override { fail("no exchange"); }
-  void wait(const Mark& mark) override { mark.wait(); }
+  void replay() override { std::ranges::for_each(launches_, simulation::run_now); }
 
  private:
-  fs::path letter(int from, int to) const {
-    return fmt::format("{}-{}-{}-{}", place_.id, round_, from, to);
-  }
+  std::vector<simt::Launch> launches_;
+};
 
-  RingPlace place_;
-  int64_t round_ = 0;
+struct SimulatedMark final : Mark {
+  void wait() const override {}
 };
 
 }  // namespace
@@ -89,12 +62,12 @@ void run(int /*device*/, const Kernel& kernel) {
   std::visit(launch, kernel);
 }
 
-std::string new_ring_id() {
-  return fs::temp_directory_path() / fmt::format("squall-ring-{}", getpid());
+void launch(int /*device*/, const simt::Launch& launch) { simulation::run_now(launch); }
+
+std::unique_ptr<Recording> record(int /*device*/, std::span<const simt::Launch> launches) {
+  return std::make_unique<SimulatedRecording>(launches);
 }
 
-std::unique_ptr<Ring> join_ring(const RingPlace& place) {
-  return std::make_unique<FileRing>(place);
-}
+std::unique_ptr<Mark> mark(int /*device*/) { return std::make_unique<SimulatedMark>(); }
 
 }  // namespace squall::backend

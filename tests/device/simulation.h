@@ -7,9 +7,15 @@
 
 #include "base/error.h"
 
+namespace squall::simt {
+struct Launch;
+}
+
 namespace squall::simulation {
 
 inline constexpr uintptr_t kDeviceMark = uintptr_t{0x5a} << 56;
+/// The bytes of memory that nothing has written. They make NaN, or -1.
+inline constexpr int kGarbage = 0xff;
 
 template <typename T>
 T* flip_mark(T* address) {
@@ -31,5 +37,7 @@ inline int64_t capacity_bytes() {
 }
 
 void register_with_torch();
+
+void run_now(const simt::Launch& launch);
 
 }  // namespace squall::simulation

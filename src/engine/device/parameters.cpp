@@ -41,8 +41,10 @@ void DeviceParameters::sum_gradients(Group& group) const {
   if (gradients_.numel() == 0) return;
   if (device_.ring) {
     auto* values = gradients_.data_ptr<float>();
-    group.sum_elsewhere("gradients", gradients_.numel(),
-                        [&] { device_.ring->sum(values, gradients_.numel()); });
+    group.sum_elsewhere("gradients", gradients_.numel(), [&] {
+      device_.ring->sum(values, gradients_.numel());
+      device_.ring->wait(*backend::mark(device_.facts.index));
+    });
   } else if (group.size() > 1) {
     const Matrix sums = as_matrix(gradients_.unsqueeze(0));
     group.sum_in_place("gradients", sums.values());
