@@ -1,0 +1,64 @@
+#pragma once
+
+#include "learn/model/loaded_model.h"
+
+namespace at {
+class Tensor;
+}
+
+namespace squall {
+
+namespace fused {
+class Embedding;
+}
+
+/// The states of all the nodes that this rank owns, after some stage. They are on the device if it
+/// has room and the next stage can read them there, and otherwise on the host.
+class StageStates {
+ public:
+  /// Collective. `widths` are by node type, and zero for a type that is left out.
+  StageStates(const LoadedModel& model, const std::vector<int64_t>& widths, bool is_last);
+  StageStates(StageStates&&) noexcept;
+  StageStates& operator=(StageStates&&) noexcept;
+  ~StageStates();
+
+  /// If the states are on the device, these have their shape, and are never touched.
+  OwnedRows host;
+  /// By type. It is empty if the states are on the host.
+  std::vector<at::Tensor> device;
+};
+
+/// Runs the stages [first, end) of a view, batch after batch, on the CPU or on the device. All its
+/// functions are collective, on the model's group.
+class Stages {
+ public:
+  /// `previous` has the stage before, if there is one, and must outlive it.
+  Stages(LoadedModel& model, View view, int first, int end, const StageStates* previous);
+  Stages(const Stages&) = delete;
+  Stages& operator=(const Stages&) = delete;
+  ~Stages();
+
+  /// By type, a row for each node. The nodes of a type must be distinct.
+  std::vector<RowView> embed(const NodeSet& nodes);
+  /// Computes the owned nodes of a type that are numbered [first, end).
+  void fill(int type, int64_t first, int64_t end, const StageStates& output);
+  /// Fails if `fill` has left a NaN or an infinity on the device. Not collective.
+  void check(int type, const StageStates& output) const;
+
+ private:
+  Batch aim(Targets targets) const;
+  std::vector<Matrix> compute(Batch& batch);
+  std::vector<Matrix> compute_plainly(Batch& batch) const;
+  std::vector<at::Tensor> compute_fused(Batch& batch);
+  void make_program(std::vector<bool> seed_types);
+
+  LoadedModel& model_;
+  View view_;
+  const StageStates* previous_;
+  BatchRecipe recipe_;
+  bool is_fused_;
+  Drawer drawer_ = Drawer::kHost;
+  std::unique_ptr<fused::Embedding> program_;
+};
+
+}  // namespace squall
