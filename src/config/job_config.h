@@ -109,6 +109,7 @@ struct JobConfig : TaskConfig {
   int64_t global_batch(int ranks) const {
     return global_batch_size.value_or(batch_size.value_or(0) * ranks);
   }
+  double row_rate() const { return sparse_optimizer_lr.value_or(lr.value_or(0)); }
   bool writes_results() const { return !save_embed_path.empty() || !save_prediction_path.empty(); }
   /// Whether a warning signal makes the job save a checkpoint before it stops.
   bool saves_on_signal() const {

@@ -30,6 +30,9 @@ struct Batch {
   Route row_route;
 };
 
+/// Who draws a batch's sample.
+enum class Drawer : bool { kHost, kDevice };
+
 /// How a batch is made from its targets.
 struct BatchRecipe {
   /// By stage. The stages [first_stage, end_stage) are sampled.

@@ -34,12 +34,10 @@ void Pipeline::bound_all_ranks(Group& group, Batch& batch) {
   batch.all_ranks.assign(counts.begin(), counts.end());
 }
 
-Batch Pipeline::sample(Group& group, const BatchRecipe& recipe, Targets targets) const {
-  Batch batch = aim(group, recipe, std::move(targets));
+void Pipeline::draw(Group& group, const BatchRecipe& recipe, Batch& batch) const {
   batch.sample = sample_blocks(graph_, group, batch.seeds.nodes,
                                {recipe.fanouts, recipe.first_stage, recipe.end_stage, recipe.key,
                                 hidden_, batch.targets.excluded, columns_.edges});
-  return batch;
 }
 
 void Pipeline::fetch(Group& group, const BatchRecipe& recipe, Batch& batch) const {

@@ -34,14 +34,15 @@ class Pipeline {
   /// Collective. Sets `Batch::all_ranks`.
   static void bound_all_ranks(Group& group, Batch& batch);
 
-  /// Collective. Sets a batch's targets, its seeds and its sample.
-  Batch sample(Group& group, const BatchRecipe& recipe, Targets targets) const;
+  /// Collective. Sets the sample of a batch that has been aimed.
+  void draw(Group& group, const BatchRecipe& recipe, Batch& batch) const;
   /// Collective. Completes a batch that has been sampled.
   void fetch(Group& group, const BatchRecipe& recipe, Batch& batch) const;
 
-  /// Collective. Samples and then fetches.
+  /// Collective. Takes all three steps.
   Batch make(Group& group, const BatchRecipe& recipe, Targets targets) const {
-    Batch batch = sample(group, recipe, std::move(targets));
+    Batch batch = aim(group, recipe, std::move(targets));
+    draw(group, recipe, batch);
     fetch(group, recipe, batch);
     return batch;
   }

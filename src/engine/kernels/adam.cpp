@@ -13,6 +13,8 @@
 namespace squall {
 namespace {
 
+constexpr int64_t kSteps = 20000;
+
 struct Correction {
   float first, second;
 };
@@ -20,7 +22,6 @@ struct Correction {
 /// Returns the reciprocals of Adam's two bias corrections. By the end of the table both are 1 to a
 /// float's precision, so later steps use the last entry.
 Correction correction_at(int64_t step) {
-  constexpr int64_t kSteps = 20000;
   static const std::vector<Correction> table = [] {
     std::vector<Correction> all;
     for (int t = 1; t <= kSteps; ++t) {
@@ -43,6 +44,12 @@ void update(const AdamArrays& arrays, int64_t at, std::span<const float> gradien
 AdamStep adam_step(int64_t step, double rate) {
   const Correction correction = correction_at(step);
   return {static_cast<float>(rate) * correction.first, correction.second};
+}
+
+std::vector<AdamStep> adam_steps(double rate) {
+  std::vector<AdamStep> steps;
+  for (int64_t step = 1; step <= kSteps; ++step) steps.push_back(adam_step(step, rate));
+  return steps;
 }
 
 void adam_dense(const AdamArrays& arrays, std::span<const float> gradient, int64_t step,

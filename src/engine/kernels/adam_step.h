@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 namespace squall {
 
@@ -18,5 +19,7 @@ struct AdamStep {
 
 /// `step` counts from 1.
 AdamStep adam_step(int64_t step, double rate);
+/// Those of the steps from 1 on. The last serves all later ones too.
+std::vector<AdamStep> adam_steps(double rate);
 
 }  // namespace squall

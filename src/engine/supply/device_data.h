@@ -5,9 +5,6 @@
 
 namespace squall {
 
-/// Who draws a batch's sample.
-enum class Drawer : bool { kHost, kDevice };
-
 /// What all the programs of a rank share.
 class DeviceData {
  public:

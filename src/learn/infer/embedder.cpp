@@ -6,14 +6,8 @@
 // neither depends on how nodes are grouped into batches.
 #include "learn/infer/embedder.h"
 
-#include <cmath>
-
 #include "base/signals.h"
-#include "base/text.h"
-#include "engine/kernels/simd.h"
 #include "engine/sampling/chunks.h"
-#include "engine/sampling/item_order.h"
-#include "learn/models/encoder.h"
 
 namespace squall {
 namespace {
@@ -25,57 +19,6 @@ void stop_if_warned(const LoadedModel& model) {
   if (signal == 0) return;
   model.group.barrier("stop");
   throw Interrupted(signal, fmt::format("stopped by signal {}. Go on with --resume.", signal));
-}
-
-void scale_to_unit_length(const Matrix& rows) {
-  for (int64_t i = 0; i < rows.rows; ++i) {
-    const float length = std::sqrt(simd::dot(rows.row(i), rows.row(i), rows.width));
-    simd::scale(rows.row(i), 1 / std::max(length, 1e-12F), rows.width);
-  }
-}
-
-void require_finite(const LoadedModel& model, int type, std::span<const GlobalId> nodes,
-                    const Matrix& states) {
-  const std::span<float> values = states.values();
-  const auto bad = std::ranges::find_if(values, [](float x) { return !std::isfinite(x); });
-  if (bad == values.end()) return;
-  const RawIds id =
-      model.graph.raw_ids(type, nodes.subspan((bad - values.begin()) / states.width, 1));
-  fail(
-      "the model gives NaN or infinity for the {} node {}. Look for missing or huge feature values "
-      "in and around it, or train with a lower lr.",
-      quote(model.graph.schema().node_types[type].name), quote(id.spell(0)));
-}
-
-/// The embeddings that this rank computed for a batch, with the batch, which says where they go.
-struct Computed {
-  Batch batch;
-  std::vector<Matrix> states;
-};
-
-/// Runs the stages [first, end) for the targets. `previous` holds the stage before, if there is
-/// one.
-Computed compute(LoadedModel& model, const View& view, Targets targets, int first, int end,
-                 const OwnedRows* previous) {
-  const ModelSpec& spec = model.plan.model;
-  const BatchRecipe recipe{.fanouts = view.fanouts,
-                           .first_stage = first,
-                           .end_stage = end,
-                           .key = evaluation_key(model.key),
-                           .partial_sums = end > first && spec.only_averages(first),
-                           .states = previous};
-  Batch batch = model.pipeline.make(model.group, recipe, std::move(targets));
-  EncoderInputs inputs{.features = std::move(batch.features),
-                       .rows = previous == nullptr
-                                   ? model.pipeline.inputs().pull(model.group, batch.row_route)
-                                   : as_rows(previous->pull(model.group, batch.row_route)),
-                       .skip_last_self = view.skip_last_self};
-  std::vector<Matrix> states = encode(model.dense, first, batch.sample.blocks, std::move(inputs));
-  for (int type = 0; type < std::ssize(states); ++type) {
-    require_finite(model, type, batch.seeds.nodes[type], states[type]);
-    if (view.unit_length && end == view.stages()) scale_to_unit_length(states[type]);
-  }
-  return {std::move(batch), std::move(states)};
 }
 
 /// By stage: the types whose output is needed for the last to give `types`.
@@ -92,42 +35,45 @@ std::vector<std::vector<bool>> types_by_stage(const LoadedModel& model, const Vi
 }
 
 /// Fills `output` for the owned nodes. A view without stages gives its inputs.
-void compute_stage(LoadedModel& model, const View& view, int stage, const OwnedRows* previous,
-                   const OwnedRows& output) {
+void compute_stage(LoadedModel& model, const View& view, int stage, const StageStates* previous,
+                   const StageStates& output) {
   const Graph& graph = model.graph;
   const std::vector<int64_t> fanouts =
       view.fanouts.empty() ? std::vector<int64_t>() : view.fanouts[stage];
   for (int type = 0; type < graph.schema().num_node_types(); ++type) {
-    if (output.widths()[type] == 0) continue;
+    if (output.host.widths()[type] == 0) continue;
+    Stages stages(model, view, stage, std::min(stage + 1, view.stages()), previous);
     int64_t next = 0;
     while (model.group.any("more nodes", next < graph.owned_count(type))) {
       stop_if_warned(model);
-      const int64_t first = next;
-      NodeSet chunk = graph.no_nodes();
-      for (const int64_t end = end_of_chunk(graph, fanouts, type, first); next < end; ++next)
-        chunk[type].push_back(graph.owned_node(type, next));
-      const Matrix states = compute(model, view, {std::move(chunk), Holder::kSelf}, stage,
-                                    std::min(stage + 1, view.stages()), previous)
-                                .states[type];
-      std::ranges::copy(states.values(), output.of(type).row(first));
+      const int64_t first = std::exchange(next, end_of_chunk(graph, fanouts, type, next));
+      stages.fill(type, first, next, output);
     }
+    stages.check(type, output);
   }
 }
 
 }  // namespace
 
+Embedder::Embedder(LoadedModel& model, View view)
+    : model_(&model),
+      view_(std::move(view)),
+      in_batches_(std::make_unique<Stages>(model, view_, 0, view_.stages(), nullptr)) {}
+
 Embedder::Embedder(LoadedModel& model, View view, const std::vector<bool>& types)
-    : Embedder(model, std::move(view)) {
+    : model_(&model), view_(std::move(view)) {
   const ModelSpec& spec = model.plan.model;
   const std::vector<std::vector<bool>> needed = types_by_stage(model, view_, types);
+  std::unique_ptr<StageStates> previous;
   for (int stage = 0; stage < std::ssize(needed); ++stage) {
     std::vector<int64_t> widths;
     const int64_t width = spec.width_after(std::min(stage + 1, view_.stages()));
     for (const bool need : needed[stage]) widths.push_back(need ? width : 0);
-    OwnedRows output(model.graph, widths, model.config.scratch_folder());
-    compute_stage(model, view_, stage, table_ ? &*table_ : nullptr, output);
-    table_ = std::move(output);
+    auto output = std::make_unique<StageStates>(model, widths, stage + 1 == std::ssize(needed));
+    compute_stage(model, view_, stage, previous.get(), *output);
+    previous = std::move(output);
   }
+  table_ = std::move(previous->host);
 }
 
 bool Embedder::holds(const std::vector<bool>& types) const {
@@ -140,10 +86,7 @@ Matrix Embedder::owned(int type) const { return table_ ? table_->of(type) : Matr
 std::vector<RowView> Embedder::embed(const NodeSet& nodes) const {
   LoadedModel& model = *model_;
   stop_if_warned(model);
-  if (table_) return table_->fetch(model.group, nodes);
-  const auto [batch, states] =
-      compute(model, view_, {nodes, Holder::kOwner}, 0, view_.stages(), nullptr);
-  return pull_asked(model.group, batch.target_route, batch.seeds, states);
+  return table_ ? table_->fetch(model.group, nodes) : in_batches_->embed(nodes);
 }
 
 int64_t layerwise_bytes(const LoadedModel& model, const View& view,

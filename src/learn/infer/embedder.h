@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "learn/model/loaded_model.h"
+#include "learn/infer/stages.h"
 
 namespace squall {
 
@@ -14,7 +14,7 @@ namespace squall {
 class Embedder {
  public:
   /// Samples each batch's neighbourhood when asked.
-  Embedder(LoadedModel& model, View view) : model_(&model), view_(std::move(view)) {}
+  Embedder(LoadedModel& model, View view);
 
   /// Computes every node of the `types` now, a layer at a time.
   Embedder(LoadedModel& model, View view, const std::vector<bool>& types);
@@ -33,6 +33,8 @@ class Embedder {
  private:
   LoadedModel* model_;
   View view_;
+  /// One of these two is set.
+  std::unique_ptr<Stages> in_batches_;
   std::optional<OwnedRows> table_;
 };
 

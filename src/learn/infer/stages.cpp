@@ -56,8 +56,6 @@ StageStates::StageStates(const LoadedModel& model, const std::vector<int64_t>& w
   }
 }
 
-StageStates::StageStates(StageStates&&) noexcept = default;
-StageStates& StageStates::operator=(StageStates&&) noexcept = default;
 StageStates::~StageStates() = default;
 
 Stages::Stages(LoadedModel& model, View view, int first, int end, const StageStates* previous)

@@ -18,8 +18,8 @@ class StageStates {
  public:
   /// Collective. `widths` are by node type, and zero for a type that is left out.
   StageStates(const LoadedModel& model, const std::vector<int64_t>& widths, bool is_last);
-  StageStates(StageStates&&) noexcept;
-  StageStates& operator=(StageStates&&) noexcept;
+  StageStates(const StageStates&) = delete;
+  StageStates& operator=(const StageStates&) = delete;
   ~StageStates();
 
   /// If the states are on the device, these have their shape, and are never touched.

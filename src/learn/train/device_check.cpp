@@ -126,6 +126,7 @@ void StepCheck::compare(Drawer drawer) const {
 }
 
 EmbeddingCheck::EmbeddingCheck(LoadedModel& model) : model_(model) {
+  if (!model.device) return;
   model.dense.use_reference_kernels();
   expected_ = embed();
 }
@@ -154,6 +155,7 @@ Buffer<float> EmbeddingCheck::embed() const {
 }
 
 void EmbeddingCheck::compare() const {
+  if (!model_.device) return;
   const double error = relative_error(model_.group, embed(), expected_);
   const std::string errors = fmt::format("they differ by {:.0e}", error);
   if (error < bound_on_values(model_.config))

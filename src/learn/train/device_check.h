@@ -38,7 +38,7 @@ class StepCheck {
   Outcome expected_;
 };
 
-/// The same for the embeddings of evaluation and inference.
+/// The same for the embeddings of evaluation and inference. It does nothing without a device.
 class EmbeddingCheck {
  public:
   explicit EmbeddingCheck(LoadedModel& model);

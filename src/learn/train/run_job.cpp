@@ -10,6 +10,7 @@
 #include "learn/infer/results.h"
 #include "learn/metrics/earlier_events.h"
 #include "learn/model/trained_items.h"
+#include "learn/train/device_check.h"
 #include "learn/train/disk_space.h"
 #include "learn/train/job_outputs.h"
 #include "learn/train/run_history.h"
@@ -115,7 +116,9 @@ void run_inference(LoadedModel& model, const RankSetup& setup) {
   if (model.leads()) check_job_outputs(model.plan, /*is_resumed=*/false);
   check_disk_space(model, 0);
   MetricsFile metrics = start_metrics(model, setup, nullptr);
+  const EmbeddingCheck check(model);
   model.move_to_device();
+  check.compare();
   Embedders embedders(model);
   Evaluation outcome;
   if (scores) {

@@ -6,43 +6,16 @@
 #include "base/signals.h"
 #include "engine/fetch/id_index.h"
 #include "engine/kernels/simd.h"
+#include "engine/supply/device_data.h"
 
 namespace squall {
 namespace {
-
-/// Collective. Sums the loss and the sizes over the ranks, and has them agree on any signal.
-StepRecord total_up(const TrainingRun& run, const StepBatch& batch, double loss) {
-  Group& group = run.model.group;
-  const int signal = take_signal();
-  int64_t dests = 0, edges = 0, segments = 0, inputs = 0, learnable = 0;
-  for (const TaskBatch& part : batch) {
-    dests += part.size.first_layer_dests;
-    edges += part.size.edges;
-    segments += part.size.segments;
-    inputs += part.size.inputs;
-    learnable += part.size.learnable_inputs;
-  }
-  const std::vector<double> sums =
-      group.sum("loss", {loss, double(dests), double(edges), double(inputs), double(learnable),
-                         static_cast<double>(group.bytes_sent() + run.prefetch.bytes_sent()),
-                         double(signal == SIGTERM), double(signal == SIGUSR1), double(segments),
-                         double(signal == SIGPIPE)});
-  const int lesser_signal = sums[7] > 0 ? SIGUSR1 : SIGPIPE * int{sums[9] > 0};
-  return {.loss = sums[0],
-          .first_layer_dests = std::llround(sums[1]),
-          .edges = std::llround(sums[2]),
-          .segments = std::llround(sums[8]),
-          .inputs = std::llround(sums[3]),
-          .learnable_inputs = std::llround(sums[4]),
-          .bytes_sent = std::llround(sums[5]),
-          .signal = sums[6] > 0 ? SIGTERM : lesser_signal};
-}
 
 /// A row that several tasks use gets one update, from the sum of their gradients.
 void update_rows(TrainingRun& run, const StepBatch& batch, std::vector<TaskGradients> gradients) {
   const LoadedModel& model = run.model;
   InputStore& inputs = model.pipeline.inputs();
-  const double rate = model.config.sparse_optimizer_lr.value_or(model.config.lr.value_or(0));
+  const double rate = model.config.row_rate();
   for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
     const int64_t width = model.plan.model.row_widths[type];
     if (width == 0) continue;
@@ -64,6 +37,18 @@ void update_rows(TrainingRun& run, const StepBatch& batch, std::vector<TaskGradi
   }
 }
 
+/// Collective. Draws the targets of the task with this `number`, or of its first `most_items`.
+Batch aim_task(Group& group, const Task& task, const Schedule& schedule, int number, int64_t index,
+               int64_t most_items = INT64_MAX) {
+  std::vector<int64_t> ordinals = schedule.ordinals(number, index);
+  ordinals.resize(std::min(std::ssize(ordinals), most_items));
+  return task.model.pipeline.aim(
+      group, recipe_for(task, number, index),
+      task.targets(group, ordinals, step_key(task.model.key, "negatives", number, index)));
+}
+
+}  // namespace
+
 BatchRecipe recipe_for(const Task& task, int number, int64_t index) {
   const ModelSpec& spec = task.model.plan.model;
   return {.fanouts = task.plan.train_fanouts,
@@ -74,42 +59,67 @@ BatchRecipe recipe_for(const Task& task, int number, int64_t index) {
           .with_originals = spec.drops_inputs()};
 }
 
-}  // namespace
-
-Batch sample_task(Group& group, const Task& task, const Schedule& schedule, int number,
-                  int64_t index) {
-  Targets targets = task.targets(group, schedule.ordinals(number, index),
-                                 step_key(task.model.key, "negatives", number, index));
-  return task.model.pipeline.sample(group, recipe_for(task, number, index), std::move(targets));
-}
-
 void fill_cache(TrainingRun& run, const Tasks& tasks, const Schedule& schedule) {
   const auto inputs_of_step = [&](int64_t index) {
     std::vector<NodeSet> inputs;
-    for (int t = 0; t < std::ssize(tasks); ++t)
-      inputs.push_back(sample_task(run.prefetch, *tasks[t], schedule, t, index).sample.inputs);
+    for (int t = 0; t < std::ssize(tasks); ++t) {
+      Batch batch = aim_task(run.prefetch, *tasks[t], schedule, t, index);
+      run.model.pipeline.draw(run.prefetch, recipe_for(*tasks[t], t, index), batch);
+      inputs.push_back(std::move(batch.sample.inputs));
+    }
     return inputs;
   };
   run.model.pipeline.fill_cache(run.prefetch, run.model.plan.cache_limit(),
                                 schedule.steps_in_epoch(), inputs_of_step);
 }
 
-StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedule, int64_t index) {
+StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedule, int64_t index,
+                       Preparation how) {
   StepBatch parts(tasks.size());
   for (int t = 0; t < std::ssize(tasks); ++t) {
     TaskBatch& part = parts[t];
-    const Pipeline& pipeline = tasks[t]->model.pipeline;
+    const LoadedModel& model = tasks[t]->model;
+    const BatchRecipe recipe = recipe_for(*tasks[t], t, index);
     Laps laps(group, part.breakdown);
-    part.batch = sample_task(group, *tasks[t], schedule, t, index);
+    part.batch = aim_task(group, *tasks[t], schedule, t, index, how.most_items);
+    if (how.drawer == Drawer::kDevice) {
+      Pipeline::bound_all_ranks(group, part.batch);
+      laps.end(&Breakdown::sampling);
+      continue;
+    }
+    model.pipeline.draw(group, recipe, part.batch);
     laps.end(&Breakdown::sampling);
-    part.size = pipeline.measure(part.batch.sample);
+    part.size = model.pipeline.measure(part.batch.sample);
     part.breakdown.remote_inputs = part.size.remote_inputs;
     part.breakdown.cache_hits = part.size.cache_hits;
-    pipeline.fetch(group, recipe_for(*tasks[t], t, index), part.batch);
-    part.updated_rows = merge_asked(part.batch.row_route);
+    model.pipeline.fetch(group, recipe, part.batch);
+    if (!model.fused) part.updated_rows = merge_asked(part.batch.row_route);
+    if (model.fused && model.fused->has_shards()) Pipeline::bound_all_ranks(group, part.batch);
     laps.end(&Breakdown::fetching);
   }
   return parts;
+}
+
+StepTally tally_step(const TrainingRun& run, const StepBatch& batch) {
+  const int signal = take_signal();
+  StepTally tally{.bytes_sent = static_cast<double>(run.model.group.bytes_sent() + run.prefetch.bytes_sent()),
+                  .terminated = double(signal == SIGTERM),
+                  .warned = double(signal == SIGUSR1),
+                  .cut_off = double(signal == SIGPIPE)};
+  for (const TaskBatch& part : batch) tally += StepTally::of(part.size);
+  return tally;
+}
+
+StepRecord finish_record(StepRecord record, const Schedule& schedule, int64_t index) {
+  record.step = index + 1;
+  record.epoch = index / schedule.steps_in_epoch();
+  if (!std::isfinite(record.loss)) {
+    fail(
+        "the loss is {} at step {} (epoch {}). Lower lr, or look for huge or missing feature "
+        "values.",
+        std::isnan(record.loss) ? "NaN" : "infinite", record.step, record.epoch);
+  }
+  return record;
 }
 
 TaskGradients compute_gradients(const Task& task, TaskBatch& part, Key dropout, Laps& laps) {
@@ -146,18 +156,11 @@ StepRecord train_step(TrainingRun& run, const Tasks& tasks, const Schedule& sche
     loss += gradients.back().loss;
   }
   model.dense.sum_gradients(model.group);
-  StepRecord record = total_up(run, batch, loss);
-  record.step = index + 1;
-  record.epoch = index / schedule.steps_in_epoch();
+  StepTally tally = (tally_step(run, batch) += {loss}).summed(model.group);
   const JobConfig& config = model.config;
-  record.loss +=
+  tally.loss +=
       model.dense.regularise({config.alpha_l2norm, config.max_grad_norm, config.grad_norm_type});
-  if (!std::isfinite(record.loss)) {
-    fail(
-        "the loss is {} at step {} (epoch {}). Lower lr, or look for huge or missing feature "
-        "values.",
-        std::isnan(record.loss) ? "NaN" : "infinite", record.step, record.epoch);
-  }
+  const StepRecord record = finish_record(tally.record(), schedule, index);
   run.optimiser.dense.update(config.lr.value_or(0), config.wd_l2norm, model.group.size());
   update_rows(run, batch, std::move(gradients));
   laps.end_work(&Breakdown::update);

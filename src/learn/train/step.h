@@ -3,6 +3,7 @@
 
 #include "learn/models/encoder.h"
 #include "learn/train/schedule.h"
+#include "learn/train/step_tally.h"
 #include "learn/train/training_run.h"
 
 namespace squall {
@@ -11,7 +12,7 @@ namespace squall {
 /// edges.
 struct TaskBatch {
   Batch batch;
-  /// This rank's learnable rows that any rank's sample reads.
+  /// This rank's learnable rows that any rank's sample reads. A fused step finds them itself.
   AskedNodes updated_rows;
   SampleSize size;
   Breakdown breakdown;
@@ -19,16 +20,27 @@ struct TaskBatch {
 
 using StepBatch = std::vector<TaskBatch>;
 
-/// Collective. Draws the targets and the sample of the task with this `number`, and fetches
-/// nothing. `index` counts the run's steps from zero.
-Batch sample_task(Group& group, const Task& task, const Schedule& schedule, int number,
-                  int64_t index);
+/// For the task with this `number`. `index` counts the run's steps from zero.
+BatchRecipe recipe_for(const Task& task, int number, int64_t index);
 
 /// Collective, on the prefetch group. Fills the pipeline's cache from samples of these tasks.
 void fill_cache(TrainingRun& run, const Tasks& tasks, const Schedule& schedule);
 
+struct Preparation {
+  /// If it is the device, the batches have no more than their seeds.
+  Drawer drawer = Drawer::kHost;
+  /// Of each task.
+  int64_t most_items = INT64_MAX;
+};
+
 /// Collective. It reads nothing that training changes, so it may run ahead on a group of its own.
-StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedule, int64_t index);
+StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedule, int64_t index,
+                       Preparation how);
+
+/// What the host knows of a step, without its loss. It takes any signal that has come.
+StepTally tally_step(const TrainingRun& run, const StepBatch& batch);
+/// Numbers a step's record. It fails if the loss is not finite.
+StepRecord finish_record(StepRecord record, const Schedule& schedule, int64_t index);
 
 struct TaskGradients {
   /// This rank's share of the loss.

@@ -20,7 +20,7 @@
 #include "learn/checkpoint/run_folder.h"
 #include "learn/train/device_check.h"
 #include "learn/train/run_history.h"
-#include "learn/train/step.h"
+#include "learn/train/stepper.h"
 
 namespace squall {
 namespace {
@@ -45,11 +45,7 @@ class Trainer {
              state_.global_batch_size);
     const int64_t first = run_.start.step;
     if (first < total_steps_) fill_cache(run_, tasks_, schedule_);
-    if (first < total_steps_ && model_.device) {
-      move_and_check(run_, tasks_, schedule_, first);
-    } else {
-      run_.move_to_device();
-    }
+    move_and_check(first);
     if (state_.is_evaluation_due) {
       conclude_step(/*evaluating=*/true, /*keeping=*/true);
       if (stops_early()) total_steps_ = first;
@@ -60,15 +56,17 @@ class Trainer {
       // The cores belong to the thread that trains.
       loop_threads() = 1;
       int64_t index = first;
-      while (index < end && outlet.offer(prepare_step(run_.prefetch, tasks_, schedule_, index)))
+      while (index < end && outlet.offer(prepare_step(run_.prefetch, tasks_, schedule_, index, {stepper_->drawer()})))
         ++index;
     });
     if (model_.leads() && config_.logging_level <= LogLevel::kInfo) {
       progress_.emplace("Training", first, total_steps_, run_.setup.on_terminal);
     }
     for (int64_t index = first; index < total_steps_; ++index) {
-      const StepRecord record = take_step(batches, index);
-      report(record);
+      start_step(batches, index);
+      const std::optional<StepRecord> settled = finish_steps(index + 1);
+      if (!settled) continue;
+      const StepRecord& record = *settled;
       finish_step(record);
       if (!stops_early() || record.step == total_steps_) continue;
       batches.settle();
@@ -76,6 +74,7 @@ class Trainer {
       log_info("Stopping early: validation no longer improves");
       total_steps_ = record.step;
     }
+    stepper_.reset();
     if (model_.leads()) prune_checkpoints(config_, state_, Spare::kNone);
     if (has_saved_best_ && !std::filesystem::exists(best_folder() / kCheckpointInfoFile))
       fail("the best checkpoint, {}, was removed while the run went on", best_folder().string());
@@ -107,17 +106,49 @@ class Trainer {
 
   bool stops_early() const { return should_stop(config_, state_); }
 
-  StepRecord take_step(Prefetcher<StepBatch>& batches, int64_t index) {
-    const Stopwatch stopwatch;
+  /// Collective.
+  void move_and_check(int64_t first) {
+    const bool steps = first < total_steps_;
+    std::optional<StepCheck> step_check;
+    if (steps && model_.device) step_check.emplace(run_, tasks_, schedule_, first);
+    const EmbeddingCheck embedding_check(model_);
+    run_.move_to_device();
+    if (steps) stepper_.emplace(run_, tasks_, schedule_, first);
+    if (step_check) step_check->compare(stepper_->drawer());
+    embedding_check.compare();
+  }
+
+  void start_step(Prefetcher<StepBatch>& batches, int64_t index) {
+    if (stepper_->unfinished() == 0) since_last_record_ = {};
     Laps laps(model_.group, breakdown_);
     StepBatch batch = batches.next().value_or(StepBatch());
     ensure(!batch.empty(), "every step has a batch");
     laps.end(&Breakdown::waiting);
     for (const TaskBatch& part : batch) breakdown_ += part.breakdown;
     ++breakdown_.steps;
-    StepRecord record = train_step(run_, tasks_, schedule_, std::move(batch), index, laps);
-    record.seconds = stopwatch.seconds();
-    return record;
+    stepper_->start(std::move(batch), index, laps);
+  }
+
+  /// Reports the steps that the device has had time for. If something may follow this `step`, or a
+  /// signal has come, it finishes them all, and gives the last one's record.
+  std::optional<StepRecord> finish_steps(int64_t step) {
+    const bool is_due_now = is_due(step, config_.eval_frequency) ||
+                            (saves() && is_due(step, config_.save_model_frequency));
+    StepRecord record;
+    int signal = 0;
+    while (stepper_->unfinished() > (is_due_now || signal != 0 ? 0 : stepper_->lead())) {
+      Laps laps(model_.group, breakdown_);
+      record = stepper_->finish(laps);
+      record.seconds = std::exchange(since_last_record_, {}).seconds();
+      if (signal != SIGTERM && record.signal != 0) signal = record.signal;
+      report(record);
+    }
+    record.signal = signal;
+    return stepper_->unfinished() == 0 ? std::optional(record) : std::nullopt;
+  }
+
+  bool is_due(int64_t step, const std::optional<int64_t>& frequency) const {
+    return step % epoch_steps_ == 0 || step == total_steps_ || (frequency && step % *frequency == 0);
   }
 
   /// Collective.
@@ -145,15 +176,11 @@ class Trainer {
   }
 
   void finish_step(const StepRecord& record) {
-    const auto due = [&](const std::optional<int64_t>& frequency) {
-      return record.step % epoch_steps_ == 0 || record.step == total_steps_ ||
-             (frequency && record.step % *frequency == 0);
-    };
     state_.epoch = record.epoch;
     state_.step = record.step;
-    const bool saving = saves() && due(config_.save_model_frequency);
+    const bool saving = saves() && is_due(record.step, config_.save_model_frequency);
     const bool evaluating =
-        due(config_.eval_frequency) || (validates() && saving && config_.topk_model_to_save);
+        is_due(record.step, config_.eval_frequency) || (validates() && saving && config_.topk_model_to_save);
     const int signal = saves() ? record.signal : 0;
     state_.is_evaluation_due =
         evaluating && (validates() || model_.plan.eval_count(Split::kTest) > 0);
@@ -205,6 +232,8 @@ class Trainer {
 
   Evaluation evaluate_step() {
     Evaluation evaluation;
+    if (stepper_ && model_.plan.eval_count(Split::kValidation) + model_.plan.eval_count(Split::kTest) > 0)
+      stepper_->release();
     try {
       Embedders embedders(model_);
       evaluation = evaluate(model_, tasks_, embedders);
@@ -277,6 +306,8 @@ class Trainer {
   const Tasks& tasks_;
   MetricsFile& metrics_;
   Schedule schedule_;
+  std::optional<Stepper> stepper_;
+  Stopwatch since_last_record_;
   int64_t epoch_steps_;
   int64_t total_steps_ = 0;
   int64_t saved_step_ = run_.loaded_step;
