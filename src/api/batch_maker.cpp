@@ -164,8 +164,9 @@ Batch BatchMaker::make(Group& group, const SeedSource& source, int64_t index) {
   if (!std::exchange(has_filled_cache_, true)) {
     const CacheLimit limit{source.shuffles ? cache_bytes_ : cache_bytes_.value_or(0)};
     pipeline_.fill_cache(group, limit, source.steps, [&](int64_t trial) {
-      return std::vector<NodeSet>{
-          pipeline_.sample(group, recipe(source, trial), source.draw(group, trial)).sample.inputs};
+      Batch batch = pipeline_.aim(group, recipe(source, trial), source.draw(group, trial));
+      pipeline_.draw(group, recipe(source, trial), batch);
+      return std::vector<NodeSet>{std::move(batch.sample.inputs)};
     });
   }
   const Schema& schema = graph.schema();

@@ -15,9 +15,16 @@ struct Call {
   Value add(Tape& tape, simt::Wanted wanted, const Value& upstream = {}) const {
     const Value out = tape.matrix(a.rows, a.width);
     tape.program.add(blocks_for_threads(a.rows.bound * a.width), [=, *this](Access& access) {
-      return simt::Apply{function, wanted, a.strided(access), b.strided(access),
-                         upstream.strided(access), out.strided(access, Touch::kWrite),
-                         access.count(a.rows), a.width, group(), constant};
+      return simt::Apply{function,
+                         wanted,
+                         a.strided(access),
+                         b.strided(access),
+                         upstream.strided(access),
+                         out.strided(access, Touch::kWrite),
+                         access.count(a.rows),
+                         a.width,
+                         group(),
+                         constant};
     });
     return out;
   }
@@ -31,8 +38,8 @@ Value apply(Tape& tape, simt::Function function, const Value& a, const Value& b,
     tape.add_gradient(call.a, SumTerms::of(call.add(tape, simt::Wanted::kSlopeInA, gradient)));
     if (!call.b) return;
     const Value slopes = call.add(tape, simt::Wanted::kSlopeInB, gradient);
-    tape.add_gradient(call.b,
-                      SumTerms::of(call.group() > 1 ? sum_groups(tape, slopes, call.group()) : slopes));
+    tape.add_gradient(
+        call.b, SumTerms::of(call.group() > 1 ? sum_groups(tape, slopes, call.group()) : slopes));
   };
   return tape.follow(call.add(tape, simt::Wanted::kValue), {call.a, call.b}, backward);
 }
@@ -44,8 +51,9 @@ Value multiply(Tape& tape, const Value& a, const Value& b, float scale) {
 Value sum_groups(Tape& tape, const Value& x, int64_t group, float scale) {
   const Value in = plain(tape, x), out = tape.matrix(x.rows, x.width / group);
   tape.program.add(blocks_for_threads(x.rows.bound * out.width), [=](Access& access) {
-    return simt::SumGroups{in.strided(access), out.strided(access, Touch::kWrite),
-                           access.count(in.rows), out.width, static_cast<int32_t>(group), scale};
+    return simt::SumGroups{in.strided(access),          out.strided(access, Touch::kWrite),
+                           access.count(in.rows),       out.width,
+                           static_cast<int32_t>(group), scale};
   });
   return tape.follow(out, {in}, [&tape, in, scale](const Value& gradient) {
     const Call spread{simt::Function::kRepeat, Value::of({}, in.rows, in.width), gradient, scale};
@@ -56,8 +64,9 @@ Value sum_groups(Tape& tape, const Value& x, int64_t group, float scale) {
 Value drop(Tape& tape, const Value& x, Region key, Region ids, double rate) {
   const Value in = plain(tape, x), out = tape.matrix(x.rows, x.width);
   tape.program.add(blocks_for_threads(x.rows.bound * x.width), [=](Access& access) {
-    return simt::Drop{in.strided(access), out.strided(access, Touch::kWrite), access.count(in.rows),
-                      in.width, access.read<Key>(key), access.read<int64_t>(ids), DropoutRule(rate)};
+    return simt::Drop{
+        in.strided(access),    out.strided(access, Touch::kWrite), access.count(in.rows), in.width,
+        access.read<Key>(key), access.read<int64_t>(ids),          DropoutRule(rate)};
   });
   return tape.follow(out, {in}, [=, &tape](const Value& gradient) {
     tape.add_gradient(in, SumTerms::of(drop(tape, gradient, key, ids, rate)));

@@ -40,7 +40,8 @@ void Peers::wait(const backend::Mark& mark) const {
 
 void Peers::transfer(const Parcels& outgoing, const Parcels& incoming) {
   if (device_.ring) {
-    for (const backend::Parcel& parcel : outgoing) ring_bytes_ += parcel.rank == rank() ? 0 : parcel.bytes;
+    for (const backend::Parcel& parcel : outgoing)
+      ring_bytes_ += parcel.rank == rank() ? 0 : parcel.bytes;
     return device_.ring->exchange(outgoing, incoming);
   }
   std::vector<Message> messages(size());

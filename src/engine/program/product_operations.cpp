@@ -18,7 +18,8 @@ struct Block2D {
 
   simt::Strided strided(Access& access, Touch how) const {
     const int64_t first = (row * whole.row_stride + column) * int64_t{sizeof(float)};
-    simt::Strided matrix{access.array<float>(whole.data.from_byte(first), how), whole.row_stride, 1};
+    simt::Strided matrix{access.array<float>(whole.data.from_byte(first), how), whole.row_stride,
+                         1};
     if (is_transposed) std::swap(matrix.row_stride, matrix.column_stride);
     return matrix;
   }
@@ -77,7 +78,8 @@ void differentiate(Tape& tape, const Value& x, const Value& weights, Heads heads
   for (int64_t head = 0; head < heads.count; ++head) {
     const Block2D own = head_of_columns(gradient, heads, head);
     add_product(tape.program, own, head_of_weights(weights, heads, head).transposed(),
-                head_of_columns(of_x.source, heads, head), divides ? kDepthParts : simt::Division());
+                head_of_columns(of_x.source, heads, head),
+                divides ? kDepthParts : simt::Division());
     add_product(tape.program, head_of_columns(x, heads, head).transposed(), own,
                 head_of_weights(of_weights.source, heads, head), kDepthParts);
   }

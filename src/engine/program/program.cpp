@@ -137,7 +137,8 @@ simt::Launch Program::bind(std::span<const int> jobs, Binder& binder) const {
     const Job& job = jobs_[index];
     const auto offset = static_cast<int32_t>(job.store(binder) - binder.base);
     const auto count = static_cast<int32_t>(std::clamp<int64_t>(job.blocks, 1, kMostBlocks));
-    for (int32_t block = 0; block < count; ++block) blocks.push_back({job.kind, offset, block, count});
+    for (int32_t block = 0; block < count; ++block)
+      blocks.push_back({job.kind, offset, block, count});
   }
   const auto assignments = binder.list(blocks);
   return {jobs_[jobs.front()].family, assignments, {binder.base, std::ssize(binder.stored)}};

@@ -73,7 +73,8 @@ class Access {
   template <typename T>
   simt::DeviceArray<const T> list(const std::vector<T>& values) {
     if (values.empty()) return {};
-    return {reinterpret_cast<const T*>(store(std::as_bytes(std::span(values)))), std::ssize(values)};
+    return {reinterpret_cast<const T*>(store(std::as_bytes(std::span(values)))),
+            std::ssize(values)};
   }
 
   virtual std::byte* locate(Region region, Touch how) = 0;

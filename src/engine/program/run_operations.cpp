@@ -9,7 +9,8 @@ template <typename Make>
 void add_for_runs(Tape& tape, const RunWiring& runs, int32_t width, Make make) {
   const Path path = runs.from_sources.to;
   tape.program.add(blocks_for_threads(path.rows.bound * width), [=](Access& access) {
-    return make(access, simt::SegmentCells{access.read(path.offsets), access.count(path.rows), width});
+    return make(access,
+                simt::SegmentCells{access.read(path.offsets), access.count(path.rows), width});
   });
 }
 
@@ -20,9 +21,13 @@ Value edge_dots(Tape& tape, const Value& sources, const Value& queries, const Ru
   const Value own = plain(tape, queries),
               out = tape.matrix(runs.edges(), queries.width / sources.width);
   tape.program.add(blocks_for_threads(out.rows.bound * out.width), [=](Access& access) {
-    return simt::EdgeDots{sources.stored(access), own.strided(access),
-                          out.strided(access, Touch::kWrite), access.read(wiring.to.members),
-                          access.read(wiring.back.members), access.count(out.rows), sources.width,
+    return simt::EdgeDots{sources.stored(access),
+                          own.strided(access),
+                          out.strided(access, Touch::kWrite),
+                          access.read(wiring.to.members),
+                          access.read(wiring.back.members),
+                          access.count(out.rows),
+                          sources.width,
                           out.width};
   });
   return tape.follow(out, {sources, own}, [=, &tape](const Value& gradient) {
@@ -37,8 +42,12 @@ Value leaky_sums(Tape& tape, const Value& edges, const Value& dests, const RunWi
   const auto add_job = [=, &tape](const Value& upstream, const Value& of_dests) {
     const Value out = tape.matrix(ours.rows, ours.width);
     add_for_runs(tape, runs, ours.width, [=](Access& access, simt::SegmentCells cells) {
-      return simt::LeakySums{cells, slope, ours.strided(access), theirs.strided(access),
-                             upstream.strided(access), out.strided(access, Touch::kWrite),
+      return simt::LeakySums{cells,
+                             slope,
+                             ours.strided(access),
+                             theirs.strided(access),
+                             upstream.strided(access),
+                             out.strided(access, Touch::kWrite),
                              of_dests.strided(access, Touch::kWrite)};
     });
     return out;
@@ -67,8 +76,8 @@ Value softmax(Tape& tape, const Value& scores, const RunWiring& runs) {
 
 Value maximum(Tape& tape, const Value& rows, const RunWiring& runs, Over over) {
   const Value in = plain(tape, rows);
-  const Wiring picks = over == Over::kSources ? runs.edges_from_sources
-                                              : Wiring{{runs.edges()}, {runs.edges()}};
+  const Wiring picks =
+      over == Over::kSources ? runs.edges_from_sources : Wiring{{runs.edges()}, {runs.edges()}};
   const auto add_job = [=, &tape](const Extent& count, const Value& upstream) {
     const Value out = tape.matrix(count, in.width);
     add_for_runs(tape, runs, in.width, [=](Access& access, simt::SegmentCells cells) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "base/parallel.h"
 
@@ -26,7 +27,8 @@ class FreeSpace {
       if (gap->second >= bytes && (best == gaps_.end() || gap->second < best->second)) best = gap;
     }
     if (best == gaps_.end()) {
-      const bool ends_free = !gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == end;
+      const bool ends_free =
+          !gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == end;
       const int64_t start = ends_free ? gaps_.extract(std::prev(gaps_.end())).key() : end;
       end = start + bytes;
       return start;
@@ -127,7 +129,9 @@ std::vector<std::vector<int>> JobOrder::launches() const {
 
 ArenaLayout lay_out(std::span<const Lifetime> buffers) {
   constexpr int64_t kAlignment = 128;
-  const auto size_of = [&](size_t i) { return divide_up(buffers[i].bytes, kAlignment) * kAlignment; };
+  const auto size_of = [&](size_t i) {
+    return divide_up(buffers[i].bytes, kAlignment) * kAlignment;
+  };
   std::vector<size_t> starting(buffers.size());
   std::iota(starting.begin(), starting.end(), 0);
   std::erase_if(starting, [&](size_t i) { return buffers[i].bytes == 0; });

@@ -116,8 +116,8 @@ std::vector<Value> split_rows(Tape& tape, const Value& x, int64_t width) {
   for (int64_t row = 0; row < x.rows.bound; ++row) {
     const Value own =
         Value::of(x.data.part<float>(row * x.row_stride, x.width), {x.width / width}, width);
-    matrices.push_back(
-        tape.learn_into(own, gradient.data.part<float>(row * x.width, x.width), Tape::Call::kAlways));
+    matrices.push_back(tape.learn_into(own, gradient.data.part<float>(row * x.width, x.width),
+                                       Tape::Call::kAlways));
   }
   return matrices;
 }

@@ -139,14 +139,19 @@ void Tape::add_sum(const Value& out, const std::vector<SumTerms>& terms,
     add_sum(pieces[i].first(path.positions), {own}, {.division = kPieces});
   }
   const int64_t rows = finishing.division.most_parts_of(static_cast<int32_t>(out.rows.bound));
-  program.add(blocks_for_warps(rows * divide_up(out.width, simt::kWarpColumns)), [=](Access& access) {
-    std::vector<simt::Summand> summands;
-    for (size_t i = 0; i < terms.size(); ++i)
-      summands.push_back(summand_of(access, terms[i], pieces[i]));
-    return simt::Sum{access.list(summands), out.strided(access, Touch::kShare),
-                     access.count(out.rows), finishing.division, out.width, finishing.rectifies,
-                     finishing.gate.strided(access)};
-  });
+  program.add(blocks_for_warps(rows * divide_up(out.width, simt::kWarpColumns)),
+              [=](Access& access) {
+                std::vector<simt::Summand> summands;
+                for (size_t i = 0; i < terms.size(); ++i)
+                  summands.push_back(summand_of(access, terms[i], pieces[i]));
+                return simt::Sum{access.list(summands),
+                                 out.strided(access, Touch::kShare),
+                                 access.count(out.rows),
+                                 finishing.division,
+                                 out.width,
+                                 finishing.rectifies,
+                                 finishing.gate.strided(access)};
+              });
 }
 
 }  // namespace squall

@@ -16,7 +16,8 @@ Buffer<int32_t> starts_of_rows(const Route& route, int type) {
     const Buffer<int64_t>& bags = route.bag_offsets[rank][type];
     for (size_t i = 0; i < route.singles_asked(rank, type); ++i)
       starts.push_back(static_cast<int32_t>(earlier + i));
-    for (size_t i = 0; i + 1 < bags.size(); ++i) starts.push_back(static_cast<int32_t>(earlier + bags[i]));
+    for (size_t i = 0; i + 1 < bags.size(); ++i)
+      starts.push_back(static_cast<int32_t>(earlier + bags[i]));
     earlier += std::ssize(route.asked[rank][type]);
   }
   starts.push_back(static_cast<int32_t>(earlier));
@@ -36,10 +37,11 @@ Shares shares_of(const Route& route, int type) {
 
 Value deliver(Tape& tape, Peers& peers, const Delivery& delivery, const Value& held,
               const List& picks) {
-  const Wiring wiring = delivery.starts ? wire_runs(tape.program, {delivery.starts->count,
-                                                                   delivery.starts->items, picks, held.rows})
-                                              .from_sources
-                                        : wire_picks(tape.program, picks, held.rows);
+  const Wiring wiring = delivery.starts
+                            ? wire_runs(tape.program, {delivery.starts->count,
+                                                       delivery.starts->items, picks, held.rows})
+                                  .from_sources
+                            : wire_picks(tape.program, picks, held.rows);
   if (!delivery.shares) return taped::pick_in_place(tape, held, wiring);
   const Value arrived = peers.exchange(tape, taped::gather(tape, held, wiring),
                                        delivery.arrival.back.rows, delivery.shares);
@@ -51,7 +53,8 @@ Delivery feed_route(Program& program, Feeds& feeds, const Peers& peers, int type
   if (peers.size() == 1) return {};
   Delivery delivery{.shares = [=] { return shares_of(route(), type); }};
   const List places = feeds.list([=] {
-    return route().places | std::views::transform([=](const auto& by_type) { return std::span(by_type[type]); });
+    return route().places |
+           std::views::transform([=](const auto& by_type) { return std::span(by_type[type]); });
   });
   delivery.arrival = wire_pairs(invert(program, places, places.count), places);
   if (!has_bags) return delivery;
@@ -76,10 +79,14 @@ DeviceRoutes::Found DeviceRoutes::find_holders(const List& slots, int64_t copied
   const auto list = [&] { return List{program_.allocate(slots.count.bound), slots.count}; };
   const Found found{list(), list(), list(), list()};
   program_.add(blocks_for_threads(slots.count.bound), [=, layout = layout_](Access& access) {
-    return simt::FindHolders{access.read(slots.items), access.count(slots.count),
-                             static_cast<int32_t>(copied), layout.ranks_per_host,
-                             keeps_own ? layout.local_rank() : -1, access.write(found.own.items),
-                             access.write(found.staged.items), access.write(found.asked.items),
+    return simt::FindHolders{access.read(slots.items),
+                             access.count(slots.count),
+                             static_cast<int32_t>(copied),
+                             layout.ranks_per_host,
+                             keeps_own ? layout.local_rank() : -1,
+                             access.write(found.own.items),
+                             access.write(found.staged.items),
+                             access.write(found.asked.items),
                              access.write(found.holders.items)};
   });
   return found;
@@ -94,9 +101,13 @@ int DeviceRoutes::ask(const Found& found) {
       slot_of_request{program_.allocate(slots.bound), requests},
       request_of_slot{program_.allocate(slots.bound), slots};
   const auto make = [=](Access& access) {
-    return simt::Requests{access.read(found.asked.items), access.read(found.holders.items),
-                          access.count(slots), gpus, access.write(rows.items),
-                          access.write(slot_of_request.items), access.write(request_of_slot.items),
+    return simt::Requests{access.read(found.asked.items),
+                          access.read(found.holders.items),
+                          access.count(slots),
+                          gpus,
+                          access.write(rows.items),
+                          access.write(slot_of_request.items),
+                          access.write(request_of_slot.items),
                           access.share(starts)};
   };
   pending_.push_back({gpus * slots.bound, make});
@@ -126,7 +137,8 @@ Delivery DeviceRoutes::send_requests(int route, int64_t bound) {
     const auto asked = [&](int by, int of) {
       return (*known)[by * stride + first + of + 1] - (*known)[by * stride + first + of];
     };
-    Shares shares{std::vector<int64_t>(layout.world_size()), std::vector<int64_t>(layout.world_size())};
+    Shares shares{std::vector<int64_t>(layout.world_size()),
+                  std::vector<int64_t>(layout.world_size())};
     for (int gpu = 0, self = layout.local_rank(); gpu < layout.ranks_per_host; ++gpu) {
       shares.sent[layout.rank - self + gpu] = asked(self, gpu);
       shares.received[layout.rank - self + gpu] = asked(gpu, self);
@@ -135,11 +147,12 @@ Delivery DeviceRoutes::send_requests(int route, int64_t bound) {
   };
   const Extent count = program_.counted(bound);
   const List wanted{program_.allocate(count.bound), count};
-  program_.add(1, [=, layout = layout_, stride = static_cast<int32_t>(stride_),
-                   starts = all_starts_.from_byte(first * int64_t{sizeof(int32_t)})](Access& access) {
-    return simt::CountRequests{access.read(starts), stride, layout.ranks_per_host,
-                               layout.local_rank(), access.write(count.stored)};
-  });
+  program_.add(1,
+               [=, layout = layout_, stride = static_cast<int32_t>(stride_),
+                starts = all_starts_.from_byte(first * int64_t{sizeof(int32_t)})](Access& access) {
+                 return simt::CountRequests{access.read(starts), stride, layout.ranks_per_host,
+                                            layout.local_rank(), access.write(count.stored)};
+               });
   peers_.add_exchange(program_, asked_[route].rows.items, wanted.items, sizeof(int32_t), requests);
   return {.wanted = wanted,
           .shares = [=] { return requests().reversed(); },

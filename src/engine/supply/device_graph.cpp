@@ -5,6 +5,8 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 
+#include <ranges>
+
 #include "base/parallel.h"
 #include "base/text.h"
 #include "engine/device/transfer.h"
@@ -38,7 +40,8 @@ class Upload {
 
   void flush() {
     const int64_t count = std::ssize(pending_);
-    if (count > 0) tensor_.narrow(0, sent_, count).copy_(at::from_blob(pending_.data(), {count}, kType));
+    if (count > 0)
+      tensor_.narrow(0, sent_, count).copy_(at::from_blob(pending_.data(), {count}, kType));
     sent_ += count;
     pending_.clear();
   }

@@ -29,7 +29,8 @@ class Sampler {
     all_ranks_.resize(seeds.size());
     for (int type = 0; type < std::ssize(seeds); ++type) {
       if (!form.seed_types[type]) continue;
-      seeds[type] = feeds.list([=, batch = form.batch] { return std::span(batch().seeds.nodes[type]); });
+      seeds[type] =
+          feeds.list([=, batch = form.batch] { return std::span(batch().seeds.nodes[type]); });
       own[type] = seeds[type].count.bound;
       all_ranks_[type] = feeds.bound([=, batch = form.batch] { return batch().all_ranks[type]; });
     }
@@ -88,8 +89,9 @@ class Sampler {
     for (size_t type = 0; type < all.size(); ++type) {
       const List nodes = numberings_[type].nodes();
       if (!nodes.count.stored) continue;
-      all[type] = {nodes.count,
-                   look_up<int64_t>(program_, program_.outside(graph_.originals[type]), nodes).items};
+      all[type] = {
+          nodes.count,
+          look_up<int64_t>(program_, program_.outside(graph_.originals[type]), nodes).items};
     }
     return all;
   }
@@ -97,7 +99,8 @@ class Sampler {
   std::function<simt::Adjacency(Access&)> adjacency_of(int relation) const {
     const DeviceGraph::Edges& edges = graph_.relations[relation];
     return [offsets = program_.outside(edges.offsets), sources = program_.outside(edges.sources),
-            hidden = program_.outside(edges.hidden), excluded = excluded_[relation]](Access& access) {
+            hidden = program_.outside(edges.hidden),
+            excluded = excluded_[relation]](Access& access) {
       return simt::Adjacency{access.read<int64_t>(offsets), access.read(sources),
                              access.read<uint32_t>(hidden), access.read<uint64_t>(excluded.items),
                              access.count(excluded.count)};
@@ -113,36 +116,53 @@ class Sampler {
                           totals.part(0, 1)};
     const Extent edges{program_.limited(std::min(segments.bound * fanout, info.count())),
                        totals.part(1, 1)};
-    const auto list_of = [&](const Extent& count) { return List{program_.allocate(count.bound), count}; };
-    const Drawn drawn{relation, program_.allocate(segments.bound + 1), list_of(dests.count),
-                      list_of(segments), list_of(edges),
+    const auto list_of = [&](const Extent& count) {
+      return List{program_.allocate(count.bound), count};
+    };
+    const Drawn drawn{relation,
+                      program_.allocate(segments.bound + 1),
+                      list_of(dests.count),
+                      list_of(segments),
+                      list_of(edges),
                       form_.edge_columns[relation].empty() ? List() : list_of(edges)};
     const auto adjacency = adjacency_of(relation);
     const auto sizes = [=](Access& access) {
-      return simt::SegmentSizes{adjacency(access), fanout, access.read(dests.items),
-                                access.count(dests.count), access.write(drawn.segment_of_dest.items),
+      return simt::SegmentSizes{adjacency(access),
+                                fanout,
+                                access.read(dests.items),
+                                access.count(dests.count),
+                                access.write(drawn.segment_of_dest.items),
                                 access.write(drawn.dest_of_segment.items),
-                                access.write(drawn.offsets), access.write(totals)};
+                                access.write(drawn.offsets),
+                                access.write(totals)};
     };
     add_scan<simt::SegmentSizes>(program_, {{dests.count.bound, sizes}});
     const Region originals = program_.outside(graph_.originals[info.dest_type]);
     program_.add(blocks_for_warps(segments.bound), [=, key = key_](Access& access) {
-      return simt::DrawEdges{adjacency(access), fanout, stage, relation, access.read<Key>(key),
-                             access.read(originals), access.read(dests.items),
-                             access.read(drawn.dest_of_segment.items), access.read(drawn.offsets),
-                             access.count(segments), access.write(drawn.sources.items),
+      return simt::DrawEdges{adjacency(access),
+                             fanout,
+                             stage,
+                             relation,
+                             access.read<Key>(key),
+                             access.read(originals),
+                             access.read(dests.items),
+                             access.read(drawn.dest_of_segment.items),
+                             access.read(drawn.offsets),
+                             access.count(segments),
+                             access.write(drawn.sources.items),
                              access.write(drawn.rows.items)};
     });
     return drawn;
   }
 
   WiredEdges wire(int stage, const Drawn& drawn, const List& sources, const Extent& inputs) const {
-    WiredEdges wired{wire_runs(program_, {.runs = drawn.dest_of_segment.count,
-                                          .offsets = drawn.offsets,
-                                          .sources = sources,
-                                          .source_rows = inputs,
-                                          .may_run_long = form_.may_run_long(stage, drawn.relation)}),
-                     wire_pairs(drawn.segment_of_dest, drawn.dest_of_segment)};
+    WiredEdges wired{
+        wire_runs(program_, {.runs = drawn.dest_of_segment.count,
+                             .offsets = drawn.offsets,
+                             .sources = sources,
+                             .source_rows = inputs,
+                             .may_run_long = form_.may_run_long(stage, drawn.relation)}),
+        wire_pairs(drawn.segment_of_dest, drawn.dest_of_segment)};
     if (!drawn.rows.items) return wired;
     const DeviceGraph::Edges& edges = graph_.relations[drawn.relation];
     wired.features = Value::of(
@@ -154,7 +174,8 @@ class Sampler {
   }
 
   WiredBlock draw_block(int stage) {
-    WiredBlock block{nodes_so_far(), std::vector<std::optional<WiredEdges>>(schema_.num_relations())};
+    WiredBlock block{nodes_so_far(),
+                     std::vector<std::optional<WiredEdges>>(schema_.num_relations())};
     std::vector<std::vector<Drawn>> by_source(numberings_.size());
     for (int r = 0; r < schema_.num_relations(); ++r) {
       const Relation& relation = schema_.relations[r];
@@ -166,7 +187,8 @@ class Sampler {
       for (const Drawn& drawn : by_source[type]) lists.push_back(drawn.sources);
       lists = numberings_[type].add(lists);
       for (size_t i = 0; const Drawn& drawn : by_source[type])
-        block.relations[drawn.relation] = wire(stage, drawn, lists[i++], numberings_[type].nodes().count);
+        block.relations[drawn.relation] =
+            wire(stage, drawn, lists[i++], numberings_[type].nodes().count);
     }
     return block;
   }

@@ -19,7 +19,8 @@ std::vector<bool> sources_of(const Schema& schema, const SampleForm& form, int s
   std::vector<bool> types = dests;
   for (int r = 0; r < schema.num_relations(); ++r) {
     const Relation& relation = schema.relations[r];
-    if (dests[relation.dest_type] && form.samples(schema, stage, r)) types[relation.source_type] = true;
+    if (dests[relation.dest_type] && form.samples(schema, stage, r))
+      types[relation.source_type] = true;
   }
   return types;
 }
@@ -47,7 +48,8 @@ std::vector<WiredNodes> feed_inputs(Feeds& feeds, const SampleForm& form,
     });
     if (!form.with_input_ids) continue;
     all[type].originals =
-        feeds.list<int64_t>([=, batch = form.batch] { return std::span(batch().originals[type]); }).items;
+        feeds.list<int64_t>([=, batch = form.batch] { return std::span(batch().originals[type]); })
+            .items;
   }
   return all;
 }
@@ -56,17 +58,21 @@ WiredEdges feed_edges(Program& program, Feeds& feeds, const Schema& schema, cons
                       int stage, int relation, const Extent& dests, const Extent& sources) {
   const BlockOf block = block_of(form, stage);
   const List rows = feeds.list([=] { return std::span(block().relations[relation].rows); });
-  Runs runs{.runs = rows.count,
-            .offsets = feeds.list([=] { return std::span(block().relations[relation].offsets); }).items,
-            .sources = feeds.list([=] { return std::span(block().relations[relation].sources); }),
-            .source_rows = sources,
-            .may_run_long = form.may_run_long(stage, relation)};
+  Runs runs{
+      .runs = rows.count,
+      .offsets = feeds.list([=] { return std::span(block().relations[relation].offsets); }).items,
+      .sources = feeds.list([=] { return std::span(block().relations[relation].sources); }),
+      .source_rows = sources,
+      .may_run_long = form.may_run_long(stage, relation)};
   if (form.partial_sums && stage == form.first_stage) {
-    runs.degrees = feeds.list([=] {
-      const Segments& edges = block().relations[relation];
-      return std::views::iota(int64_t{0}, edges.size()) |
-             std::views::transform([&edges](int64_t i) { return edges.degree(i); });
-    }).items;
+    runs.degrees =
+        feeds
+            .list([=] {
+              const Segments& edges = block().relations[relation];
+              return std::views::iota(int64_t{0}, edges.size()) |
+                     std::views::transform([&edges](int64_t i) { return edges.degree(i); });
+            })
+            .items;
   }
   WiredEdges wired{wire_runs(program, runs), wire_pairs(invert(program, rows, dests), rows)};
   const int64_t width = feature_width(schema.relations[relation], form.edge_columns[relation]);

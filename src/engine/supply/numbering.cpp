@@ -14,7 +14,9 @@ simt::NodeTable table_of(Access& access, Region keys, Region cells) {
 }  // namespace
 
 Numbering::Numbering(Program& program, int64_t ids, int64_t most)
-    : program_(program), most_(program.limited(std::min(ids, most))), nodes_{program.allocate(most_)} {
+    : program_(program),
+      most_(program.limited(std::min(ids, most))),
+      nodes_{program.allocate(most_)} {
   // A table that is at most half full keeps probes short. One cell for each id may be less.
   const auto size = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * most_)));
   const bool hashes = 2 * size < ids;
@@ -24,12 +26,13 @@ Numbering::Numbering(Program& program, int64_t ids, int64_t most)
 
 void Numbering::start(const List& distinct) {
   nodes_.count = {std::min(most_, distinct.count.bound), distinct.count.stored};
-  program_.add(blocks_for_threads(nodes_.count.bound),
-               [=, keys = keys_, cells = cells_, nodes = nodes_.items](Access& access) {
-                 return simt::NumberDistinct{{access.write<uint32_t>(keys), access.write<uint32_t>(cells)},
-                                             access.read(distinct.items),
-                                             access.count(distinct.count), access.write(nodes)};
-               });
+  program_.add(blocks_for_threads(nodes_.count.bound), [=, keys = keys_, cells = cells_,
+                                                        nodes = nodes_.items](Access& access) {
+    return simt::NumberDistinct{{access.write<uint32_t>(keys), access.write<uint32_t>(cells)},
+                                access.read(distinct.items),
+                                access.count(distinct.count),
+                                access.write(nodes)};
+  });
 }
 
 std::vector<List> Numbering::add(const std::vector<List>& lists) {
@@ -50,10 +53,13 @@ std::vector<List> Numbering::add(const std::vector<List>& lists) {
     nodes_.count = program_.counted(std::min(most_, known.count.bound + earlier));
     parts.push_back({list.count.bound, [=, total = nodes_.count.stored](Access& access) {
                        return simt::FirstAppearances{table_of(access, {}, table),
-                                                     access.read(list.items), access.read(own),
-                                                     access.count(list.count), position,
+                                                     access.read(list.items),
+                                                     access.read(own),
+                                                     access.count(list.count),
+                                                     position,
                                                      access.count(known.count),
-                                                     access.share(known.items), access.write(total)};
+                                                     access.share(known.items),
+                                                     access.write(total)};
                      }});
   }
   add_scan(program_, parts);

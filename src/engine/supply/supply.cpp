@@ -27,7 +27,8 @@ Value at_places(Value table, const List& places) {
 /// Of one type, rank after rank.
 template <typename ByRank>
 auto of_type(const ByRank& lists, int type) {
-  return lists | std::views::transform([=](const auto& by_type) { return std::span(by_type[type]); });
+  return lists |
+         std::views::transform([=](const auto& by_type) { return std::span(by_type[type]); });
 }
 
 }  // namespace
@@ -42,8 +43,9 @@ Supply::Supply(Tape& tape, Feeds& feeds, const Sources& sources, std::span<const
               2 * std::ssize(forms) * std::ssize(tables)) {
   const Schema& schema = sources.graph.schema();
   for (const SampleForm& form : forms) {
-    batches.push_back({sources.edges ? draw_sample(tape.program, feeds, schema, *sources.edges, form)
-                                     : feed_sample(tape.program, feeds, schema, form),
+    batches.push_back({sources.edges
+                           ? draw_sample(tape.program, feeds, schema, *sources.edges, form)
+                           : feed_sample(tape.program, feeds, schema, form),
                        std::vector<Value>(tables.size()), std::vector<Value>(tables.size())});
   }
   Later later;
@@ -71,14 +73,18 @@ void Supply::add_features(const SampleForm& form, int type, int64_t width, Suppl
     if (resident.slots.defined()) slots = look_up(program, program.outside(resident.slots), slots);
     if (resident.sharded == 0) return void(out = at_places(table, slots));
   } else {
-    const auto rows = [=, get = form.batch]() -> const DeviceRows& { return *get().features[type].device; };
-    const List sent = feeds_.rows([=] { return rows().staged; }, width * rows().staged.element_size());
+    const auto rows = [=, get = form.batch]() -> const DeviceRows& {
+      return *get().features[type].device;
+    };
+    const List sent =
+        feeds_.rows([=] { return rows().staged; }, width * rows().staged.element_size());
     staged = Value::of(sent.items, inputs, width);
     staged.is_half = rows().staged.scalar_type() == at::kHalf;
     if (resident.copied + resident.sharded == 0) return void(out = staged);
     slots = {feeds_.rows([=] { return rows().places; }, sizeof(int32_t)).items, inputs};
   }
-  const DeviceRoutes::Found found = routes_.find_holders(slots, resident.copied, /*keeps_own=*/true);
+  const DeviceRoutes::Found found =
+      routes_.find_holders(slots, resident.copied, /*keeps_own=*/true);
   std::vector<taped::Part> parts = {{at_places(table, found.own)}};
   if (staged) parts.push_back({at_places(staged, found.staged)});
   if (resident.sharded == 0) return void(out = taped::sum(tape_, inputs, width, parts));
@@ -142,9 +148,9 @@ void Supply::add_rows(std::span<const SampleForm> forms, int type, const at::Ten
       Numbering distinct(tape_.program, held.rows.bound, most);
       if (repeats) picks = distinct.add(picks);
       UsedRows& own = used[type] = {repeats ? distinct.nodes() : picks[0]};
-      held = tape_.learn(at_places(held, own.places),
-                         [&own](const Value& gradients) { own.gradients = gradients; },
-                         Tape::Call::kAlways);
+      held = tape_.learn(
+          at_places(held, own.places),
+          [&own](const Value& gradients) { own.gradients = gradients; }, Tape::Call::kAlways);
       if (!repeats) return void(*askers[0].first = held);
     }
     for (size_t i = 0; i < askers.size(); ++i)
@@ -157,7 +163,8 @@ Value Supply::to_targets(const SampleForm& form, int type, const Value& embeddin
   const Delivery delivery =
       feed_route(tape_.program, feeds_, sources_.peers, type, /*has_bags=*/false,
                  [batch = form.batch]() -> const Route& { return batch().target_route; });
-  const List picks = feeds_.list([=, batch = form.batch] { return of_type(batch().seeds.slots, type); });
+  const List picks =
+      feeds_.list([=, batch = form.batch] { return of_type(batch().seeds.slots, type); });
   return deliver(tape_, sources_.peers, delivery, embeddings, picks);
 }
 

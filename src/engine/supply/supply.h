@@ -53,7 +53,8 @@ class Supply {
 
   void add_features(const SampleForm& form, int type, int64_t width, Supplied& batch, Later& later);
   void add_rows(std::span<const SampleForm> forms, int type, const at::Tensor& table, Later& later);
-  std::function<Delivery()> ask_for_rows(const SampleForm& form, int type, const WiredSample& sample);
+  std::function<Delivery()> ask_for_rows(const SampleForm& form, int type,
+                                         const WiredSample& sample);
 
   Tape& tape_;
   Feeds& feeds_;

@@ -36,7 +36,8 @@ Value head_dots(const Pass& pass, const Value& rows, const std::string& name) {
 
 /// `values` has a row for each edge, and `scores` a column for each of its heads.
 Value attend(Tape& tape, const Flow& flow, const Value& values, const Value& scores) {
-  return gather(tape, multiply(tape, values, softmax(tape, scores, flow.runs)), flow.runs.from_edges);
+  return gather(tape, multiply(tape, values, softmax(tape, scores, flow.runs)),
+                flow.runs.from_edges);
 }
 
 /// Sums the stored rows by the softmax of the scores, and applies `values`, which are folded.
@@ -71,18 +72,21 @@ Value gat_messages(const Pass& pass, const LayerInput& input, const Flow& flow) 
   const Value folded = source.fold(tape, weight);
   const Value query =
       product(tape, pass.row("source_attention"), folded, by_columns(pass, /*transposes=*/true));
-  const Value scores = edge_dots(tape, source.table, repeat(tape, query, flow.runs.runs()), flow.runs);
+  const Value scores =
+      edge_dots(tape, source.table, repeat(tape, query, flow.runs.runs()), flow.runs);
   return attend_stored(pass, flow, source, leaky(tape, flow, scores, dests), folded);
 }
 
-Value affine_first(const Pass& pass, const std::string& name, const State& state, const Extent& count) {
+Value affine_first(const Pass& pass, const std::string& name, const State& state,
+                   const Extent& count) {
   return state.affine(pass.tape(), count, pass[name + "/weight"], pass.row(name + "/bias"));
 }
 
 Value gatv2_messages(const Pass& pass, const LayerInput& input, const Flow& flow) {
   Tape& tape = pass.tape();
   const State& state = input.states[0];
-  std::vector<Part> parts = {{affine_first(pass, "source", state, state.count()), flow.runs.edges_from_sources}};
+  std::vector<Part> parts = {
+      {affine_first(pass, "source", state, state.count()), flow.runs.edges_from_sources}};
   if (flow.edges) parts.push_back({pass.linear("edge", flow.edges)});
   const Value values = sum(tape, flow.runs.edges(), input.out_size, parts);
   const Value sums = leaky(tape, flow, values, affine_first(pass, "dest", state, input.dests(0)));
@@ -95,7 +99,8 @@ Value gatv2_messages(const Pass& pass, const LayerInput& input, const Flow& flow
 Value channel_messages(const Pass& pass, const LayerInput& input, const Flow& flow) {
   Tape& tape = pass.tape();
   const Value values = pass.linear(
-      "source", flow.combined(tape, input.states[flow.source_type].values(tape), pass.spec().edge_op));
+      "source",
+      flow.combined(tape, input.states[flow.source_type].values(tape), pass.spec().edge_op));
   const Value dests =
       input.states[flow.dest_type].affine(tape, input.dests(flow.dest_type), pass["dest/weight"]);
   return attend(tape, flow, values, leaky(tape, flow, values, dests));
@@ -115,8 +120,9 @@ struct HgtRelation {
                                by_columns(own, /*transposes=*/true));
     const Value values = product(tape, source["value/weight"], own["message"], by_rows(own)),
                 bias = product(tape, source.row("value/bias"), own["message"], by_rows(own));
-    const Value sums = attend_stored(own, flow, factor, edge_dots(tape, factor.table, wide, flow.runs),
-                                     factor.fold(tape, values));
+    const Value sums =
+        attend_stored(own, flow, factor, edge_dots(tape, factor.table, wide, flow.runs),
+                      factor.fold(tape, values));
     return {{sums}, {repeat(tape, bias, flow.runs.runs())}};
   }
 
@@ -131,13 +137,16 @@ struct HgtRelation {
       keys = add(tape, keys, edges);
       values = add(tape, values, edges);
     }
-    const Value terms = multiply(tape, keys, gather(tape, queries, flow.runs.from_edges.reversed()));
+    const Value terms =
+        multiply(tape, keys, gather(tape, queries, flow.runs.from_edges.reversed()));
     const Value scores = sum_groups(tape, terms, terms.width / own.spec().attention_heads);
     return {{product(tape, attend(tape, flow, values, scores), own["message"], by_rows(own))}};
   }
 };
 
-Pass of_type(const Pass& pass, int type) { return pass.in(pass.schema().node_types[type].name + "/"); }
+Pass of_type(const Pass& pass, int type) {
+  return pass.in(pass.schema().node_types[type].name + "/");
+}
 
 Pass of_relation(const Pass& pass, const Flow& flow) {
   return pass.in(pass.schema().relations[flow.relation].name + "/");
@@ -145,13 +154,15 @@ Pass of_relation(const Pass& pass, const Flow& flow) {
 
 Messages hgt_messages(const Pass& pass, const LayerInput& input) {
   Tape& tape = pass.tape();
-  const float scale = 1 / std::sqrt(static_cast<float>(input.out_size / pass.spec().attention_heads));
+  const float scale =
+      1 / std::sqrt(static_cast<float>(input.out_size / pass.spec().attention_heads));
   Messages messages(input.states.size());
   std::vector<Value> queries(input.states.size());
   for (const Flow& flow : input.flows) {
     const int type = flow.dest_type;
     if (!queries[type])
-      queries[type] = affine_first(of_type(pass, type), "query", input.states[type], input.dests(type));
+      queries[type] =
+          affine_first(of_type(pass, type), "query", input.states[type], input.dests(type));
     const Pass source = of_type(pass, flow.source_type), own = of_relation(pass, flow);
     const Value turned = product(tape, flow.at_segments(tape, queries[type]), own["attention"],
                                  by_rows(own, /*transposes=*/true));
@@ -174,7 +185,8 @@ Messages rgat_layer(const Pass& pass, const LayerInput& input) {
   Messages messages(input.states.size());
   for (const Flow& flow : input.flows) {
     const auto compute = flow.edges ? channel_messages : gat_messages;
-    messages[flow.dest_type].push_back({compute(of_relation(pass, flow), input, flow), flow.into_dests});
+    messages[flow.dest_type].push_back(
+        {compute(of_relation(pass, flow), input, flow), flow.into_dests});
   }
   for (int type = 0; type < std::ssize(messages); ++type) {
     if (!input.block.dests[type]) continue;
@@ -209,10 +221,13 @@ Messages hgt_layer(const Pass& pass, const LayerInput& input) {
     const Pass own = of_type(pass, type);
     const Extent dests = input.dests(type);
     const Value self = affine_first(own, "self", input.states[type], dests);
-    const bool is_entered = std::ranges::count(pass.schema().relations, type, &Relation::dest_type) > 0;
-    const Value heard = pass.with("messages").with(type).drop(
-        is_entered ? sum(tape, dests, input.out_size, messages[type]) : self,
-        input.block.dests[type].originals);
+    const bool is_entered =
+        std::ranges::count(pass.schema().relations, type, &Relation::dest_type) > 0;
+    const Value heard =
+        pass.with("messages")
+            .with(type)
+            .drop(is_entered ? sum(tape, dests, input.out_size, messages[type]) : self,
+                  input.block.dests[type].originals);
     const Value skip = repeat(tape, apply(tape, Function::kSigmoid, own.row("skip")), dests);
     messages[type] = {{self}, {multiply(tape, add(tape, heard, self, -1), skip)}};
   }

@@ -43,8 +43,8 @@ void Embedding::build(Tape& tape, Feeds& feeds) {
   outputs_ = encode({parameters, feeds}, form_.first_stage, supply.batches[0], skip_last_self_);
   for (Value& output : outputs_) {
     if (!output) continue;
-    const Value kept =
-        Value::of(tape.program.keep<float>(output.rows.bound * output.width), output.rows, output.width);
+    const Value kept = Value::of(tape.program.keep<float>(output.rows.bound * output.width),
+                                 output.rows, output.width);
     tape.add_sum(kept, {SumTerms::of(std::exchange(output, kept))}, {});
   }
 }

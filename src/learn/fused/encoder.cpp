@@ -16,7 +16,8 @@ State project(const Pass& pass, int type, const Value& features, const Value& ro
     const Value all = plain(tape, features);
     std::vector<Value> pieces;
     for (int64_t first = 0; const auto& [name, width] : groups)
-      pieces.push_back(pass.affine(name, all.columns(std::exchange(first, first + width), width), Then::kRelu));
+      pieces.push_back(
+          pass.affine(name, all.columns(std::exchange(first, first + width), width), Then::kRelu));
     if (rows) pieces.push_back(rows);
     return State(product(tape, join_columns(tape, pieces), pass["join"]));
   }
@@ -45,8 +46,9 @@ States input_states(const Pass& root, int first_stage, const Supplied& batch) {
     if (!spec.input_relu && spec.input_ffn_layers == 0) continue;
     const Region ids = batch.sample.inputs[type].originals;
     const Value values = states[type].values(root.tape());
-    states[type] = State(pass.ffn(spec.input_ffn_layers,
-                                  spec.input_relu ? pass.drop(relu(root.tape(), values), ids) : values, ids));
+    states[type] =
+        State(pass.ffn(spec.input_ffn_layers,
+                       spec.input_relu ? pass.drop(relu(root.tape(), values), ids) : values, ids));
   }
   return states;
 }
@@ -63,7 +65,8 @@ std::vector<Flow> find_flows(const Pass& root, const WiredBlock& block, const St
     const Pass pass = root.in(edge_input_scope(relation)).with("edges").with(r);
     Value state = product(root.tape(), edges->features, pass["weight"]);
     if (root.spec().input_relu) state = relu(root.tape(), state);
-    flows.back().edges = pass.ffn(root.spec().input_ffn_layers, pass.drop(state, edges->ids), edges->ids);
+    flows.back().edges =
+        pass.ffn(root.spec().input_ffn_layers, pass.drop(state, edges->ids), edges->ids);
   }
   return flows;
 }
@@ -77,11 +80,12 @@ States construct_inputs(const Pass& root, const WiredBlock& block, const States&
   for (size_t type = 0; type < states.size(); ++type) {
     if (!block.dests[type]) continue;
     const Extent dests = block.dests[type].count;
-    outputs[type] = State(
-        states[type] ? states[type].first(root.tape(), dests)
-                     : pass.ffn(spec.input_ffn_layers,
-                                sum(root.tape(), dests, spec.hidden_size, messages[type], Then::kRelu),
-                                std::nullopt));
+    outputs[type] =
+        State(states[type]
+                  ? states[type].first(root.tape(), dests)
+                  : pass.ffn(spec.input_ffn_layers,
+                             sum(root.tape(), dests, spec.hidden_size, messages[type], Then::kRelu),
+                             std::nullopt));
   }
   return outputs;
 }

@@ -39,7 +39,8 @@ class EdgeDecoder {
   }
 
   static Value last(const Pass& pass, const DecoderSpec& decoder, const Value& x) {
-    return State(x).affine(pass.tape(), x.rows, pass["weight"], decoder.bias ? pass.row("bias") : Value());
+    return State(x).affine(pass.tape(), x.rows, pass["weight"],
+                           decoder.bias ? pass.row("bias") : Value());
   }
 
  private:
@@ -48,7 +49,8 @@ class EdgeDecoder {
   }
 
   Value bilinear() const {
-    const Value sources = pass_.with("source").drop(sources_, ids_), dests = pass_.drop(dests_, ids_);
+    const Value sources = pass_.with("source").drop(sources_, ids_),
+                dests = pass_.drop(dests_, ids_);
     std::vector<Value> columns;
     for (int64_t basis = 0; basis < decoder_.bases; ++basis) {
       const Value turned = product(tape_, sources, pass_.entry("bases", basis));
@@ -102,19 +104,27 @@ Value label_losses(const Pass& pass, const TargetForm& form, const std::vector<V
                             ? EdgeDecoder::last(pass, form.decoder, embeddings[form.dest_type])
                             : EdgeDecoder(pass, form, embeddings).outputs();
   const int64_t width = form.targets().examples.labels.width;
-  const List fed = pass.feeds.list<float>([get = form.targets] { return get().examples.labels.values(); }, width);
+  const List fed = pass.feeds.list<float>(
+      [get = form.targets] { return get().examples.labels.values(); }, width);
   const Value labels = Value::of(fed.items, outputs.rows, width),
-              gradients = tape.matrix(outputs.rows, outputs.width), losses = tape.matrix(outputs.rows, 1);
-  tape.program.add(blocks_for_warps(outputs.rows.bound),
-                   [=, loss = form.decoder.loss, scale = form.feed_scale(pass.feeds)](Access& access) {
-                     return simt::LabelLoss{kind_of(loss), static_cast<float>(loss.alpha),
-                                            static_cast<float>(loss.gamma), access.list(loss.class_weights),
-                                            access.list(loss.positive_weights), access.read<float>(scale),
-                                            outputs.strided(access), labels.strided(access),
-                                            gradients.strided(access, Touch::kWrite),
-                                            access.count(outputs.rows), outputs.width,
-                                            access.write<float>(losses.data)};
-                   });
+              gradients = tape.matrix(outputs.rows, outputs.width),
+              losses = tape.matrix(outputs.rows, 1);
+  tape.program.add(
+      blocks_for_warps(outputs.rows.bound),
+      [=, loss = form.decoder.loss, scale = form.feed_scale(pass.feeds)](Access& access) {
+        return simt::LabelLoss{kind_of(loss),
+                               static_cast<float>(loss.alpha),
+                               static_cast<float>(loss.gamma),
+                               access.list(loss.class_weights),
+                               access.list(loss.positive_weights),
+                               access.read<float>(scale),
+                               outputs.strided(access),
+                               labels.strided(access),
+                               gradients.strided(access, Touch::kWrite),
+                               access.count(outputs.rows),
+                               outputs.width,
+                               access.write<float>(losses.data)};
+      });
   tape.add_gradient(outputs, SumTerms::of(gradients));
   return losses;
 }

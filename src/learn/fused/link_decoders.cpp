@@ -27,13 +27,15 @@ FedLinks feed_links(const Pass& pass, const TargetForm& form, LinkSide side, con
   const auto offsets = [=] {
     Buffer<int64_t> starts = {0};
     for (const Links& links : own()) {
-      for (size_t i = 0; i < links.anchors.size(); ++i) starts.push_back(starts.back() + links.width);
+      for (size_t i = 0; i < links.anchors.size(); ++i)
+        starts.push_back(starts.back() + links.width);
     }
     return starts;
   };
   Feeds& feeds = pass.feeds;
   const List anchors = feeds.list(all(&Links::anchors));
-  return {anchors, feeds.list(all(&Links::relations)).items, feeds.list<float>(all(&Links::weights)).items,
+  return {anchors, feeds.list(all(&Links::relations)).items,
+          feeds.list<float>(all(&Links::weights)).items,
           wire_runs(pass.tape().program, {anchors.count, feeds.list(offsets).items,
                                           feeds.list(all(&Links::candidates)), nodes})};
 }
@@ -43,12 +45,14 @@ Value queries_of(const Pass& pass, const DecoderSpec& decoder, const Value& anch
   if (!decoder.has_relation_rows()) return anchors;
   Tape& tape = pass.tape();
   const Value table = pass["relations"];
-  const Value rows = gather(tape, table, wire_picks(tape.program, {relations, anchors.rows}, table.rows));
+  const Value rows =
+      gather(tape, table, wire_picks(tape.program, {relations, anchors.rows}, table.rows));
   const float sign = replace_source ? -1 : 1;
   if (decoder.kind == DecoderKind::kDistMult) return multiply(tape, anchors, rows);
   if (decoder.kind != DecoderKind::kRotatE) return add(tape, anchors, rows, sign);
   const int64_t half = rows.width;
-  const auto turn = static_cast<float>(sign * std::numbers::pi * static_cast<double>(half) / decoder.margin);
+  const auto turn =
+      static_cast<float>(sign * std::numbers::pi * static_cast<double>(half) / decoder.margin);
   const Value real = anchors.columns(0, half), imaginary = anchors.columns(half, half),
               cosines = apply(tape, Function::kCosine, rows, {}, turn),
               sines = apply(tape, Function::kSine, rows, {}, turn);
@@ -77,7 +81,8 @@ Value scores_of(Tape& tape, Pairing pairing, const Value& queries, const Value& 
   } else {
     const Value squares = multiply(tape, gaps, gaps);
     const int64_t half = gaps.width / 2;
-    distances = apply(tape, Function::kRoot, add(tape, squares.columns(0, half), squares.columns(half, half)));
+    distances = apply(tape, Function::kRoot,
+                      add(tape, squares.columns(0, half), squares.columns(half, half)));
   }
   return sum_groups(tape, distances, distances.width, -1);
 }
@@ -107,18 +112,24 @@ std::vector<Value> link_losses(const Pass& pass, const TargetForm& form,
     const Value &known = embeddings[side.anchor_type], &others = embeddings[side.candidate_type];
     const FedLinks links = feed_links(pass, form, side, others.rows);
     const Value anchors = gather(tape, known, wire_picks(tape.program, links.anchors, known.rows));
-    const Value scores =
-        scores_of(tape, pairing, queries_of(pass, decoder, anchors, links.relations, side.replace_source),
-                  others, links.candidates);
+    const Value scores = scores_of(
+        tape, pairing, queries_of(pass, decoder, anchors, links.relations, side.replace_source),
+        others, links.candidates);
     const Value gradients = tape.matrix(scores.rows, 1),
                 losses = all.emplace_back(tape.matrix(anchors.rows, 1));
-    tape.program.add(blocks_for_warps(anchors.rows.bound), [=, loss = decoder.loss](Access& access) {
-      return simt::LinkLoss{kind_of(loss), static_cast<float>(loss.temperature), margin,
-                            access.read<float>(scale), access.read<float>(links.weights),
-                            access.read(links.candidates.from_edges.to.offsets), scores.strided(access),
-                            gradients.strided(access, Touch::kWrite), access.count(anchors.rows),
-                            access.write<float>(losses.data)};
-    });
+    tape.program.add(blocks_for_warps(anchors.rows.bound),
+                     [=, loss = decoder.loss](Access& access) {
+                       return simt::LinkLoss{kind_of(loss),
+                                             static_cast<float>(loss.temperature),
+                                             margin,
+                                             access.read<float>(scale),
+                                             access.read<float>(links.weights),
+                                             access.read(links.candidates.from_edges.to.offsets),
+                                             scores.strided(access),
+                                             gradients.strided(access, Touch::kWrite),
+                                             access.count(anchors.rows),
+                                             access.write<float>(losses.data)};
+                     });
     tape.add_gradient(scores, SumTerms::of(gradients));
   }
   return all;

@@ -14,7 +14,8 @@ Value shares_of(const Flow& flow) { return Value::of(flow.runs.shares, flow.runs
 State as_read(const Pass& pass, const LayerInput& input, int type) {
   const State& state = input.states[type];
   const auto folds = std::ranges::count(input.flows, type, &Flow::source_type);
-  const bool is_cheaper = folds > 8 && folds * input.out_size > pass.schema().node_types[type].count();
+  const bool is_cheaper =
+      folds > 8 && folds * input.out_size > pass.schema().node_types[type].count();
   return is_cheaper ? State(state.values(pass.tape())) : state;
 }
 
@@ -24,7 +25,8 @@ void add_mean(const Pass& pass, const LayerInput& input, const Flow& flow, const
   const State state = as_read(pass, input, flow.source_type);
   for (const Factor& factor : state.factors()) {
     const Value means = gather(tape, factor.table, flow.runs.from_sources, shares_of(flow));
-    messages[flow.dest_type].push_back({product(tape, means, factor.fold(tape, weight)), flow.into_dests});
+    messages[flow.dest_type].push_back(
+        {product(tape, means, factor.fold(tape, weight)), flow.into_dests});
   }
 }
 
@@ -40,7 +42,8 @@ Value Flow::combined(Tape& tape, const Value& sources, EdgeOp op) const {
   const Value rows = gather(tape, sources, runs.edges_from_sources);
   if (!edges) return rows;
   if (op == EdgeOp::kConcat) return join_columns(tape, {rows, edges});
-  if (op == EdgeOp::kAdd || op == EdgeOp::kSub) return add(tape, rows, edges, op == EdgeOp::kAdd ? 1 : -1);
+  if (op == EdgeOp::kAdd || op == EdgeOp::kSub)
+    return add(tape, rows, edges, op == EdgeOp::kAdd ? 1 : -1);
   return op == EdgeOp::kMul ? multiply(tape, rows, edges)
                             : apply(tape, Function::kDivide, rows, edges, -INFINITY);
 }
@@ -69,18 +72,20 @@ Messages rgcn_layer(const Pass& pass, const LayerInput& input) {
   const ModelSpec& spec = pass.spec();
   std::vector<Value> mixed;
   if (spec.bases > 0) {
-    const Value bases =
-        pass.parameters.part(pass.scope + "bases", 0, spec.bases, spec.hidden_size * input.out_size);
+    const Value bases = pass.parameters.part(pass.scope + "bases", 0, spec.bases,
+                                             spec.hidden_size * input.out_size);
     mixed = split_rows(tape, product(tape, pass["coefficients"], bases), input.out_size);
   }
   Messages messages(input.states.size());
   for (const Flow& flow : input.flows) {
     if (!flow.edges) {
       add_mean(pass, input, flow,
-               mixed.empty() ? pass.entry("weights", flow.relation) : mixed[flow.relation], messages);
+               mixed.empty() ? pass.entry("weights", flow.relation) : mixed[flow.relation],
+               messages);
       continue;
     }
-    const Value rows = flow.combined(tape, input.states[flow.source_type].values(tape), spec.edge_op);
+    const Value rows =
+        flow.combined(tape, input.states[flow.source_type].values(tape), spec.edge_op);
     const Value sums =
         gather(tape, rows, flow.runs.from_edges, apply(tape, Function::kRoot, shares_of(flow)));
     messages[flow.dest_type].push_back(

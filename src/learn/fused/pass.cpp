@@ -13,7 +13,8 @@ Value layer_norm(Tape& tape, const Value& x) {
   const float share = 1 / static_cast<float>(x.width);
   const Value centred = apply(tape, Function::kAdd, x, sum_groups(tape, x, x.width, share), -1);
   const Value variance = sum_groups(tape, multiply(tape, centred, centred), x.width, share);
-  return apply(tape, Function::kDivide, centred, apply(tape, Function::kRoot, variance, {}, kEpsilon));
+  return apply(tape, Function::kDivide, centred,
+               apply(tape, Function::kRoot, variance, {}, kEpsilon));
 }
 
 /// The host does not know the number of rows. So the choice between the batch's figures and the
@@ -24,7 +25,8 @@ Value batch_norm(const Pass& pass, const Value& x) {
   tape.program.add(1, [=](Access& access) {
     return simt::DescribeCount{access.count(x.rows), access.write<float>(facts.data)};
   });
-  const Value learns = facts.columns(0, 1), share = facts.columns(1, 1), unbias = facts.columns(2, 1);
+  const Value learns = facts.columns(0, 1), share = facts.columns(1, 1),
+              unbias = facts.columns(2, 1);
   const auto figure = [&](const std::string& name, const Value& terms, const Value& correction) {
     const Value running = pass.row(name);
     if (!pass.key) return running;
@@ -96,7 +98,8 @@ Value Pass::norm(const std::string& name, Norm kind, const Value& x) const {
   const Pass own = in(name + "/");
   const Value whole = plain(tape(), x);
   const Value normed = kind == Norm::kLayer ? layer_norm(tape(), whole) : batch_norm(own, whole);
-  return add(tape(), multiply(tape(), normed, own.rows("weight", x.rows)), own.rows("bias", x.rows));
+  return add(tape(), multiply(tape(), normed, own.rows("weight", x.rows)),
+             own.rows("bias", x.rows));
 }
 
 Value Pass::ffn(int64_t layers, Value x, std::optional<Region> ids) const {

@@ -15,7 +15,8 @@ const std::vector<Value>& State::gathered(Tape& tape, const Extent& count) const
     if (tables.front().rows == count) return tables;
   }
   std::vector<Value>& tables = gathered_.emplace_back();
-  for (const Factor& factor : factors_) tables.push_back(taped::plain(tape, factor.table.first(count)));
+  for (const Factor& factor : factors_)
+    tables.push_back(taped::plain(tape, factor.table.first(count)));
   return tables;
 }
 

@@ -51,8 +51,8 @@ UsedRows keep(Tape& tape, const UsedRows& used) {
                                 used.gradients.width)};
   copy_region(program, count.stored, kept.places.count.stored);
   program.add(blocks_for_threads(count.bound), [=](Access& access) {
-    return simt::LookUp<int32_t>{access.read(used.places.items), {}, access.count(count),
-                                 access.write(kept.places.items)};
+    return simt::LookUp<int32_t>{
+        access.read(used.places.items), {}, access.count(count), access.write(kept.places.items)};
   });
   tape.add_sum(kept.gradients, {SumTerms::of(used.gradients)}, {});
   return kept;
@@ -81,7 +81,9 @@ Step::Step(const Sources& sources, const Model& model, const DenseOptimiser* opt
       routine_(*model.device(), /*learns=*/true, std::bind_front(&Step::build, this)) {
   for (size_t t = 0; t < tasks_.size(); ++t) {
     tasks_[t].sample.batch = [this, t]() -> const Batch& { return *input_->batches[t]; };
-    tasks_[t].targets.targets = [this, t]() -> const Targets& { return input_->batches[t]->targets; };
+    tasks_[t].targets.targets = [this, t]() -> const Targets& {
+      return input_->batches[t]->targets;
+    };
   }
 }
 
@@ -114,11 +116,11 @@ void Step::build(Tape& tape, Feeds& feeds) {
   if (optimiser_ == nullptr) {
     for (const UsedRows& used : supply.used) kept_rows_.push_back(keep(tape, used));
   } else {
-    penalty = update_dense(program,
-                           {parameters.values, parameters.gradients,
-                            program.outside(optimiser_->on_device()->both()),
-                            model_.on_device()->trained_size()},
-                           rule_, feeds.value([this] { return input_->adam; }), sources_.peers.size());
+    penalty = update_dense(
+        program,
+        {parameters.values, parameters.gradients, program.outside(optimiser_->on_device()->both()),
+         model_.on_device()->trained_size()},
+        rule_, feeds.value([this] { return input_->adam; }), sources_.peers.size());
     for (size_t type = 0; type < tables.size(); ++type) {
       if (supply.used[type].gradients)
         update_rows(program, sources_.resident.rows[type], supply.used[type], rule_.row_rate);
@@ -149,7 +151,8 @@ void Step::add_figures(Program& program, Feeds& feeds, const Supply& supply,
   int64_t next = 0;
   add_total(program, losses, own.part<double>(next++, 1));
   add_total(program, {{penalty, {penalty ? 1 : 0}}}, own.part<double>(next++, 1));
-  for (const Addends& size : sizes_of(std::span(supply.batches).first(sources_.edges ? tasks_.size() : 0)))
+  for (const Addends& size :
+       sizes_of(std::span(supply.batches).first(sources_.edges ? tasks_.size() : 0)))
     add_total(program, size, own.part<double>(next++, 1));
   copy_region(program, feeds.value([this] { return input_->given; }),
               own.from_byte(offsetof(Figures, given)));
@@ -160,9 +163,11 @@ Step::RowGradients Step::row_gradients(int type) const {
   const auto& [places, gradients] = kept_rows_[type];
   if (!gradients) return {};
   const auto count = routine_.bytes_of(places.count.stored).cpu().view(at::kInt).item<int32_t>();
-  const at::Tensor own = routine_.bytes_of(places.items).cpu().view(at::kInt),
-                   all = routine_.bytes_of(gradients.data).view(at::kFloat).view({-1, gradients.width});
-  return {{own.data_ptr<int32_t>(), own.data_ptr<int32_t>() + count}, as_matrix(all.narrow(0, 0, count))};
+  const at::Tensor
+      own = routine_.bytes_of(places.items).cpu().view(at::kInt),
+      all = routine_.bytes_of(gradients.data).view(at::kFloat).view({-1, gradients.width});
+  return {{own.data_ptr<int32_t>(), own.data_ptr<int32_t>() + count},
+          as_matrix(all.narrow(0, 0, count))};
 }
 
 }  // namespace squall::fused

@@ -70,7 +70,8 @@ class Step {
 
  private:
   void build(Tape& tape, Feeds& feeds);
-  std::vector<Value> add_losses(Parameters& parameters, Feeds& feeds, const Supply& supply, size_t task);
+  std::vector<Value> add_losses(Parameters& parameters, Feeds& feeds, const Supply& supply,
+                                size_t task);
   void add_figures(Program& program, Feeds& feeds, const Supply& supply,
                    const std::vector<Value>& losses, Region penalty);
 

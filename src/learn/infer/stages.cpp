@@ -50,9 +50,10 @@ StageStates::StageStates(const LoadedModel& model, const std::vector<int64_t>& w
   // Two stages are held at once, beside the program that leads from one to the other.
   if (model.group.any("room for states", bytes > model.fused->spare_bytes() / 3)) return;
   for (int type = 0; type < std::ssize(widths); ++type) {
-    device.push_back(widths[type] == 0 ? at::Tensor()
-                                       : at::empty({model.graph.owned_count(type), widths[type]},
-                                                   at::TensorOptions(torch_device(model.device.get()))));
+    device.push_back(widths[type] == 0
+                         ? at::Tensor()
+                         : at::empty({model.graph.owned_count(type), widths[type]},
+                                     at::TensorOptions(torch_device(model.device.get()))));
   }
 }
 
@@ -118,7 +119,8 @@ std::vector<Matrix> Stages::compute(Batch& batch) {
   for (int type = 0; type < std::ssize(states); ++type) {
     if (const auto row = first_not_finite(states[type]))
       fail_at_node(model_, type, batch.seeds.nodes[type][*row]);
-    if (view_.unit_length && recipe_.end_stage == view_.stages()) scale_to_unit_length(states[type]);
+    if (view_.unit_length && recipe_.end_stage == view_.stages())
+      scale_to_unit_length(states[type]);
   }
   return states;
 }
@@ -128,28 +130,34 @@ std::vector<Matrix> Stages::compute_plainly(Batch& batch) const {
   model_.pipeline.draw(group, recipe_, batch);
   model_.pipeline.fetch(group, recipe_, batch);
   EncoderInputs inputs{.features = std::move(batch.features),
-                       .rows = previous_ == nullptr ? model_.pipeline.inputs().pull(group, batch.row_route)
-                                                    : as_rows(previous_->host.pull(group, batch.row_route)),
+                       .rows = previous_ == nullptr
+                                   ? model_.pipeline.inputs().pull(group, batch.row_route)
+                                   : as_rows(previous_->host.pull(group, batch.row_route)),
                        .skip_last_self = view_.skip_last_self};
   return encode(model_.dense, recipe_.first_stage, batch.sample.blocks, std::move(inputs));
 }
 
 void Stages::make_program(std::vector<bool> seed_types) {
   Tensors tables;
-  for (const ResidentRows& rows : model_.pipeline.inputs().resident()->rows) tables.push_back(rows.state);
+  for (const ResidentRows& rows : model_.pipeline.inputs().resident()->rows)
+    tables.push_back(rows.state);
   program_ = nullptr;
-  program_ = std::make_unique<fused::Embedding>(
-      model_.fused->sources(drawer_), model_.dense, model_.sample_form(recipe_, std::move(seed_types)),
-      previous_ != nullptr ? previous_->device : tables, view_.skip_last_self);
+  program_ = std::make_unique<fused::Embedding>(model_.fused->sources(drawer_), model_.dense,
+                                                model_.sample_form(recipe_, std::move(seed_types)),
+                                                previous_ != nullptr ? previous_->device : tables,
+                                                view_.skip_last_self);
 }
 
 std::vector<at::Tensor> Stages::compute_fused(Batch& batch) {
   Group& group = model_.group;
   Pipeline::bound_all_ranks(group, batch);
-  std::vector<bool> types = program_ ? program_->form().seed_types : std::vector<bool>(batch.all_ranks.size());
-  for (size_t type = 0; type < types.size(); ++type) types[type] = types[type] || batch.all_ranks[type] > 0;
+  std::vector<bool> types =
+      program_ ? program_->form().seed_types : std::vector<bool>(batch.all_ranks.size());
+  for (size_t type = 0; type < types.size(); ++type)
+    types[type] = types[type] || batch.all_ranks[type] > 0;
   if (!program_ || types != program_->form().seed_types) make_program(types);
-  const int64_t room = model_.fused->spare_bytes() / (recipe_.end_stage - recipe_.first_stage > 1 ? 1 : 3);
+  const int64_t room =
+      model_.fused->spare_bytes() / (recipe_.end_stage - recipe_.first_stage > 1 ? 1 : 3);
   if (drawer_ == Drawer::kDevice && group.any("room to draw", program_->bytes(batch) > room)) {
     log_debug("The CPU draws these samples, since the GPU has no room for the largest possible");
     drawer_ = Drawer::kHost;

@@ -51,7 +51,9 @@ class Model {
 
   /// Where a parameter starts in any of the buffers.
   int64_t offset_of(std::string_view name) const { return offsets_[index_of(name)]; }
-  const ParameterSpec& parameter(std::string_view name) const { return parameters_[index_of(name)]; }
+  const ParameterSpec& parameter(std::string_view name) const {
+    return parameters_[index_of(name)];
+  }
 
   /// A leaf over the parameter's values. Any gradient is added into `gradients`.
   at::Tensor tensor(std::string_view name);

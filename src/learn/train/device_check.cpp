@@ -26,14 +26,16 @@ double relative_error(Group& group, std::span<const float> actual,
 }
 
 bool is_rough(const JobConfig& config) {
-  return config.feature_precision == Precision::kHalf || config.compute_precision == Precision::kHalf;
+  return config.feature_precision == Precision::kHalf ||
+         config.compute_precision == Precision::kHalf;
 }
 
 /// Rounding can tip a ReLU or a maximum, which moves gradients more than values.
 double bound_on_gradients(const JobConfig& config) { return is_rough(config) ? 0.3 : 0.02; }
 double bound_on_values(const JobConfig& config) { return bound_on_gradients(config) / 10; }
 
-[[noreturn]] void disagree(const JobConfig& config, std::string_view what, std::string_view errors) {
+[[noreturn]] void disagree(const JobConfig& config, std::string_view what,
+                           std::string_view errors) {
   fail("the device's {} not agree with the CPU's reference: {}. Use {}.", what, errors,
        is_rough(config) ? "fp32 for feature_precision and compute_precision"
                         : "--kernels reference or --device cpu");
@@ -77,12 +79,14 @@ void StepCheck::try_plainly(StepBatch& batch, Outcome& outcome) const {
   LoadedModel& model = run_.model;
   for (size_t t = 0; t < tasks_.size(); ++t) {
     Laps laps(model.group, batch[t].breakdown);
-    auto [loss, rows] = compute_gradients(*tasks_[t], batch[t], model.key.with("check").with(t), laps);
+    auto [loss, rows] =
+        compute_gradients(*tasks_[t], batch[t], model.key.with("check").with(t), laps);
     outcome.tally.loss += loss;
     for (int type = 0; type < std::ssize(rows); ++type) {
       const RowView some = on_host(std::move(rows[type]));
       for (int64_t i = 0; const GlobalId node : batch[t].updated_rows.nodes[type])
-        outcome.add_row(type, model.graph.owned_index(type, node), {some.rows[i++], size_t(some.width)});
+        outcome.add_row(type, model.graph.owned_index(type, node),
+                        {some.rows[i++], size_t(some.width)});
     }
   }
   model.dense.sum_gradients(model.group);
@@ -94,7 +98,8 @@ void StepCheck::try_fused(const StepBatch& batch, Drawer drawer, Outcome& outcom
   const fused::Figures own =
       step.run(step_input(batch, [&](size_t t) { return model.key.with("check").with(t); }))
           .finish()[model.group.rank()];
-  outcome.tally += {own.loss, own.first_layer_dests, own.edges, own.segments, own.inputs, own.learnable_inputs};
+  outcome.tally +=
+      {own.loss, own.first_layer_dests, own.edges, own.segments, own.inputs, own.learnable_inputs};
   for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
     const auto [places, gradients] = step.row_gradients(type);
     for (int64_t i = 0; i < gradients.rows; ++i)
@@ -107,18 +112,19 @@ void StepCheck::compare(Drawer drawer) const {
   Group& group = run_.model.group;
   const Outcome actual = try_step(drawer);
   const StepTally &ours = actual.tally, &theirs = expected_.tally;
-  if (ours.edges != theirs.edges || ours.segments != theirs.segments || ours.inputs != theirs.inputs) {
+  if (ours.edges != theirs.edges || ours.segments != theirs.segments ||
+      ours.inputs != theirs.inputs) {
     disagree(config, "first step does",
-             fmt::format("it sampled {} edges and {} inputs, for {} and {}", ours.edges, ours.inputs,
-                         theirs.edges, theirs.inputs));
+             fmt::format("it sampled {} edges and {} inputs, for {} and {}", ours.edges,
+                         ours.inputs, theirs.edges, theirs.inputs));
   }
   // The step itself will fail, and say why.
   if (!std::isfinite(theirs.loss)) return;
   const double loss = std::abs(ours.loss - theirs.loss) / (std::abs(theirs.loss) + 1e-3),
                dense = relative_error(group, actual.dense, expected_.dense),
                rows = relative_error(group, joined(actual.rows), joined(expected_.rows));
-  const std::string errors =
-      fmt::format("the loss differs by {:.0e}, the gradients by {:.0e}", loss, std::max(dense, rows));
+  const std::string errors = fmt::format("the loss differs by {:.0e}, the gradients by {:.0e}",
+                                         loss, std::max(dense, rows));
   const double bound = bound_on_gradients(config);
   if (loss < bound_on_values(config) && dense < bound && rows < bound)
     return log_info("The device's first step agrees with the CPU's reference: {}", errors);
@@ -136,7 +142,8 @@ Buffer<float> EmbeddingCheck::embed() const {
   constexpr int64_t kFanout = 5;
   View view = model_.plan.view;
   for (std::vector<int64_t>& fanouts : view.fanouts) {
-    for (int64_t& fanout : fanouts) fanout = fanout == kAllNeighbours ? kFanout : std::min(fanout, kFanout);
+    for (int64_t& fanout : fanouts)
+      fanout = fanout == kAllNeighbours ? kFanout : std::min(fanout, kFanout);
   }
   const Graph& graph = model_.graph;
   const ModelSpec& spec = model_.plan.model;
@@ -145,7 +152,8 @@ Buffer<float> EmbeddingCheck::embed() const {
     if (spec.features[type].empty() && spec.row_widths[type] == 0) continue;
     const int64_t owned = graph.owned_count(type),
                   count = std::min(owned, divide_up(kItems, std::ssize(nodes)));
-    for (int64_t i = 0; i < count; ++i) nodes[type].push_back(graph.owned_node(type, owned / count * i));
+    for (int64_t i = 0; i < count; ++i)
+      nodes[type].push_back(graph.owned_node(type, owned / count * i));
   }
   Buffer<float> all;
   for (const RowView& rows : Stages(model_, view, 0, view.stages(), nullptr).embed(nodes)) {

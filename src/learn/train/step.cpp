@@ -102,10 +102,11 @@ StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedul
 
 StepTally tally_step(const TrainingRun& run, const StepBatch& batch) {
   const int signal = take_signal();
-  StepTally tally{.bytes_sent = static_cast<double>(run.model.group.bytes_sent() + run.prefetch.bytes_sent()),
-                  .terminated = double(signal == SIGTERM),
-                  .warned = double(signal == SIGUSR1),
-                  .cut_off = double(signal == SIGPIPE)};
+  StepTally tally{
+      .bytes_sent = static_cast<double>(run.model.group.bytes_sent() + run.prefetch.bytes_sent()),
+      .terminated = double(signal == SIGTERM),
+      .warned = double(signal == SIGUSR1),
+      .cut_off = double(signal == SIGPIPE)};
   for (const TaskBatch& part : batch) tally += StepTally::of(part.size);
   return tally;
 }

@@ -12,8 +12,12 @@ using Numbers = std::array<double, sizeof(StepTally) / sizeof(double)>;
 }  // namespace
 
 StepTally StepTally::of(const SampleSize& size) {
-  return {0, double(size.first_layer_dests), double(size.edges), double(size.segments),
-          double(size.inputs), double(size.learnable_inputs)};
+  return {0,
+          double(size.first_layer_dests),
+          double(size.edges),
+          double(size.segments),
+          double(size.inputs),
+          double(size.learnable_inputs)};
 }
 
 StepTally& StepTally::operator+=(const StepTally& other) {

@@ -17,8 +17,8 @@ StepRecord record_from(const std::vector<fused::Figures>& ranks) {
   StepTally sums{};
   for (const fused::Figures& rank : ranks) {
     sums += std::bit_cast<StepTally>(rank.given);
-    sums += {rank.loss, rank.first_layer_dests, rank.edges, rank.segments, rank.inputs,
-             rank.learnable_inputs};
+    sums += {rank.loss,   rank.first_layer_dests, rank.edges, rank.segments,
+             rank.inputs, rank.learnable_inputs};
   }
   sums.loss += ranks.front().penalty;
   return sums.record();
@@ -41,7 +41,8 @@ Stepper::Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,
   if (drawer_ == Drawer::kHost) return;
   const StepBatch batch = prepare_step(model.group, tasks, schedule, first, {drawer_});
   const int64_t bytes = std::ranges::max(model.group.gather(
-      "room to draw", std::vector{fused_->bytes(step_input(batch, [&](size_t) { return model.key; }))}));
+      "room to draw",
+      std::vector{fused_->bytes(step_input(batch, [&](size_t) { return model.key; }))}));
   if (bytes <= model.fused->spare_bytes())
     return log_info("The GPU draws the samples, and a step takes {} there", format_bytes(bytes));
   log_info(
@@ -62,8 +63,8 @@ void Stepper::release() {
 
 void Stepper::start(StepBatch batch, int64_t index, Laps& laps) {
   if (!fused_) {
-    started_.emplace_back(
-        [record = train_step(run_, tasks_, schedule_, std::move(batch), index, laps)] { return record; });
+    started_.emplace_back([record = train_step(run_, tasks_, schedule_, std::move(batch), index,
+                                               laps)] { return record; });
     return;
   }
   LoadedModel& model = run_.model;
@@ -73,9 +74,10 @@ void Stepper::start(StepBatch batch, int64_t index, Laps& laps) {
   StepTally own = tally_step(run_, batch);
   own.bytes_sent += static_cast<double>(model.fused->peers().ring_bytes());
   input.given = std::bit_cast<decltype(input.given)>(own);
-  started_.emplace_back([this, index, queued = std::make_shared<fused::QueuedStep>(fused_->run(input))] {
-    return finish_record(record_from(queued->finish()), schedule_, index);
-  });
+  started_.emplace_back(
+      [this, index, queued = std::make_shared<fused::QueuedStep>(fused_->run(input))] {
+        return finish_record(record_from(queued->finish()), schedule_, index);
+      });
   laps.end_work(&Breakdown::forward);
 }
 

@@ -56,7 +56,8 @@ class Trainer {
       // The cores belong to the thread that trains.
       loop_threads() = 1;
       int64_t index = first;
-      while (index < end && outlet.offer(prepare_step(run_.prefetch, tasks_, schedule_, index, {stepper_->drawer()})))
+      while (index < end && outlet.offer(prepare_step(run_.prefetch, tasks_, schedule_, index,
+                                                      {stepper_->drawer()})))
         ++index;
     });
     if (model_.leads() && config_.logging_level <= LogLevel::kInfo) {
@@ -148,7 +149,8 @@ class Trainer {
   }
 
   bool is_due(int64_t step, const std::optional<int64_t>& frequency) const {
-    return step % epoch_steps_ == 0 || step == total_steps_ || (frequency && step % *frequency == 0);
+    return step % epoch_steps_ == 0 || step == total_steps_ ||
+           (frequency && step % *frequency == 0);
   }
 
   /// Collective.
@@ -179,8 +181,8 @@ class Trainer {
     state_.epoch = record.epoch;
     state_.step = record.step;
     const bool saving = saves() && is_due(record.step, config_.save_model_frequency);
-    const bool evaluating =
-        is_due(record.step, config_.eval_frequency) || (validates() && saving && config_.topk_model_to_save);
+    const bool evaluating = is_due(record.step, config_.eval_frequency) ||
+                            (validates() && saving && config_.topk_model_to_save);
     const int signal = saves() ? record.signal : 0;
     state_.is_evaluation_due =
         evaluating && (validates() || model_.plan.eval_count(Split::kTest) > 0);
@@ -232,7 +234,8 @@ class Trainer {
 
   Evaluation evaluate_step() {
     Evaluation evaluation;
-    if (stepper_ && model_.plan.eval_count(Split::kValidation) + model_.plan.eval_count(Split::kTest) > 0)
+    if (stepper_ &&
+        model_.plan.eval_count(Split::kValidation) + model_.plan.eval_count(Split::kTest) > 0)
       stepper_->release();
     try {
       Embedders embedders(model_);
