@@ -56,7 +56,7 @@ class OnDevice : public testing::TestWithParam<int64_t> {
 
 TEST_P(OnDevice, RowsAreGatheredFromTheResidentAndTheStaged) {
   const at::Tensor staged = random_rows(Key(1), 40, width);
-  Buffer<int64_t> places;
+  Buffer<int32_t> places;
   Buffer<LocalId> joined;
   for (int i = 0; i < 1001; ++i) {
     const auto row = static_cast<LocalId>(Key(2).below(340, i));
@@ -65,9 +65,9 @@ TEST_P(OnDevice, RowsAreGatheredFromTheResidentAndTheStaged) {
   }
   for (const at::ScalarType type : {at::kFloat, at::kHalf}) {
     const at::Tensor resident = random_rows(Key(3), 300, width).to(type);
-    auto rows = std::make_shared<DeviceRows>(
-        CopyStream(device).send(RowView::of(as_matrix(staged)), places));
-    rows->resident = send_to(device, resident);
+    const Tensors sent =
+        CopyStreams(device).send({staged, resident, send_to<int32_t>(c10::kCPU, places)});
+    const auto rows = std::make_shared<DeviceRows>(sent[0], sent[1], sent[2]);
     expect_close(as_tensor(on_host(Rows{{}, rows}).gather()),
                  select_rows(at::cat({resident.to(at::kFloat), staged}), joined), 0);
   }
@@ -75,8 +75,8 @@ TEST_P(OnDevice, RowsAreGatheredFromTheResidentAndTheStaged) {
 
 TEST_P(OnDevice, EveryHalfBecomesItsFloat) {
   const at::Tensor halves = at::arange(-32768, 32768).to(at::kShort).view(at::kHalf).view({-1, 8});
-  const at::Tensor floats = device_ops::gather_rows(send_to(device, halves), {},
-                                                    send_to(device, at::arange(halves.size(0))));
+  const at::Tensor floats = device_ops::gather_rows(
+      send_to(device, halves), {}, send_to(device, at::arange(halves.size(0), at::kInt)));
   EXPECT_TRUE(floats.cpu().allclose(halves.to(at::kFloat), 0, 0, /*equal_nan=*/true));
 }
 
@@ -151,16 +151,15 @@ TEST_P(OnDevice, AdamFollowsTheCpusOnRowsAndOnAPrefix) {
                           as_matrix(host[2]).values()};
   const device_ops::AdamTensors tensors{copy[0], copy[1], copy[2]};
   Buffer<int32_t> counts(kRows, 0);
+  const at::Tensor updates = send_to<int32_t>(device, counts),
+                   steps = device_ops::adam_steps(device, 0.1);
   for (int step = 1; step <= 5; ++step) {
     Buffer<int64_t> rows;
-    Buffer<AdamStep> steps;
-    for (int64_t row = kRows - step; row >= 0; row -= step) {
-      rows.push_back(row);
-      steps.push_back(adam_step(counts[row] + 1, 0.1));
-    }
+    for (int64_t row = kRows - step; row >= 0; row -= step) rows.push_back(row);
     const at::Tensor gradients = random_rows(Key(step), std::ssize(rows), width);
     adam_rows(arrays, counts, rows, RowView::of(as_matrix(gradients)), 0.1);
-    device_ops::adam_rows(tensors, rows, steps, send_to(device, gradients));
+    device_ops::adam_rows(tensors, updates, Buffer<int32_t>(rows.begin(), rows.end()), steps,
+                          send_to(device, gradients));
     adam_dense(arrays, as_matrix(gradients).values(), step, 0.01, 0.5);
     device_ops::adam_dense(tensors, send_to(device, gradients), adam_step(step, 0.01), 0.5);
   }

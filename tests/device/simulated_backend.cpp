@@ -19,7 +19,10 @@ using namespace elements;
 void reveal(auto*&... addresses) { ((addresses = simulation::reveal(addresses)), ...); }
 
 void reveal(AdamState& state) { reveal(state.values, state.first, state.second); }
-void reveal(GatherRows& k) { reveal(k.resident, k.resident_halves, k.staged, k.places, k.out); }
+void reveal(GatherRows& k) {
+  reveal(k.resident, k.resident_halves, k.staged, k.staged_halves, k.places, k.out);
+}
+void reveal(CountUpdates& k) { reveal(k.places, k.steps, k.updates, k.out); }
 void reveal(DropoutMask& k) { reveal(k.ids, k.out); }
 
 void reveal(SumRuns& k) {

@@ -1,61 +1,85 @@
 // A batch's inputs on a device are the rows that reside there, picked by their places, and the
 // others, which are staged in pinned memory. The host's mapped features still answer other ranks.
 #include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
+#include <c10/core/DeviceGuard.h>
 
-#include "base/log.h"
+#include "base/parallel.h"
 #include "base/text.h"
+#include "engine/batches/feature_packing.h"
 #include "engine/batches/input_store.h"
+#include "engine/batches/resident.h"
+#include "engine/batches/slots.h"
 #include "engine/device/ops.h"
 #include "engine/device/transfer.h"
 
 namespace squall {
 namespace {
 
+/// Which of a batch's inputs of one type are staged, and where each input is then found.
+struct Placement {
+  Buffer<GlobalId> staged;
+  /// Undefined if all are staged, in their own order.
+  at::Tensor places;
+};
+
 class DeviceInputs final : public InputStore {
  public:
-  DeviceInputs(const InputStore& host, const Device& device, Residency residency)
-      : InputStore(host), device_(torch_device(&device)), left_bytes_(residency.bytes) {
-    const Schema& schema = graph_.schema();
-    for (int type = 0; type < schema.num_node_types(); ++type) {
+  DeviceInputs(const InputStore& host, Group& group, const Device& device,
+               const ResidencyPlan& plan, const Residency& residency)
+      : InputStore(host), device_(torch_device(&device)), reaches_peers_(residency.reaches_peers) {
+    resident_.holds_edges = plan.holds_edges;
+    for (int type = 0; type < graph_.schema().num_node_types(); ++type) {
+      ResidentRows& rows = resident_.rows.emplace_back();
       const Matrix table = rows_.of(type);
-      learnable_.push_back(
-          reside({residency.with_moments ? 3 : 1, table.rows, table.width}, at::kFloat));
+      if (!plan.holds_rows[type]) continue;
+      rows.state = allocate({residency.with_moments ? 3 : 1, table.rows, table.width}, at::kFloat);
+      if (residency.with_moments) rows.updates = allocate({table.rows}, at::kInt);
     }
-    for (int type = 0; type < schema.num_node_types(); ++type) {
-      features_.push_back(
-          reside({graph_.host_count(type), feature_width(schema.node_types[type], columns_[type])},
-                 residency.features == Precision::kHalf ? at::kHalf : at::kFloat));
-      if (features_.back().defined()) upload_features(type);
+    for (int type = 0; type < graph_.schema().num_node_types(); ++type) {
+      const FeatureShares shares = plan.features[type].on_host(graph_.host_count(type));
+      slots_.push_back(Slots::agreed(graph_, group, residency.fanouts, type, shares));
+      const FeatureShares& planned = plan.features[type];
+      is_rounded_.push_back(shares.is_half && !stores_halves(type) &&
+                            planned.cold() < planned.nodes);
+      resident_.features.push_back(upload_features(type, shares));
     }
     DeviceInputs::upload();
-    log_info("The first GPU holds {}% of its {} of features and learnable rows",
-             100 * (residency.bytes - left_bytes_) / std::max<int64_t>(1, wanted_bytes_),
-             format_bytes(wanted_bytes_));
   }
+
+  const Resident* resident() const override { return &resident_; }
 
   std::vector<Rows> features(Group& group, const NodeSet& nodes,
                              std::span<const Bags> bags) const override {
-    NodeSet others(nodes.size());
-    std::vector<Buffer<int64_t>> places(nodes.size());
+    const c10::DeviceGuard guard(device_);
+    std::vector<Placement> placements(nodes.size());
+    NodeSet remote(nodes.size());
     for (int type = 0; type < std::ssize(nodes); ++type) {
-      if (!features_[type].defined()) {
-        others[type] = nodes[type];
-        continue;
-      }
-      for (const GlobalId node : nodes[type]) {
-        const bool resides = graph_.is_local(type, node);
-        places[type].push_back(resides ? value(node) - graph_.host_start(type)
-                                       : ~std::ssize(others[type]));
-        if (!resides) others[type].push_back(node);
-      }
-      for (int64_t bag = 0; !bags.empty() && bag < bags[type].size(); ++bag)
-        places[type].push_back(~(std::ssize(others[type]) + bag));
+      if (columns_[type].empty()) continue;
+      placements[type] = place(type, nodes[type], bags.empty() ? 0 : bags[type].size());
+      std::ranges::copy_if(placements[type].staged, std::back_inserter(remote[type]),
+                           [&](GlobalId node) { return !graph_.is_local(type, node); });
     }
+    const std::vector<RowView> fetched = cache_.fetch(graph_, group, columns_, remote, bags);
+    Tensors parcels;
+    for (int type = 0; type < std::ssize(nodes); ++type) {
+      const Buffer<GlobalId>& singles = placements[type].staged;
+      const RowView& others = fetched[type];
+      const at::Tensor staged = pinned_tensor(
+          {std::ssize(singles) + others.size() - std::ssize(remote[type]), width(type)},
+          stages_halves(type) ? at::kHalf : at::kFloat);
+      pack_features(graph_, type, columns_[type], singles, others, staged);
+      // A row must have the same value whether or not it is hot.
+      if (is_rounded_[type]) round_to_halves(staged, std::ssize(singles));
+      parcels.insert(parcels.end(), {staged, placements[type].places});
+    }
+    parcels = copies_.send(std::move(parcels));
     std::vector<Rows> all;
-    for (const RowView& staged : cache_.fetch(graph_, group, columns_, others, bags)) {
-      auto rows = std::make_shared<DeviceRows>(copies_.send(staged, places[all.size()]));
-      rows->resident = features_[all.size()];
-      all.push_back({{}, std::move(rows)});
+    for (size_t type = 0; type < nodes.size(); ++type) {
+      const ResidentFeatures& resident = resident_.features[type];
+      all.push_back({{},
+                     std::make_shared<DeviceRows>(parcels[2 * type], resident.rows,
+                                                  parcels[2 * type + 1], resident.sharded > 0)});
     }
     return all;
   }
@@ -66,18 +90,18 @@ class DeviceInputs final : public InputStore {
     std::vector<Rows> all =
         as_rows(pull_rows(group, route, [&](int rank, int type, size_t first, size_t count) {
           const auto nodes = std::span(route.asked[rank][type]).subspan(first, count);
-          if (rank == self || !learnable_[type].defined()) return rows_.read(type, nodes);
-          return on_host(pick(type, rows_.places_of(type, nodes), {}));
+          if (rank == self || !state(type).defined()) return rows_.read(type, nodes);
+          return on_host(pick(type, rows_of(type, nodes), {}));
         }));
     for (int type = 0; type < std::ssize(all); ++type) {
-      if (!learnable_[type].defined()) continue;
-      const Buffer<int64_t> own = rows_.places_of(type, route.asked[self][type]);
+      if (!state(type).defined()) continue;
+      const Buffer<int32_t> own = rows_of(type, route.asked[self][type]);
       ensure(own.size() == route.places[self][type].size(), "a rank makes no bags for itself");
-      Buffer<int64_t> places(route.counts[type]);
+      Buffer<int32_t> places(route.counts[type]);
       RowView staged{{}, all[type].host.width};
       for (int rank = 0; rank < group.size(); ++rank) {
         for (size_t i = 0; const LocalId place : route.places[rank][type]) {
-          places[place] = rank == self ? own[i++] : ~staged.size();
+          places[place] = rank == self ? own[i++] : static_cast<int32_t>(~staged.size());
           if (rank != self) staged.rows.push_back(all[type].host.rows[place]);
         }
       }
@@ -88,14 +112,12 @@ class DeviceInputs final : public InputStore {
 
   void update(RowOptimiser& optimiser, int type, std::span<const GlobalId> nodes, Rows gradients,
               double rate) override {
-    const at::Tensor& state = learnable_[type];
+    const auto& [state, updates] = resident_.rows[type];
     if (!state.defined())
       return InputStore::update(optimiser, type, nodes, std::move(gradients), rate);
-    const Buffer<int64_t> places = rows_.places_of(type, nodes);
-    Buffer<AdamStep> steps;
-    for (const int64_t place : places)
-      steps.push_back(adam_step(++optimiser.steps[type][place], rate));
-    device_ops::adam_rows({state[0], state[1], state[2]}, places, steps,
+    if (!steps_.defined() || rate != steps_rate_) steps_ = device_ops::adam_steps(device_, rate);
+    steps_rate_ = rate;
+    device_ops::adam_rows({state[0], state[1], state[2]}, updates, rows_of(type, nodes), steps_,
                           gather_on(device_, gradients));
   }
 
@@ -105,33 +127,104 @@ class DeviceInputs final : public InputStore {
   void upload_moments(const RowOptimiser& optimiser) override {
     upload_table(optimiser.first, 1);
     upload_table(optimiser.second, 2);
+    for (size_t type = 0; type < resident_.rows.size(); ++type) {
+      const at::Tensor& updates = resident_.rows[type].updates;
+      if (updates.defined()) updates.copy_(borrowed(optimiser.steps[type]));
+    }
   }
 
-  void download_moments(const RowOptimiser& optimiser) override {
+  void download_moments(RowOptimiser& optimiser) override {
     download_table(1, optimiser.first);
     download_table(2, optimiser.second);
+    for (size_t type = 0; type < resident_.rows.size(); ++type) {
+      const at::Tensor& updates = resident_.rows[type].updates;
+      if (updates.defined()) borrowed(optimiser.steps[type]).copy_(updates);
+    }
   }
 
  private:
-  /// Undefined if it is empty or does not fit.
-  at::Tensor reside(at::IntArrayRef shape, at::ScalarType type) {
-    const auto bytes = c10::multiply_integers(shape) * static_cast<int64_t>(at::elementSize(type));
-    wanted_bytes_ += bytes;
-    if (bytes == 0 || bytes > left_bytes_) return {};
-    left_bytes_ -= bytes;
+  static at::Tensor borrowed(const Buffer<int32_t>& values) {
+    if (values.empty()) return at::empty({0}, at::kInt);
+    return at::from_blob(const_cast<int32_t*>(values.data()), {std::ssize(values)}, at::kInt);
+  }
+
+  at::Tensor allocate(at::IntArrayRef shape, at::ScalarType type) const {
     return at::empty(shape, at::TensorOptions(device_).dtype(type));
   }
 
-  void upload_features(int type) const {
-    const at::Tensor& all = features_[type];
-    const int64_t run_rows = 1 + int64_t{Group::kChunkBytes} / 4 / all.size(1);
-    for (int64_t first = 0; first < all.size(0); first += run_rows) {
-      const at::Tensor run = all.slice(0, first, first + run_rows);
+  const at::Tensor& state(int type) const { return resident_.rows[type].state; }
+
+  int64_t width(int type) const {
+    return feature_width(graph_.schema().node_types[type], columns_[type]);
+  }
+
+  bool stores_halves(int type) const {
+    return are_halves(graph_.schema().node_types[type], columns_[type]);
+  }
+
+  /// Other hosts send floats. So does a rank that sums a bag, and there are bags on one host too,
+  /// if several ranks own the type's learnable rows.
+  bool stages_halves(int type) const {
+    const Layout& layout = graph_.layout();
+    return stores_halves(type) && layout.hosts == 1 &&
+           (layout.ranks_per_host == 1 || rows_.widths()[type] == 0);
+  }
+
+  Placement place(int type, const Buffer<GlobalId>& nodes, int64_t bags) const {
+    if (!reaches_peers_ && !resident_.features[type].rows.defined()) return {nodes};
+    Placement placement{{}, pinned_tensor({std::ssize(nodes) + bags}, at::kInt)};
+    auto* next = placement.places.data_ptr<int32_t>();
+    const int64_t start = graph_.host_start(type);
+    for (const GlobalId node : nodes) {
+      const int32_t slot = graph_.is_local(type, node) ? slots_[type].of(value(node) - start) : -1;
+      *next++ = slot >= 0 ? slot : static_cast<int32_t>(~std::ssize(placement.staged));
+      if (slot < 0) placement.staged.push_back(node);
+    }
+    for (int64_t bag = 0; bag < bags; ++bag)
+      *next++ = static_cast<int32_t>(~(std::ssize(placement.staged) + bag));
+    return placement;
+  }
+
+  ResidentFeatures upload_features(int type, const FeatureShares& shares) const {
+    ResidentFeatures resident{
+        .copied = shares.copied, .sharded = shares.sharded, .has_cold = shares.cold() > 0};
+    const int gpus = graph_.layout().ranks_per_host, own = graph_.layout().local_rank();
+    const int64_t own_shard = divide_up(shares.sharded - own, gpus);
+    if (shares.copied + own_shard > 0) {
+      resident.rows = allocate({shares.copied + own_shard, shares.width},
+                               shares.is_half ? at::kHalf : at::kFloat);
+      upload_rows(type, resident.rows.slice(0, 0, shares.copied), 0, 1);
+      upload_rows(type, resident.rows.slice(0, shares.copied), shares.copied + own, gpus);
+    }
+    if (!shares.is_split() || resident.has_cold) return resident;
+    resident.slots = allocate({shares.nodes}, at::kInt);
+    constexpr int64_t kSlotsAtOnce = Group::kChunkBytes / sizeof(int32_t);
+    for (int64_t first = 0; first < shares.nodes; first += kSlotsAtOnce) {
+      Buffer<int32_t> some(std::min(kSlotsAtOnce, shares.nodes - first));
+      for (int64_t i = 0; i < std::ssize(some); ++i) some[i] = slots_[type].of(first + i);
+      resident.slots.slice(0, first, first + kSlotsAtOnce).copy_(borrowed(some));
+    }
+    return resident;
+  }
+
+  /// Row i of `rows` becomes the features of the node whose slot is `slot + i * stride`. Those
+  /// slots must be of one kind, so that they come in the order of the nodes.
+  void upload_rows(int type, const at::Tensor& rows, int64_t slot, int64_t stride) const {
+    const int64_t run_rows = 1 + int64_t{Group::kChunkBytes} / 4 / rows.size(1);
+    for (int64_t first = 0, index = 0; first < rows.size(0); first += run_rows) {
+      const at::Tensor run = rows.slice(0, first, first + run_rows);
       Buffer<GlobalId> nodes;
-      for (int64_t i = 0; i < run.size(0); ++i)
-        nodes.push_back(GlobalId{graph_.host_start(type) + first + i});
-      run.copy_(stage(device_, read_features(graph_, type, columns_[type], nodes)));
-      if (all.scalar_type() == at::kHalf && run.isinf().any().item<bool>()) {
+      for (const int64_t count = run.size(0); std::ssize(nodes) < count; ++index) {
+        if (slots_[type].of(index) != slot) continue;
+        nodes.push_back(GlobalId{graph_.host_start(type) + index});
+        slot += stride;
+      }
+      const at::Tensor packed =
+          pinned_tensor(run.sizes(), stores_halves(type) ? at::kHalf : at::kFloat);
+      pack_features(graph_, type, columns_[type], nodes, {}, packed);
+      // Waiting for each copy bounds the pinned memory.
+      run.copy_(packed.to(device_));
+      if (is_rounded_[type] && run.isinf().any().item<bool>()) {
         reject(
             "feature_precision is fp16, but {} has features beyond ±65504. Scale them, or use "
             "fp32.",
@@ -140,39 +233,51 @@ class DeviceInputs final : public InputStore {
     }
   }
 
-  Rows pick(int type, std::span<const int64_t> places, const RowView& staged) const {
+  /// The numbers of the learnable rows of nodes that this rank owns.
+  Buffer<int32_t> rows_of(int type, std::span<const GlobalId> nodes) const {
+    Buffer<int32_t> rows(nodes.size());
+    std::ranges::transform(nodes, rows.begin(), [&](GlobalId node) {
+      return static_cast<int32_t>(graph_.owned_index(type, node));
+    });
+    return rows;
+  }
+
+  Rows pick(int type, std::span<const int32_t> places, const RowView& staged) const {
     return {{},
-            std::make_shared<DeviceRows>(stage(device_, staged), learnable_[type][0],
+            std::make_shared<DeviceRows>(stage(device_, staged), state(type)[0],
                                          send_to(device_, places))};
   }
 
   /// `level` is the table's place in each type's stack.
   void upload_table(const OwnedRows& table, int level) const {
-    for (int type = 0; type < std::ssize(learnable_); ++type) {
-      if (learnable_[type].defined())
-        squall::upload(table.of(type).values(), learnable_[type][level]);
+    for (int type = 0; type < std::ssize(resident_.rows); ++type) {
+      if (state(type).defined()) squall::upload(table.of(type).values(), state(type)[level]);
     }
   }
 
   void download_table(int level, const OwnedRows& table) const {
-    for (int type = 0; type < std::ssize(learnable_); ++type) {
-      if (learnable_[type].defined())
-        squall::download(learnable_[type][level], table.of(type).values());
+    for (int type = 0; type < std::ssize(resident_.rows); ++type) {
+      if (state(type).defined()) squall::download(state(type)[level], table.of(type).values());
     }
   }
 
   c10::Device device_;
-  CopyStream copies_{device_};
-  int64_t left_bytes_, wanted_bytes_ = 0;
-  /// By type. The learnable ones are a stack of the values and, in training, their two moments.
-  Tensors features_, learnable_;
+  bool reaches_peers_;
+  CopyStreams copies_{device_};
+  Resident resident_;
+  /// By type: the slots of its features, and whether they lose precision by residing.
+  std::vector<Slots> slots_;
+  std::vector<bool> is_rounded_;
+  /// Adam's step for each count of updates, at this learning rate.
+  at::Tensor steps_;
+  double steps_rate_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<InputStore> move_inputs(const InputStore& host, const Device& device,
-                                        Residency residency) {
-  return std::make_unique<DeviceInputs>(host, device, residency);
+std::unique_ptr<InputStore> move_inputs(const InputStore& host, Group& group, const Device& device,
+                                        const ResidencyPlan& plan, const Residency& residency) {
+  return std::make_unique<DeviceInputs>(host, group, device, plan, residency);
 }
 
 }  // namespace squall

@@ -1,11 +1,14 @@
 #pragma once
 
+#include "engine/batches/residency_plan.h"
 #include "engine/device/device.h"
 #include "engine/device/rows.h"
 #include "engine/fetch/feature_cache.h"
 #include "engine/fetch/learnable_rows.h"
 
 namespace squall {
+
+struct Resident;
 
 /// Gives an encoder its inputs, by node type, where it computes. This class leaves everything on
 /// the host, and `move_inputs` makes one for a device.
@@ -15,6 +18,9 @@ class InputStore {
              const OwnedRows& rows)
       : graph_(graph), columns_(columns), cache_(cache), rows_(rows) {}
   virtual ~InputStore() = default;
+
+  /// What stays on the device, or null on the host.
+  virtual const Resident* resident() const { return nullptr; }
 
   /// Collective, on any thread. Gives each node's features, and then each bag's.
   virtual std::vector<Rows> features(Group& group, const NodeSet& nodes,
@@ -34,11 +40,11 @@ class InputStore {
   }
 
   /// Where learnable rows reside on a device, only that copy is trained. These copy the rows, or
-  /// their moments, to it and from it.
+  /// their moments and counts of updates, to it and from it.
   virtual void upload() {}
   virtual void download() {}
   virtual void upload_moments(const RowOptimiser& /*optimiser*/) {}
-  virtual void download_moments(const RowOptimiser& /*optimiser*/) {}
+  virtual void download_moments(RowOptimiser& /*optimiser*/) {}
 
  protected:
   const Graph& graph_;
@@ -47,17 +53,13 @@ class InputStore {
   const OwnedRows& rows_;
 };
 
-/// What may stay on a device for the whole job.
-struct Residency {
-  /// The memory goes to the learnable rows of as many types as fit, and then to their features.
-  int64_t bytes;
-  Precision features;
-  /// Whether the rows will be trained, and so need room for Adam's moments.
-  bool with_moments;
-};
-
-/// Gives the same inputs on a device. What does not stay there is copied for each batch.
-std::unique_ptr<InputStore> move_inputs(const InputStore& host, const Device& device,
-                                        Residency residency);
+/// Collective. Gives the same inputs on a device. What the plan does not keep there is copied for
+/// each batch.
+///
+/// The features of a type come with `DeviceRows::places` if some of them reside, and always with
+/// `reaches_peers`. A place that is not negative is a slot of `ResidentFeatures`. The staged rows
+/// are halves if every batch's come from this host's float16 columns, and are otherwise floats.
+std::unique_ptr<InputStore> move_inputs(const InputStore& host, Group& group, const Device& device,
+                                        const ResidencyPlan& plan, const Residency& residency);
 
 }  // namespace squall

@@ -74,8 +74,12 @@ void Pipeline::fill_cache(Group& group, const CacheLimit& limit, int64_t steps_i
   cache_ = cache_hot_features(graph_, group, columns_.nodes, limit, steps_in_epoch, inputs_of_step);
 }
 
-void Pipeline::move_to(const Device& device, Residency residency) {
-  inputs_ = move_inputs(*inputs_, device, residency);
+ResidencyPlan Pipeline::move_to(Group& group, const Device& device, Residency residency) {
+  residency.bytes = std::ranges::min(group.gather("budgets", std::vector{residency.bytes}));
+  ResidencyPlan plan = plan_residency(graph_.manifest(), graph_.layout(), columns_, rows_.widths(),
+                                      residency, device.ring != nullptr);
+  inputs_ = move_inputs(*inputs_, group, device, plan, residency);
+  return plan;
 }
 
 }  // namespace squall

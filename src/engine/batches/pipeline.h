@@ -18,10 +18,7 @@ namespace squall {
 
 class Pipeline {
  public:
-  /// The columns of the inputs, by node type and by relation.
-  struct Columns {
-    FeatureColumns nodes, edges;
-  };
+  using Columns = InputColumns;
 
   /// The graph, the hidden edges and the learnable rows must outlive it.
   Pipeline(const Graph& graph, const HiddenEdges& hidden, Columns columns, const OwnedRows& rows);
@@ -47,8 +44,9 @@ class Pipeline {
   void fill_cache(Group& group, const CacheLimit& limit, int64_t steps_in_epoch,
                   const InputsOfStep& inputs_of_step);
 
-  /// From now on, features and learnable rows are placed on the device.
-  void move_to(const Device& device, Residency residency);
+  /// Collective. From now on, features and learnable rows are placed on the device. All ranks
+  /// follow one plan, for the least of their budgets, and it is returned.
+  ResidencyPlan move_to(Group& group, const Device& device, Residency residency);
 
   const Columns& columns() const { return columns_; }
   InputStore& inputs() const { return *inputs_; }

@@ -34,22 +34,19 @@ SQUALL_ELEMENT inline float from_half(uint16_t half) {
 /// place is negative, it becomes row `~places[i]` of the staged rows, which were just copied there.
 struct GatherRows {
   int64_t rows, width;
-  /// The resident rows are floats or half floats, so only one of these two pointers is set.
+  /// Each table has floats or half floats, so at most one of its two pointers is set.
   const float* resident;
   const uint16_t* resident_halves;
   const float* staged;
-  const int64_t* places;
+  const uint16_t* staged_halves;
+  const int32_t* places;
   float* out;
 
   SQUALL_ELEMENT void operator()(int64_t row, int64_t column) const {
-    const int64_t place = places[row];
-    float& value = out[row * width + column];
-    if (place < 0) {
-      value = staged[~place * width + column];
-    } else {
-      const int64_t at = place * width + column;
-      value = resident != nullptr ? resident[at] : from_half(resident_halves[at]);
-    }
+    const int64_t place = places[row], at = (place < 0 ? ~place : place) * width + column;
+    const float* floats = place < 0 ? staged : resident;
+    const uint16_t* halves = place < 0 ? staged_halves : resident_halves;
+    out[row * width + column] = floats != nullptr ? floats[at] : from_half(halves[at]);
   }
 };
 
@@ -98,13 +95,30 @@ struct AdamState {
   }
 };
 
+/// Counts an update of row `places[i]`, and gives its step in `out[i]`. The places must be
+/// distinct, and `width` is 1. `steps` has one for each count from 1, and its last serves all later
+/// ones.
+struct CountUpdates {
+  int64_t rows, width;
+  const int32_t* places;
+  const AdamStep* steps;
+  int32_t step_count;
+  int32_t* updates;
+  AdamStep* out;
+
+  SQUALL_ELEMENT void operator()(int64_t row, int64_t /*column*/) const {
+    const int32_t count = ++updates[places[row]];
+    out[row] = steps[(count < step_count ? count : step_count) - 1];
+  }
+};
+
 /// Applies Adam to row `places[i]` of the state, using row i of the gradients. The places must be
 /// distinct.
 struct AdamRows {
   int64_t rows, width;
   AdamState state;
   const float* gradients;
-  const int64_t* places;
+  const int32_t* places;
   const AdamStep* steps;
 
   SQUALL_ELEMENT void operator()(int64_t row, int64_t column) const {
@@ -127,7 +141,7 @@ struct AdamDense {
   }
 };
 
-using Kernel = std::variant<GatherRows, SumRuns, DropoutMask, AdamRows, AdamDense>;
+using Kernel = std::variant<GatherRows, SumRuns, DropoutMask, CountUpdates, AdamRows, AdamDense>;
 
 /// How elements are dealt out to threads. The lanes of a warp read one row side by side.
 struct Grid {

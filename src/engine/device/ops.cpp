@@ -25,6 +25,12 @@ T* address(const at::Tensor& tensor) {
   return reinterpret_cast<T*>(tensor.data_ptr<Stored>());
 }
 
+/// The same, but null also if the elements are not of the type `Stored`.
+template <typename T, typename Stored = T>
+T* address_if(const at::Tensor& tensor) {
+  return tensor.defined() && tensor.dtype().Match<Stored>() ? address<T, Stored>(tensor) : nullptr;
+}
+
 at::Tensor new_matrix(c10::Device device, int64_t rows, int64_t width) {
   return at::empty({rows, width}, at::TensorOptions(device).dtype(at::kFloat));
 }
@@ -76,13 +82,14 @@ elements::AdamState state_of(const AdamTensors& state) {
 
 at::Tensor gather_rows(const at::Tensor& resident, const at::Tensor& staged,
                        const at::Tensor& places) {
-  at::Tensor out = new_matrix(places.device(), places.size(0), resident.size(1));
-  const bool halves = resident.scalar_type() == at::kHalf;
+  at::Tensor out =
+      new_matrix(places.device(), places.size(0), (resident.defined() ? resident : staged).size(1));
   backend::run(
       places.get_device(),
-      elements::GatherRows{out.size(0), out.size(1), halves ? nullptr : address<float>(resident),
-                           halves ? address<uint16_t, at::Half>(resident) : nullptr,
-                           address<float>(staged), address<int64_t>(places), address<float>(out)});
+      elements::GatherRows{out.size(0), out.size(1), address_if<float>(resident),
+                           address_if<uint16_t, at::Half>(resident), address_if<float>(staged),
+                           address_if<uint16_t, at::Half>(staged), address<int32_t>(places),
+                           address<float>(out)});
   return out;
 }
 
@@ -147,16 +154,31 @@ void adam_dense(const AdamTensors& state, const at::Tensor& gradient, AdamStep s
                                    static_cast<float>(weight_decay)});
 }
 
-void adam_rows(const AdamTensors& state, std::span<const int64_t> rows,
-               std::span<const AdamStep> steps, const at::Tensor& gradients) {
+at::Tensor adam_steps(c10::Device device, double rate) {
+  const AdamStep last = adam_step(INT32_MAX, rate);
+  Buffer<float> pairs;
+  for (int64_t count = 1;; ++count) {
+    const AdamStep step = adam_step(count, rate);
+    pairs.insert(pairs.end(), {step.size, step.second_scale});
+    // Of the two corrections, the second is the slower to settle.
+    if (step.second_scale == last.second_scale) return send_to<float>(device, pairs).view({-1, 2});
+  }
+}
+
+void adam_rows(const AdamTensors& state, const at::Tensor& updates, std::span<const int32_t> rows,
+               const at::Tensor& steps, const at::Tensor& gradients) {
   const c10::Device device = gradients.device();
-  const at::Tensor whole = gradients.contiguous(), places = send_to(device, rows);
-  const at::Tensor pairs =
-      send_to(device, std::span(reinterpret_cast<const float*>(steps.data()), 2 * steps.size()));
+  const at::Tensor whole = gradients.contiguous(), places = send_to(device, rows),
+                   own_steps = new_matrix(device, std::ssize(rows), 2);
+  backend::run(
+      device.index(),
+      elements::CountUpdates{std::ssize(rows), 1, address<int32_t>(places),
+                             address<AdamStep, float>(steps), static_cast<int32_t>(steps.size(0)),
+                             address<int32_t>(updates), address<AdamStep, float>(own_steps)});
   backend::run(device.index(),
                elements::AdamRows{std::ssize(rows), state.values.size(1), state_of(state),
-                                  address<float>(whole), address<int64_t>(places),
-                                  address<AdamStep, float>(pairs)});
+                                  address<float>(whole), address<int32_t>(places),
+                                  address<AdamStep, float>(own_steps)});
 }
 
 }  // namespace squall::device_ops

@@ -8,8 +8,8 @@
 
 namespace squall::device_ops {
 
-/// Picks rows from `resident` and `staged` as `elements::GatherRows` describes. `resident` holds
-/// floats or half floats.
+/// Picks rows from `resident` and `staged` as `elements::GatherRows` describes. Each holds
+/// floats or half floats, and one of them may be undefined. `places` is int32.
 at::Tensor gather_rows(const at::Tensor& resident, const at::Tensor& staged,
                        const at::Tensor& places);
 
@@ -33,8 +33,13 @@ struct AdamTensors {
 void adam_dense(const AdamTensors& state, const at::Tensor& gradient, AdamStep step,
                 double weight_decay);
 
-/// Applies Adam to the listed `rows` of the state. `steps` and `gradients` have an entry for each.
-void adam_rows(const AdamTensors& state, std::span<const int64_t> rows,
-               std::span<const AdamStep> steps, const at::Tensor& gradients);
+/// Returns Adam's step for each count of updates from 1, as a matrix with an `AdamStep` in each
+/// row. The last serves all later counts.
+at::Tensor adam_steps(c10::Device device, double rate);
+
+/// Applies Adam to the listed `rows` of the state, and advances their counts in `updates`, which is
+/// int32. `gradients` has a row for each, and `steps` comes from `adam_steps`.
+void adam_rows(const AdamTensors& state, const at::Tensor& updates, std::span<const int32_t> rows,
+               const at::Tensor& steps, const at::Tensor& gradients);
 
 }  // namespace squall::device_ops

@@ -46,8 +46,10 @@ at::Tensor stage(c10::Device device, const RowView& rows) {
 
 at::Tensor gather_on(c10::Device device, const Rows& rows) {
   if (!rows.device) return stage(device, rows.host);
-  const auto& [staged, resident, places] = *rows.device;
-  return places.defined() ? device_ops::gather_rows(resident, staged, places) : staged.detach();
+  const auto& [staged, resident, places, names_peers] = *rows.device;
+  ensure(!names_peers, "rows are gathered from one GPU");
+  return places.defined() ? device_ops::gather_rows(resident, staged, places)
+                          : staged.detach().to(at::kFloat);
 }
 
 void upload(std::span<const float> from, const at::Tensor& to) {
@@ -58,21 +60,30 @@ void download(const at::Tensor& from, std::span<float> to) {
   if (!to.empty()) at::from_blob(to.data(), from.sizes()).copy_(from);
 }
 
-CopyStream::CopyStream(c10::Device device)
-    : copies_(c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device)),
-      kernels_(c10::impl::VirtualGuardImpl(device.type()).getDefaultStream(device)) {}
+c10::Stream CopyStreams::take() const {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty())
+    return c10::impl::VirtualGuardImpl(device_.type()).getStreamFromGlobalPool(device_);
+  const c10::Stream stream = idle_.back();
+  idle_.pop_back();
+  return stream;
+}
 
-DeviceRows CopyStream::send(const RowView& staged, std::span<const int64_t> places) const {
-  const c10::StreamGuard guard(copies_);
-  DeviceRows rows{stage(copies_.device(), staged)};
-  if (!places.empty()) rows.places = send_to(copies_.device(), places);
-  copies_.synchronize();
-  // The tensors were allocated on the copy stream. The allocator must learn that the kernels'
-  // stream reads them too, or it could give their memory to the next copy too early.
-  for (const at::Tensor& tensor : {rows.staged, rows.places}) {
-    if (tensor.defined() && tensor.numel() > 0) tensor.record_stream(kernels_);
+Tensors CopyStreams::send(Tensors tensors) const {
+  const c10::Stream copies = take(),
+                    kernels = c10::impl::VirtualGuardImpl(device_.type()).getDefaultStream(device_);
+  const c10::StreamGuard guard(copies);
+  for (at::Tensor& tensor : tensors) {
+    if (!tensor.defined()) continue;
+    tensor = send_to(device_, tensor);
+    // The tensor was allocated on the copy stream. The allocator must learn that the kernels'
+    // stream reads it too, or it could give its memory to the next copy too early.
+    if (tensor.numel() > 0) tensor.record_stream(kernels);
   }
-  return rows;
+  copies.synchronize();
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(copies);
+  return tensors;
 }
 
 }  // namespace squall

@@ -7,6 +7,7 @@
 #include "learn/checkpoint/run_folder.h"
 #include "learn/model/held_out.h"
 #include "learn/model/trained_weights.h"
+#include "learn/plan/memory_estimate.h"
 
 namespace squall {
 namespace {
@@ -108,9 +109,8 @@ void LoadedModel::move_to_device() {
     return;
   }
   dense.move_to(*device, plan.model.fused, config.compute_precision);
-  pipeline.move_to(*device, {.bytes = config.resident_size.value_or(device->share_bytes / 2),
-                             .features = config.feature_precision,
-                             .with_moments = plan.trains()});
+  const Residency residency = residency_of(plan, device->share_bytes);
+  log_info("{}", describe(pipeline.move_to(group, *device, residency)));
 }
 
 void LoadedModel::download() {

@@ -28,7 +28,8 @@ struct LoadedModel {
   std::optional<CheckpointInfo> load(const std::filesystem::path& folder,
                                      const Restoring& restoring, Optimiser* optimiser = nullptr);
 
-  /// Moves the weights and the inputs to the device, if there is one. Until then the CPU computes.
+  /// Collective. Moves the weights and the inputs to the device, if there is one. Until then the
+  /// CPU computes.
   void move_to_device();
   /// What is trained on a device reaches `dense` and `rows` only by a download, and changes to
   /// those reach the device only by an upload.

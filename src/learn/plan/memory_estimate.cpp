@@ -227,4 +227,16 @@ std::string describe(const MemoryEstimate& estimate) {
   return text;
 }
 
+Residency residency_of(const Plan& plan, int64_t free_bytes) {
+  Residency residency{.bytes = plan.config.resident_size.value_or(free_bytes / 2),
+                      .features = plan.config.feature_precision,
+                      .with_moments = plan.trains()};
+  for (const TaskPlan& task : plan.tasks) {
+    std::ranges::copy(plan.trains() ? task.train_fanouts : task.view.fanouts,
+                      std::back_inserter(residency.fanouts));
+  }
+  if (plan.tasks.empty()) residency.fanouts = plan.view.fanouts;
+  return residency;
+}
+
 }  // namespace squall

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/layout.h"
+#include "engine/batches/residency_plan.h"
 #include "learn/plan/plan.h"
 
 namespace squall {
@@ -25,5 +26,9 @@ bool check_memory(const Plan& plan, const Layout& layout);
 
 /// Lines for the user.
 std::string describe(const MemoryEstimate& estimate);
+
+/// What the job may keep on a GPU of which `free_bytes` are its to use. It neither reaches peers
+/// nor wants edges.
+Residency residency_of(const Plan& plan, int64_t free_bytes);
 
 }  // namespace squall

@@ -11,7 +11,7 @@ struct TrainingRun {
   /// preference. `prefetch` is a group for the thread that makes batches ahead.
   TrainingRun(LoadedModel& model, Group& prefetch, const RankSetup& setup);
 
-  /// Moves the model and the optimiser to the device, if there is one.
+  /// Collective. Moves the model and the optimiser to the device, if there is one.
   void move_to_device();
 
   /// Collective. Writes a checkpoint of the model and the optimiser as they stand.
