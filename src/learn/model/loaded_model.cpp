@@ -3,10 +3,12 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/output/shared_files.h"
+#include "engine/supply/device_data.h"
 #include "learn/checkpoint/graphstorm_checkpoint.h"
 #include "learn/checkpoint/run_folder.h"
 #include "learn/model/held_out.h"
 #include "learn/model/trained_weights.h"
+#include "learn/plan/memory_estimate.h"
 
 namespace squall {
 namespace {
@@ -50,6 +52,8 @@ LoadedModel::LoadedModel(const Plan& plan, Group& group, const Layout& layout,
     if (!names.empty()) class_names[task.decoder.scope()] = names;
   }
 }
+
+LoadedModel::~LoadedModel() = default;
 
 void LoadedModel::take_weights(Optimiser* optimiser) {
   const ModelParts& parts = plan.restoring.parts;
@@ -108,9 +112,29 @@ void LoadedModel::move_to_device() {
     return;
   }
   dense.move_to(*device, plan.model.fused, config.compute_precision);
-  pipeline.move_to(*device, {.bytes = config.resident_size.value_or(device->share_bytes / 2),
-                             .features = config.feature_precision,
-                             .with_moments = plan.trains()});
+  Residency residency = residency_of(plan, device->share_bytes);
+  residency.reaches_peers = residency.wants_edges = plan.model.fused && config.compute_precision == Precision::kFull;
+  const ResidencyPlan held = pipeline.move_to(group, *device, residency);
+  log_info("{}", describe(held));
+  if (!plan.model.fused) return;
+  if (!residency.reaches_peers || held.held_row_bytes < held.host_row_bytes) {
+    log_info("note: the step is not fused, and so is slower, because {}",
+             residency.reaches_peers ? "the learnable rows do not all fit in resident_size"
+                                     : "compute_precision is bf16");
+    return;
+  }
+  fused = std::make_unique<DeviceData>(*device, group, graph, hidden, plan.model.edge_features,
+                                       *pipeline.inputs().resident(), held.gpu_bytes());
+}
+
+SampleForm LoadedModel::sample_form(const BatchRecipe& recipe, std::vector<bool> seed_types) const {
+  return {.fanouts = recipe.fanouts,
+          .first_stage = recipe.first_stage,
+          .end_stage = recipe.end_stage,
+          .seed_types = std::move(seed_types),
+          .edge_columns = plan.model.edge_features,
+          .partial_sums = recipe.partial_sums && group.size() > 1,
+          .with_input_ids = recipe.with_originals};
 }
 
 void LoadedModel::download() {

@@ -6,6 +6,9 @@
 
 namespace squall {
 
+class DeviceData;
+struct SampleForm;
+
 /// A model on a graph, as one rank holds it: its weights, its learnable rows and the pipeline that
 /// feeds it. That is all that embedding, predicting and scoring need. It has no optimiser state,
 /// which training keeps beside it in a TrainingRun.
@@ -17,6 +20,7 @@ struct LoadedModel {
   LoadedModel(const Plan& plan, Group& group, const Layout& layout, const DeviceRequest& request);
   LoadedModel(const LoadedModel&) = delete;
   LoadedModel& operator=(const LoadedModel&) = delete;
+  ~LoadedModel();
 
   bool leads() const { return graph.layout().rank == 0; }
 
@@ -28,12 +32,16 @@ struct LoadedModel {
   std::optional<CheckpointInfo> load(const std::filesystem::path& folder,
                                      const Restoring& restoring, Optimiser* optimiser = nullptr);
 
-  /// Moves the weights and the inputs to the device, if there is one. Until then the CPU computes.
+  /// Collective. Moves the weights and the inputs to the device, if there is one. Until then the
+  /// CPU computes.
   void move_to_device();
   /// What is trained on a device reaches `dense` and `rows` only by a download, and changes to
   /// those reach the device only by an upload.
   void download();
   void upload();
+
+  /// How a fused program takes the batches of a recipe.
+  SampleForm sample_form(const BatchRecipe& recipe, std::vector<bool> seed_types) const;
 
   const Plan& plan;
   const JobConfig& config;
@@ -47,6 +55,8 @@ struct LoadedModel {
   Model dense;
   const OwnedRows rows;
   Pipeline pipeline;
+  /// It is set once the model has moved to a device that runs it as fused programs.
+  std::unique_ptr<DeviceData> fused;
   ClassNames class_names;
   /// What the restored weights were trained on, as `sample_trained_items` gave it, or null.
   Json trained_before;
