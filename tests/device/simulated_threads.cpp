@@ -41,7 +41,9 @@ using Fibre = std::array<void*, 5>;
 }
 
 [[gnu::noinline, gnu::no_sanitize_address]] void switch_fibre(Fibre& from, Fibre& to) {
-  if (__builtin_setjmp(from.data()) == 0) jump(to);
+  // If GCC could see what is called, it would let our callers keep values in scratch registers.
+  void (*const volatile unseen)(Fibre&) = jump;
+  if (__builtin_setjmp(from.data()) == 0) unseen(to);
 }
 
 enum class Stop : uint8_t { kEnd, kBarrier, kShuffle, kBallot };
