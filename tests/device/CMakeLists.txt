@@ -2,8 +2,9 @@
 find_package(GTest CONFIG REQUIRED)
 
 add_library(squall_simulation OBJECT
-  simulated_backend.cpp simulated_kernels.cpp simulated_links.cpp simulated_open.cpp
-  simulated_ring.cpp simulated_tensors.cpp simulated_threads.cpp)
+  simulated_backend.cpp simulated_counts.cpp simulated_kernels.cpp simulated_links.cpp
+  simulated_memory.cpp simulated_open.cpp simulated_ring.cpp simulated_streams.cpp
+  simulated_tensors.cpp simulated_threads.cpp)
 target_link_libraries(squall_simulation PRIVATE squall_device)
 add_executable(squall_simulated ${PROJECT_SOURCE_DIR}/src/main.cpp)
 target_link_libraries(squall_simulated PRIVATE squall_simulation squall_cli)
@@ -13,6 +14,7 @@ add_executable(squall_device_tests
 if(SQUALL_CUDA)
   target_link_libraries(squall_device_tests PRIVATE squall_backend)
 else()
+  target_sources(squall_device_tests PRIVATE faults_test.cpp ring_test.cpp streams_test.cpp)
   target_link_libraries(squall_device_tests PRIVATE squall_simulation)
 endif()
 target_link_libraries(squall_device_tests PRIVATE squall_device GTest::gtest_main)

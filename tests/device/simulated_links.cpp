@@ -108,7 +108,8 @@ Links::Socket::~Socket() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-Links::Links(const backend::RingPlace& place) : place_(place), sockets_(place.size) {
+Links::Links(const backend::RingPlace& place, int silent_seconds)
+    : place_(place), silent_seconds_(silent_seconds), sockets_(place.size) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(place.seconds);
   const auto require = [&](bool is_well) {
     if (!is_well) fail("simulated ring: the ranks did not connect in {} s", place.seconds);
@@ -153,10 +154,10 @@ void Links::trade(Operation operation, const Parcels& outgoing, const Parcels& i
       if (events != 0 || !problem.empty()) other = rank;
     }
     if (problem.empty() && awaited.empty()) return;
-    if (problem.empty() && wait_for_any(awaited, place_.seconds * 1000)) continue;
+    if (problem.empty() && wait_for_any(awaited, silent_seconds_ * 1000)) continue;
     cut();
     fail("simulated ring: in operation {} of rank {}, rank {} {}", trades_, place_.rank, other,
-         problem.empty() ? fmt::format("is silent for {} s", place_.seconds) : problem);
+         problem.empty() ? fmt::format("is silent for {} s", silent_seconds_) : problem);
   }
 }
 

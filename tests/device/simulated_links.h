@@ -16,7 +16,7 @@ class Links {
   using Parcels = std::vector<std::span<std::byte>>;
 
   /// Collective.
-  explicit Links(const backend::RingPlace& place);
+  Links(const backend::RingPlace& place, int silent_seconds);
 
   /// Collective. Throws if a rank is gone, is silent for too long, or does not expect what it gets.
   void trade(Operation operation, const Parcels& outgoing, const Parcels& incoming);
@@ -39,6 +39,7 @@ class Links {
   };
 
   backend::RingPlace place_;
+  int silent_seconds_;
   std::vector<Socket> sockets_;
   int64_t trades_ = 0;
 };

@@ -36,8 +36,12 @@ inline int64_t capacity_bytes() {
   return given != nullptr ? std::stoll(given) : int64_t{8} << 30;
 }
 
+/// SIMULATED_DEVICE_FAULT makes means, sums and products wrong.
+inline bool is_faulty() { return std::getenv("SIMULATED_DEVICE_FAULT") != nullptr; }
+
 void register_with_torch();
 
+/// Runs a kernel on the calling thread, outside any stream.
 void run_now(const simt::Launch& launch);
 
 }  // namespace squall::simulation
