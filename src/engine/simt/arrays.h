@@ -1,8 +1,6 @@
 // How kernels see device memory. The host fills these in, and never reads through them.
 #pragma once
 
-#include <cstring>
-
 #include "engine/simt/platform.h"
 
 namespace squall::simt {
@@ -40,16 +38,6 @@ struct Strided {
     return values[row * row_stride + column * column_stride];
   }
 };
-
-SQUALL_DEVICE float from_half(uint16_t half) {
-  const uint32_t magnitude = half & 0x7fffU;
-  // In a float's places, the bits give the value over 2^112, unless it is infinite or NaN.
-  const uint32_t bits =
-      (half & 0x8000U) << 16 | magnitude << 13 | (magnitude >= 0x7c00U ? 0x7f800000U : 0);
-  float value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value * 0x1p112F;
-}
 
 /// Rows that are read where they are stored, as floats or as half floats. Row i is the stored row
 /// `places[i]`, if there are places, and is all zeros if that is negative.

@@ -62,8 +62,9 @@ struct Family {
   template <typename Job>
   SQUALL_DEVICE static void run_job(const Launch& launch, Assignment own, int thread,
                                     Shared& shared) {
-    const Job job = element(reinterpret_cast<const Job*>(launch.jobs.data + own.offset),
-                            (launch.jobs.size - own.offset) / int64_t{sizeof(Job)}, 0);
+    // A copy of the job would keep all its fields in registers, and leave too few for the work.
+    const Job& job = element(reinterpret_cast<const Job*>(launch.jobs.data + own.offset),
+                             (launch.jobs.size - own.offset) / int64_t{sizeof(Job)}, 0);
     if constexpr (std::is_empty_v<Shared>) {
       job({own.block, own.blocks, thread});
     } else {

@@ -10,7 +10,7 @@ namespace squall::simt {
 struct Thread {
   int32_t block, blocks, index;
 
-  SQUALL_DEVICE int lane() const { return index % kWarpThreads; }
+  SQUALL_DEVICE int lane() const { return index & (kWarpThreads - 1); }
 };
 
 /// Calls `visit(i)` on one thread for each i below `count`.

@@ -13,12 +13,15 @@ struct AdamValues {
   Floats values, first, second;
 
   SQUALL_DEVICE void update(int64_t at, float gradient, AdamStep step) const {
+    // A read after the writes would have to wait for the reads before them.
+    const float value = values[at];
     const float mean = float(kAdamFirstDecay) * first[at] + float(1 - kAdamFirstDecay) * gradient;
     const float square =
         float(kAdamSecondDecay) * second[at] + float(1 - kAdamSecondDecay) * (gradient * gradient);
     first[at] = mean;
     second[at] = square;
-    values[at] -= step.size * (mean / (sqrtf(square * step.second_scale) + float(kAdamEpsilon)));
+    values[at] =
+        value - step.size * (mean / (sqrtf(square * step.second_scale) + float(kAdamEpsilon)));
   }
 };
 
