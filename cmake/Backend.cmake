@@ -7,7 +7,7 @@ endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   # The last also has PTX, which the driver compiles for newer GPUs.
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90)
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100)
 endif()
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)

@@ -1,84 +1,134 @@
-// Sums arrays across the GPUs of a job with NCCL. The communicator is non-blocking and is polled
+// Moves arrays between the GPUs of a job with NCCL. The communicator is non-blocking and is polled
 // here, so that a rank that has died causes an error at a deadline instead of a hang inside NCCL.
 #include <nccl.h>
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
-#include "engine/backends/cuda_check.h"
-#include "engine/device/backend.h"
+#include "engine/backends/cuda_mark.h"
 
 namespace squall::backend {
 namespace {
 
-/// A sum starts just after all the ranks have met, so this deadline has to cover only the transfer,
-/// and not a wait for a slow rank.
-constexpr int kSecondsForSum = 300;
+/// Ranks need not meet before an operation, so this covers a wait for a slow one too.
+constexpr int kSilentSeconds = 300;
 
 [[noreturn]] void give_up(const std::string& reason) {
   throw std::runtime_error("NCCL failed: " + reason +
                            ". NCCL_DEBUG=WARN shows more, and --backend gloo does without it.");
 }
 
-bool is_done(ncclResult_t result) {
-  if (result != ncclSuccess && result != ncclInProgress) give_up(ncclGetErrorString(result));
-  return result == ncclSuccess;
-}
-
-bool is_stream_idle() {
-  const cudaError_t status = cudaStreamQuery(nullptr);
-  // CUDA may record "not ready" as its last error. It is cleared here, or the check after the next
-  // kernel launch would report it.
-  if (status == cudaErrorNotReady) {
-    cudaGetLastError();
-  } else {
-    check(status);
-  }
-  return status == cudaSuccess;
-}
+bool is_failure(ncclResult_t result) { return result != ncclSuccess && result != ncclInProgress; }
 
 class NcclRing final : public Ring {
  public:
-  explicit NcclRing(const RingPlace& place) : device_(place.device) {
+  explicit NcclRing(const RingPlace& place)
+      : device_(place.device),
+        rank_(place.rank),
+        silent_seconds_(std::max(place.seconds, kSilentSeconds)) {
     ncclUniqueId id{};
     place.id.copy(id.internal, sizeof id.internal);
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     check(cudaSetDevice(device_));
-    is_done(ncclCommInitRankConfig(&communicator_, place.size, id, place.rank, &config));
-    wait(place.seconds);
+    ncclComm_t made = nullptr;
+    const ncclResult_t result = ncclCommInitRankConfig(&made, place.size, id, rank_, &config);
+    communicator_.reset(made);
+    require(result);
+    poll(place.seconds, [] { return true; });
   }
-
-  ~NcclRing() override { ncclCommAbort(communicator_); }
 
   void sum(float* values, int64_t count) override {
     check(cudaSetDevice(device_));
-    is_done(ncclAllReduce(values, values, count, ncclFloat, ncclSum, communicator_, nullptr));
-    wait(kSecondsForSum);
+    finish_queueing(
+        ncclAllReduce(values, values, count, ncclFloat, ncclSum, communicator(), cudaStreamLegacy));
+  }
+
+  void exchange(std::span<const Parcel> outgoing, std::span<const Parcel> incoming) override {
+    check(cudaSetDevice(device_));
+    copy_own(outgoing, incoming);
+    const ncclComm_t ring = communicator();
+    // The group must be ended even if a call in it fails.
+    ncclResult_t result = ncclGroupStart();
+    for (const auto& [rank, data, bytes] : outgoing) {
+      if (rank != rank_ && !is_failure(result))
+        result = ncclSend(data, bytes, ncclUint8, rank, ring, cudaStreamLegacy);
+    }
+    for (const auto& [rank, data, bytes] : incoming) {
+      if (rank != rank_ && !is_failure(result))
+        result = ncclRecv(data, bytes, ncclUint8, rank, ring, cudaStreamLegacy);
+    }
+    const ncclResult_t ended = ncclGroupEnd();
+    finish_queueing(is_failure(result) ? result : ended);
+  }
+
+  void wait(const Mark& mark) override {
+    poll(silent_seconds_, [&] { return static_cast<const CudaMark&>(mark).is_reached(); });
   }
 
  private:
-  /// Waits until NCCL has queued its work and the device has done it. Throws at the deadline.
-  void wait(int seconds) const {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
-    for (;; std::this_thread::yield()) {
+  ncclComm_t communicator() const {
+    if (!communicator_) give_up("it was used after an earlier failure");
+    return communicator_.get();
+  }
+
+  /// Ends NCCL's kernels first. Otherwise a destructor that waits for the device would hang.
+  [[noreturn]] void abandon(const std::string& reason) {
+    communicator_.reset();
+    give_up(reason);
+  }
+
+  void require(ncclResult_t result) {
+    if (is_failure(result)) abandon(ncclGetErrorString(result));
+  }
+
+  void copy_own(std::span<const Parcel> outgoing, std::span<const Parcel> incoming) const {
+    const auto own = [&](std::span<const Parcel> parcels) {
+      const auto found = std::ranges::find(parcels, rank_, &Parcel::rank);
+      return found == parcels.end() ? Parcel{} : *found;
+    };
+    const Parcel from = own(outgoing), to = own(incoming);
+    if (from.bytes != to.bytes) throw std::logic_error("a rank's parcel to itself has two sizes");
+    if (from.bytes == 0 || from.data == to.data) return;
+    check(
+        cudaMemcpyAsync(to.data, from.data, to.bytes, cudaMemcpyDeviceToDevice, cudaStreamLegacy));
+  }
+
+  /// A thread of NCCL's may still be queueing the operation, and what we queued now would overtake
+  /// it. This waits for other ranks only when it first connects to them, and never for the device.
+  void finish_queueing(ncclResult_t result) {
+    require(result);
+    if (result == ncclInProgress) poll(silent_seconds_, [] { return true; });
+  }
+
+  /// Waits until NCCL has no call in progress and `is_done()`. Throws at the deadline.
+  template <typename IsDone>
+  void poll(int seconds, const IsDone& is_done) {
+    using namespace std::chrono_literals;
+    for (const auto start = std::chrono::steady_clock::now();;) {
       ncclResult_t state = ncclSuccess;
-      is_done(ncclCommGetAsyncError(communicator_, &state));
-      if (is_done(state) && is_stream_idle()) return;
-      if (std::chrono::steady_clock::now() > deadline)
-        give_up("no answer from the other ranks in " + std::to_string(seconds) + " s");
+      require(ncclCommGetAsyncError(communicator(), &state));
+      require(state);
+      if (state == ncclSuccess && is_done()) return;
+      const auto waited = std::chrono::steady_clock::now() - start;
+      if (waited > std::chrono::seconds(seconds))
+        abandon("no answer from the other ranks in " + std::to_string(seconds) + " s");
+      // A sleep would be a large part of a step, but not of a longer wait.
+      waited < 10ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
     }
   }
 
-  int device_;
-  ncclComm_t communicator_ = nullptr;
+  int device_, rank_, silent_seconds_;
+  Owned<ncclComm_t, ncclCommAbort> communicator_;
 };
 
 }  // namespace
 
 std::string new_ring_id() {
   ncclUniqueId id{};
-  is_done(ncclGetUniqueId(&id));
+  if (const ncclResult_t result = ncclGetUniqueId(&id); result != ncclSuccess)
+    give_up(ncclGetErrorString(result));
   return {id.internal, sizeof id.internal};
 }
 

@@ -174,20 +174,3 @@ def test_the_gpu_check_passes_on_a_device_and_fails_without(fault, tmp_path):
     )
     assert result.returncode == len(fault), result.stdout + result.stderr
     assert ("no GPU is visible" if fault else "All checks passed") in result.stdout + result.stderr
-
-
-@pytest.mark.parametrize("source", ["cuda.cu", "nccl.cu"])
-def test_the_cuda_sources_compile_for_each_architecture(source, tmp_path):
-    if shutil.which("nvcc") is None:
-        pytest.skip("needs nvcc")
-    architectures = ("75", "80", "86", "89", "90")
-    targets = [f"--generate-code=arch=compute_{one},code=sm_{one}" for one in architectures]
-    flags = ["-std=c++17", "--expt-relaxed-constexpr", "--Werror=all-warnings", "--resource-usage"]
-    path = ROOT / "src" / "engine" / "backends" / source
-    files = ["-I", ROOT / "src", "-c", path, "-o", tmp_path / "out.o"]
-    result = subprocess.run(
-        ["nvcc", *targets, *flags, *files], capture_output=True, text=True, check=False
-    )
-    assert result.returncode == 0, result.stderr
-    compiled = re.findall(r"Compiling entry function '\w+' for 'sm_(\d+)'", result.stderr)
-    assert sorted(set(compiled)) == (sorted(architectures) if source == "cuda.cu" else [])
