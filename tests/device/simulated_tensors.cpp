@@ -136,14 +136,15 @@ void count_copy(bool is_to_host, int64_t bytes) {
 
 at::Tensor copy(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
   if (to.numel() == 0) return to;
+  const bool is_for_operator = DeviceWork::is_under_way();
+  const DeviceWork own;
   const auto work = [source = Place(from), target = Place(to)] {
     target.on_cpu().copy_(source.on_cpu());
   };
-  if (DeviceWork::is_under_way()) {
+  if (is_for_operator) {
     work();
     return to;
   }
-  const DeviceWork own;
   if (!from.is_cpu() && !to.is_cpu()) {
     count_call(1);
     enqueue(current_stream, work);

@@ -139,6 +139,21 @@ TEST_P(Sums, EachHeadOfTheResultHasItsOwnWeight) {
   });
 }
 
+TEST_P(Sums, HeadsMayStartAtAnyColumn) {
+  constexpr int32_t kShift = 150, kHeads = 5;
+  const std::vector<float> weights = whole_numbers(Key(3), int64_t{kSources} * kHeads);
+  Summand summand = plain(Walk::kOne, kSources);
+  summand.first_column = kShift;
+  summand.width = kHeads * width;
+  summand.weights = {put(weights), 1, kSources};
+  const Sum job = sum_of({summand}, kSources, kShift + summand.width + 1);
+  check(job, kSources, [&](int32_t row, int32_t column) {
+    const int32_t own = column - kShift;
+    if (own < 0 || own >= summand.width) return 0.0F;
+    return weights[own / width * kSources + row] * at(row, own % width);
+  });
+}
+
 TEST_P(Sums, TheHeadsOfASourceAreJoined) {
   const std::vector<float> weights = whole_numbers(Key(3), int64_t{edges} * 3),
                            wide = whole_numbers(Key(4), int64_t{kSources} * 3 * width);

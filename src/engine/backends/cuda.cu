@@ -1,4 +1,4 @@
-// Launches kernels on the legacy default stream, which is libtorch's default too.
+// Launches kernels on the default stream, one at a time or as a graph.
 #include "engine/backends/cuda_mark.h"
 #include "engine/simt/launch.h"
 
@@ -69,7 +69,7 @@ class GraphRecording final : public Recording {
   void replay() override {
     if (!executable_) return;
     check(cudaSetDevice(device_));
-    check(cudaGraphLaunch(executable_.get(), cudaStreamLegacy));
+    check(cudaGraphLaunch(executable_.get(), kDefaultStream));
   }
 
  private:

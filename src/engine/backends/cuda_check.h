@@ -9,6 +9,9 @@
 
 namespace squall::backend {
 
+/// The legacy default stream, which is libtorch's default too.
+inline constexpr cudaStream_t kDefaultStream = nullptr;
+
 inline void check(cudaError_t status) {
   if (status != cudaSuccess)
     throw std::runtime_error(std::string("CUDA error: ") + cudaGetErrorString(status));

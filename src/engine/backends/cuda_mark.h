@@ -12,7 +12,7 @@ class CudaMark final : public Mark {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
     event_.reset(event);
-    check(cudaEventRecord(event, cudaStreamLegacy));
+    check(cudaEventRecord(event, kDefaultStream));
   }
 
   void wait() const override { check(cudaEventSynchronize(event_.get())); }

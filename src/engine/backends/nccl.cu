@@ -42,7 +42,7 @@ class NcclRing final : public Ring {
   void sum(float* values, int64_t count) override {
     check(cudaSetDevice(device_));
     finish_queueing(
-        ncclAllReduce(values, values, count, ncclFloat, ncclSum, communicator(), cudaStreamLegacy));
+        ncclAllReduce(values, values, count, ncclFloat, ncclSum, communicator(), kDefaultStream));
   }
 
   void exchange(std::span<const Parcel> outgoing, std::span<const Parcel> incoming) override {
@@ -53,11 +53,11 @@ class NcclRing final : public Ring {
     ncclResult_t result = ncclGroupStart();
     for (const auto& [rank, data, bytes] : outgoing) {
       if (rank != rank_ && !is_failure(result))
-        result = ncclSend(data, bytes, ncclUint8, rank, ring, cudaStreamLegacy);
+        result = ncclSend(data, bytes, ncclUint8, rank, ring, kDefaultStream);
     }
     for (const auto& [rank, data, bytes] : incoming) {
       if (rank != rank_ && !is_failure(result))
-        result = ncclRecv(data, bytes, ncclUint8, rank, ring, cudaStreamLegacy);
+        result = ncclRecv(data, bytes, ncclUint8, rank, ring, kDefaultStream);
     }
     const ncclResult_t ended = ncclGroupEnd();
     finish_queueing(is_failure(result) ? result : ended);
@@ -91,8 +91,7 @@ class NcclRing final : public Ring {
     const Parcel from = own(outgoing), to = own(incoming);
     if (from.bytes != to.bytes) throw std::logic_error("a rank's parcel to itself has two sizes");
     if (from.bytes == 0 || from.data == to.data) return;
-    check(
-        cudaMemcpyAsync(to.data, from.data, to.bytes, cudaMemcpyDeviceToDevice, cudaStreamLegacy));
+    check(cudaMemcpyAsync(to.data, from.data, to.bytes, cudaMemcpyDeviceToDevice, kDefaultStream));
   }
 
   /// A thread of NCCL's may still be queueing the operation, and what we queued now would overtake

@@ -47,8 +47,7 @@ struct Summand {
   Strided pieces;
 };
 
-/// The positions of a row's terms. From term `gap_at` on, they pass over `gap` that pieces stand
-/// for.
+/// The positions of a row's terms. Pieces stand for the `gap` positions before term `gap_at`.
 struct Terms {
   int32_t first = 0, count = 0, gap_at = 0, gap = 0;
 
