@@ -1,6 +1,6 @@
 #include "engine/program/routine.h"
 
-#include <ATen/core/Tensor.h>
+#include <ATen/ops/from_blob.h>
 
 namespace squall {
 
@@ -24,5 +24,10 @@ void Routine::run() {
 }
 
 at::Tensor Routine::bytes_of(Region region) const { return built_->program.bytes_of(region); }
+
+void Routine::download(Region region, std::span<std::byte> to) const {
+  if (to.empty()) return;
+  at::from_blob(to.data(), {std::ssize(to)}, at::kByte).copy_(bytes_of(region.part<std::byte>(0, std::ssize(to))));
+}
 
 }  // namespace squall

@@ -23,6 +23,13 @@ class Routine {
 
   /// Kept memory of the program that last ran.
   at::Tensor bytes_of(Region region) const;
+  /// Waits for the first `count` values of some.
+  template <typename T>
+  std::vector<T> read(Region region, int64_t count) const {
+    std::vector<T> values(count);
+    download(region, std::as_writable_bytes(std::span(values)));
+    return values;
+  }
 
  private:
   struct Built {
@@ -37,6 +44,7 @@ class Routine {
   };
 
   void build();
+  void download(Region region, std::span<std::byte> to) const;
 
   const Device& device_;
   bool learns_;

@@ -13,6 +13,7 @@
 #include "engine/simt/losses.h"
 #include "engine/simt/numbering.h"
 #include "engine/simt/products.h"
+#include "engine/simt/ranking.h"
 #include "engine/simt/scans.h"
 #include "engine/simt/segments.h"
 #include "engine/simt/sums.h"
@@ -85,7 +86,8 @@ using Families =
                       LeakySums, SegmentMax, UpdateRows, MeasureParts, UpdateDense>,
                Family<InWarps, DrawEdges>,
                Family<InWarps, LabelLoss, LinkLoss, Total, JoinMeasures>,
-               ScanFamily<SegmentSizes, FirstAppearances, RunLengths, Requests>>;
+               ScanFamily<SegmentSizes, FirstAppearances, RunLengths, Requests>,
+ Family<Alone, ScorePairs>, Family<RankingSlabs, CountBetter>>;
 
 /// Calls `visit(family)` with a value of the family that has this index.
 template <typename Visit>

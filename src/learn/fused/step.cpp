@@ -162,12 +162,9 @@ void Step::add_figures(Program& program, Feeds& feeds, const Supply& supply,
 Step::RowGradients Step::row_gradients(int type) const {
   const auto& [places, gradients] = kept_rows_[type];
   if (!gradients) return {};
-  const auto count = routine_.bytes_of(places.count.stored).cpu().view(at::kInt).item<int32_t>();
-  const at::Tensor
-      own = routine_.bytes_of(places.items).cpu().view(at::kInt),
-      all = routine_.bytes_of(gradients.data).view(at::kFloat).view({-1, gradients.width});
-  return {{own.data_ptr<int32_t>(), own.data_ptr<int32_t>() + count},
-          as_matrix(all.narrow(0, 0, count))};
+  const int32_t count = routine_.read<int32_t>(places.count.stored, 1)[0];
+  return {routine_.read<int32_t>(places.items, count),
+          routine_.read<float>(gradients.data, int64_t{count} * gradients.width)};
 }
 
 }  // namespace squall::fused

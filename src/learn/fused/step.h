@@ -64,7 +64,7 @@ class Step {
   struct RowGradients {
     /// Among the rows that this rank owns.
     std::vector<int32_t> places;
-    Matrix gradients;
+    std::vector<float> gradients;
   };
   RowGradients row_gradients(int type) const;
 

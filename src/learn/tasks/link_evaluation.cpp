@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "learn/infer/examples.h"
+#include "learn/tasks/filtered_ranking.h"
 
 namespace squall {
 namespace {
@@ -22,13 +23,16 @@ class RelationRanker {
     const int64_t count =
         std::min(items_.count(),
                  model_.plan.trains() ? config_.fixed_test_size.value_or(INT64_MAX) : INT64_MAX);
+    std::optional<FilteredRanking> among_all;
+    if (config_.eval_negative_sampler == Candidates::kFiltered && count > 0)
+      among_all.emplace(model_, task_, embedder, relation_);
     for (int64_t first = 0; first < count; first += config_.eval_batch_size) {
       const int64_t end = std::min(count, first + config_.eval_batch_size);
       std::vector<Item> own =
           count == items_.count() ? items_.range(first, end) : chosen(first, end);
       std::erase_if(own, [&](const Item& item) { return !is_my_turn(graph_, item.ordinal); });
-      if (config_.eval_negative_sampler == Candidates::kFiltered) {
-        rank_among_all(model_, task_, embedder, relation_, own, tally);
+      if (among_all) {
+        among_all->add(own, tally);
       } else if (const auto column = task_.link_columns[relation_].fixed_negatives) {
         add_ranks(embedder, std::array{fixed(own, *column)}, tally);
       } else {

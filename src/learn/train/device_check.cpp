@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/supply/device_data.h"
+#include "learn/fused/update_check.h"
 #include "learn/infer/stages.h"
 #include "learn/train/fused_forms.h"
 
@@ -102,14 +103,17 @@ void StepCheck::try_fused(const StepBatch& batch, Drawer drawer, Outcome& outcom
       {own.loss, own.first_layer_dests, own.edges, own.segments, own.inputs, own.learnable_inputs};
   for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
     const auto [places, gradients] = step.row_gradients(type);
-    for (int64_t i = 0; i < gradients.rows; ++i)
-      outcome.add_row(type, places[i], {gradients.row(i), size_t(gradients.width)});
+    const size_t width = model.plan.model.row_widths[type];
+    for (size_t i = 0; i < places.size(); ++i)
+      outcome.add_row(type, places[i], std::span(gradients).subspan(i * width, width));
   }
 }
 
 void StepCheck::compare(Drawer drawer) const {
   const JobConfig& config = run_.model.config;
   Group& group = run_.model.group;
+  if (const double error = run_.model.fused ? fused::find_update_error(*run_.model.device) : 0; !(error < 1e-3))
+    disagree(config, "optimiser does", fmt::format("its step differs by {:.0e}", error));
   const Outcome actual = try_step(drawer);
   const StepTally &ours = actual.tally, &theirs = expected_.tally;
   if (ours.edges != theirs.edges || ours.segments != theirs.segments ||

@@ -13,7 +13,7 @@ class StepCheck {
   /// Takes part of the step with this index, with the reference kernels. Nothing is updated.
   StepCheck(TrainingRun& run, const Tasks& tasks, const Schedule& schedule, int64_t index);
 
-  /// Fails unless the device gives the same sizes of samples, loss and gradients.
+  /// Fails unless the device gives the same sizes of samples, loss, gradients and updates.
   void compare(Drawer drawer) const;
 
  private:

@@ -1,0 +1,118 @@
+// Every candidate is counted, and the known ones are then taken away again. That is exact, because
+// a pair gets the same score both times.
+#include "learn/tasks/candidates.h"
+
+#include "base/parallel.h"
+#include "engine/supply/device_data.h"
+#include "learn/fused/ranking.h"
+#include "learn/metrics/ranking.h"
+
+namespace squall {
+namespace {
+
+struct Contest {
+  const Matrix& queries;
+  const RowView& truths;
+  std::span<const GlobalId> anchors;
+  /// Sorted and distinct.
+  std::span<const KnownEdge> known;
+
+  auto known_to(int64_t query) const {
+    return std::ranges::equal_range(known, anchors[query], {}, &KnownEdge::first) | std::views::values;
+  }
+};
+
+void put(const Standing& all, const Standing& left_out, double* counts) {
+  counts[0] = all.better - left_out.better;
+  counts[1] = all.equal - left_out.equal;
+  counts[2] = all.negatives - left_out.negatives;
+}
+
+std::vector<double> count_on_cpu(Pairing pairing, const Matrix& candidates, const Contest& contest) {
+  // A tile of candidates stays in the cache while a run of queries meets it.
+  constexpr int64_t kQueries = 16, kCandidates = 32;
+  const Matrix& queries = contest.queries;
+  std::vector<double> counts(3 * queries.rows);
+  parallel_for(queries.rows, kQueries, [&](int64_t begin, int64_t end) {
+    const auto score = [&](int64_t i, const float* row) {
+      return pair_score(pairing, queries.row(i), row, queries.width);
+    };
+    std::array<Standing, kQueries> all;
+    std::array<float, kQueries> truth{};
+    for (int64_t i = begin; i < end; ++i) truth[i - begin] = score(i, contest.truths.rows[i]);
+    for (int64_t first = 0; first < candidates.rows; first += kCandidates) {
+      for (int64_t i = begin; i < end; ++i) {
+        for (int64_t j = first; j < std::min(candidates.rows, first + kCandidates); ++j)
+          all[i - begin].add(truth[i - begin], score(i, candidates.row(j)));
+      }
+    }
+    for (int64_t i = begin; i < end; ++i) {
+      Standing left_out;
+      for (const int64_t j : contest.known_to(i)) left_out.add(truth[i - begin], score(i, candidates.row(j)));
+      put(all[i - begin], left_out, &counts[3 * i]);
+    }
+  });
+  return counts;
+}
+
+std::vector<double> count_on_device(fused::Ranking& ranking, int64_t candidates, const Contest& contest) {
+  std::vector<int32_t> queries, known;
+  for (int32_t i = 0; i < contest.queries.rows; ++i) {
+    std::ranges::copy(contest.known_to(i), std::back_inserter(known));
+    queries.resize(known.size(), i);
+  }
+  const fused::Ranking::Answer answer = ranking.run({contest.queries, contest.truths, queries, known});
+  std::vector<Standing> left_out(contest.queries.rows);
+  for (size_t i = 0; i < queries.size(); ++i)
+    left_out[queries[i]].add(answer.truths[queries[i]], answer.pairs[i]);
+  std::vector<double> counts(3 * left_out.size());
+  for (size_t i = 0; i < left_out.size(); ++i) {
+    put({double(answer.counts[2 * i]), double(answer.counts[2 * i + 1]), double(candidates)},
+        left_out[i], &counts[3 * i]);
+  }
+  return counts;
+}
+
+/// A trained model may have near ties, which rounding decides. So the device is checked on small
+/// whole numbers, whose scores are exact. Those of complex rows are, as their gaps are all real.
+void check_ranking(const Device& device, Pairing pairing) {
+  constexpr int64_t kWidth = 22;
+  const auto whole_numbers = [](Key key, int64_t rows) {
+    const Matrix matrix = Matrix::zeros(rows, kWidth);
+    for (int64_t i = 0; i < rows * kWidth; ++i)
+      matrix.data[i] = i % kWidth < kWidth / 2 ? static_cast<float>(key.below(5, i)) : 1;
+    return matrix;
+  };
+  const Matrix queries = whole_numbers(Key(1), 70), candidates = whole_numbers(Key(2), 150);
+  const RowView truths = RowView::of(whole_numbers(Key(3), queries.rows));
+  const std::vector<GlobalId> anchors(queries.rows);
+  const std::vector<KnownEdge> known = {{{}, 3}, {{}, 149}};
+  const Contest contest{queries, truths, anchors, known};
+  fused::Ranking ranking(device, pairing, candidates);
+  if (count_on_device(ranking, candidates.rows, contest) != count_on_cpu(pairing, candidates, contest))
+    fail("the device's ranking does not agree with the CPU's. Use --kernels reference or --device cpu.");
+}
+
+}  // namespace
+
+OwnCandidates::OwnCandidates(const LoadedModel& model, Pairing pairing, Matrix rows)
+    : pairing_(pairing), rows_(std::move(rows)) {
+  // Both ends of a relation are held at once.
+  if (!model.fused || std::ssize(std::as_bytes(rows_.values())) > model.fused->spare_bytes() / 3) return;
+  check_ranking(*model.device, pairing);
+  on_device_ = std::make_unique<fused::Ranking>(*model.device, pairing, rows_);
+}
+
+OwnCandidates::~OwnCandidates() = default;
+
+std::vector<double> OwnCandidates::count_better(const Matrix& queries, const RowView& truths,
+                                                std::span<const GlobalId> anchors,
+                                                std::vector<KnownEdge> known) const {
+  std::ranges::sort(known);
+  known.erase(std::ranges::unique(known).begin(), known.end());
+  const Contest contest{queries, truths, anchors, known};
+  return on_device_ ? count_on_device(*on_device_, rows_.rows, contest)
+                    : count_on_cpu(pairing_, rows_, contest);
+}
+
+}  // namespace squall

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "engine/sampling/items.h"
+#include "learn/infer/embedder.h"
+#include "learn/metrics/ranking.h"
+#include "learn/tasks/candidates.h"
+
+namespace squall {
+
+/// Ranks each end of a relation's edges among all nodes of its type, leaving out those that would
+/// make an edge of the input.
+class FilteredRanking {
+ public:
+  /// The embedder must hold the types at both ends.
+  FilteredRanking(LoadedModel& model, const TaskPlan& task, const Embedder& embedder, int relation);
+
+  /// Collective. Takes each rank's `edges`. Only rank 0's tally grows.
+  void add(std::span<const Item> edges, RankTally& tally) const;
+
+ private:
+  LoadedModel& model_;
+  const TaskPlan& task_;
+  const Embedder& embedder_;
+  int relation_;
+  /// For the destinations, and for the sources.
+  std::array<std::shared_ptr<OwnCandidates>, 2> candidates_;
+};
+
+}  // namespace squall
