@@ -94,7 +94,7 @@ bool may_score(const LoadedModel& model) {
   return false;
 }
 
-void run_training(LoadedModel& model, Group& prefetch, const RankSetup& setup) {
+void run_training(LoadedModel& model, PrefetchGroups& prefetch, const RankSetup& setup) {
   OutputClaims claims(model.config, setup);
   claims.claim_run_folder();
   TrainingRun run(model, prefetch, setup);
@@ -138,12 +138,14 @@ void run_job(const Plan& plan, const RankSetup& setup) {
   start_kernels(setup.threads);
   const World world(setup.meeting);
   // Joining has a deadline, so it comes before the slow work of opening the graph.
-  const std::unique_ptr<Group> prefetch = plan.trains() ? world.join("prefetch") : nullptr;
+  PrefetchGroups prefetch;
+  if (plan.trains()) prefetch.push_back(world.join("prefetch"));
   LoadedModel model(plan, world.group(), layout,
                     {plan.config.device, plan.config.backend, setup.gpu, layout.local_rank(),
                      setup.meeting.seconds});
   if (plan.trains()) {
-    run_training(model, *prefetch, setup);
+    if (model.device) add_prefetch_groups(world, setup.threads, prefetch);
+    run_training(model, prefetch, setup);
   } else {
     run_inference(model, setup);
   }

@@ -24,9 +24,8 @@ StepRecord total_up(const TrainingRun& run, const StepBatch& batch, double loss)
   }
   const std::vector<double> sums =
       group.sum("loss", {loss, double(dests), double(edges), double(inputs), double(learnable),
-                         static_cast<double>(group.bytes_sent() + run.prefetch.bytes_sent()),
-                         double(signal == SIGTERM), double(signal == SIGUSR1), double(segments),
-                         double(signal == SIGPIPE)});
+                         static_cast<double>(run.bytes_sent()), double(signal == SIGTERM),
+                         double(signal == SIGUSR1), double(segments), double(signal == SIGPIPE)});
   const int lesser_signal = sums[7] > 0 ? SIGUSR1 : SIGPIPE * int{sums[9] > 0};
   return {.loss = sums[0],
           .first_layer_dests = std::llround(sums[1]),

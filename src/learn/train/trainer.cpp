@@ -1,4 +1,4 @@
-// The one training loop. A thread prepares batches up to two steps ahead, while this one computes.
+// The one training loop. Other threads prepare batches ahead, while this one computes.
 // After a step, the loop evaluates, saves and stops as the config says.
 //
 // Every rank takes each of those decisions from the same numbers, which have been summed over all
@@ -13,8 +13,6 @@
 #include <numeric>
 
 #include "base/log.h"
-#include "base/parallel.h"
-#include "base/prefetcher.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "learn/checkpoint/run_folder.h"
@@ -56,13 +54,10 @@ class Trainer {
     }
     if (first < total_steps_ && saves() && model_.leads())
       remove_end_of_run(config_.save_model_path);
-    Prefetcher<StepBatch> batches(1, [this, first, end = total_steps_](const auto& outlet) {
-      // The cores belong to the thread that trains.
-      loop_threads() = 1;
-      int64_t index = first;
-      while (index < end && outlet.offer(prepare_step(run_.prefetch, tasks_, schedule_, index)))
-        ++index;
-    });
+    StepQueue<StepBatch> batches(run_.prefetch_groups, first, total_steps_,
+                                 [this](Group& group, int64_t index) {
+                                   return prepare_step(group, tasks_, schedule_, index);
+                                 });
     if (model_.leads() && config_.logging_level <= LogLevel::kInfo) {
       progress_.emplace("Training", first, total_steps_, run_.setup.on_terminal);
     }
@@ -107,11 +102,10 @@ class Trainer {
 
   bool stops_early() const { return should_stop(config_, state_); }
 
-  StepRecord take_step(Prefetcher<StepBatch>& batches, int64_t index) {
+  StepRecord take_step(StepQueue<StepBatch>& batches, int64_t index) {
     const Stopwatch stopwatch;
     Laps laps(model_.group, breakdown_);
-    StepBatch batch = batches.next().value_or(StepBatch());
-    ensure(!batch.empty(), "every step has a batch");
+    StepBatch batch = batches.next();
     laps.end(&Breakdown::waiting);
     for (const TaskBatch& part : batch) breakdown_ += part.breakdown;
     ++breakdown_.steps;

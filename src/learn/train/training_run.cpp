@@ -52,9 +52,11 @@ std::optional<RunState> find_end_of_run(const LoadedModel& model) {
 
 }  // namespace
 
-TrainingRun::TrainingRun(LoadedModel& model, Group& prefetch, const RankSetup& setup)
+TrainingRun::TrainingRun(LoadedModel& model, PrefetchGroups& prefetch_groups,
+                         const RankSetup& setup)
     : model(model),
-      prefetch(prefetch),
+      prefetch_groups(prefetch_groups),
+      prefetch(*prefetch_groups.front()),
       setup(setup),
       optimiser(model.dense, model.graph),
       start{.seed = model.config.seed,
@@ -79,6 +81,12 @@ TrainingRun::TrainingRun(LoadedModel& model, Group& prefetch, const RankSetup& s
   }
   start.token = setup.meeting.token;
   if (is_resumed && model.leads()) take_up_best();
+}
+
+int64_t TrainingRun::bytes_sent() const {
+  int64_t bytes = model.group.bytes_sent();
+  for (const auto& group : prefetch_groups) bytes += group->bytes_sent();
+  return bytes;
 }
 
 fs::path TrainingRun::find_newest() const {

@@ -2,14 +2,18 @@
 
 #include "learn/model/loaded_model.h"
 #include "learn/train/rank_setup.h"
+#include "learn/train/step_queue.h"
 
 namespace squall {
 
 /// What training holds beside the model: the optimiser, and where the run stands.
 struct TrainingRun {
   /// Collective. Gives the model its weights: resumed, restored or new, in that order of
-  /// preference. `prefetch` is a group for the thread that makes batches ahead.
-  TrainingRun(LoadedModel& model, Group& prefetch, const RankSetup& setup);
+  /// preference. The groups are for the threads that make batches ahead.
+  TrainingRun(LoadedModel& model, PrefetchGroups& prefetch_groups, const RankSetup& setup);
+
+  /// What this rank has sent through all its groups.
+  int64_t bytes_sent() const;
 
   /// Collective. Moves the model and the optimiser to the device, if there is one.
   void move_to_device();
@@ -18,6 +22,8 @@ struct TrainingRun {
   void save(const std::filesystem::path& folder, const RunState& state);
 
   LoadedModel& model;
+  PrefetchGroups& prefetch_groups;
+  /// The first of them.
   Group& prefetch;
   const RankSetup& setup;
   Optimiser optimiser;
