@@ -1,9 +1,11 @@
 #include "cli/job_checks.h"
 
 #include "base/text.h"
+#include "engine/device/opened.h"
 #include "learn/checkpoint/graphstorm_checkpoint.h"
 #include "learn/checkpoint/graphstorm_transforms.h"
 #include "learn/checkpoint/run_folder.h"
+#include "learn/plan/memory_estimate.h"
 #include "learn/plan/saved_plan.h"
 #include "learn/train/job_outputs.h"
 
@@ -77,6 +79,26 @@ void check_job(const Plan& plan) {
   if (is_graphstorm_checkpoint(checkpoint))
     check_graphstorm_transforms(checkpoint, plan.manifest, plan.model, plan.restoring.parts);
   check_saved_config(plan, checkpoint, plan.restoring);
+}
+
+void show_residency(const Plan& plan, const Layout& layout) {
+  const JobConfig& config = plan.config;
+  if (config.device == DeviceChoice::kCpu) return;
+  const backend::Opened gpu = config.resident_size ? backend::Opened() : backend::open(0);
+  if (!gpu.why_not.empty()) {
+    if (config.device == DeviceChoice::kCuda)
+      fmt::println(
+          "To see what would stay on the GPUs, give resident_size: half of a GPU's memory.");
+    return;
+  }
+  Residency residency = residency_of(plan, gpu.free_bytes);
+  residency.reaches_peers = residency.wants_edges = plan.model.fused;
+  const ModelSpec& spec = plan.model;
+  fmt::println("If each rank has a GPU of its own, and keeps up to {} there:\n  {}.",
+               format_bytes(residency.bytes),
+               describe(plan_residency(plan.manifest, layout, {spec.features, spec.edge_features},
+                                       spec.row_widths, residency,
+                                       /*has_ring=*/config.backend != Collectives::kGloo)));
 }
 
 }  // namespace squall

@@ -8,4 +8,7 @@ namespace squall {
 /// otherwise than they were trained, or could not put its results in place.
 void check_job(const Plan& plan);
 
+/// Prints what would stay on the job's GPUs, if `resident_size` or a GPU here says how much may.
+void show_residency(const Plan& plan, const Layout& layout);
+
 }  // namespace squall

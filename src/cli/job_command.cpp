@@ -83,6 +83,7 @@ void show_memory(const Plan& plan, const Cluster& cluster) {
   const int64_t usable = usable_memory_bytes();
   if (cluster.kind == Cluster::Kind::kLocal && estimate.total() * cluster.size() > double(usable))
     fmt::println("This machine has only {} for the whole job.", format_bytes(usable));
+  show_residency(plan, estimate.layout);
 }
 
 void run(Options& options, JobConfig& config, const std::string& task, std::vector<Setting> flags) {

@@ -51,8 +51,10 @@ void declare_device(Options& options, JobConfig& config) {
       "backend", config.backend, {"auto", "gloo", "nccl"},
       "What sums dense gradients. NCCL needs a GPU for each rank, and auto then takes it.");
   options
-      .add_bytes("resident_size", config.resident_size, 0,
-                 "GPU memory in each rank for learnable rows and features, such as 20G or 0.")
+      .add_bytes(
+          "resident_size", config.resident_size, 0,
+          "GPU memory in each rank for learnable rows, edges and features, such as 20G or 0. "
+          "With `dry_run`, it shows what would stay there, even without a GPU.")
       .by_default("half of what is free");
   options.choice("feature_precision", config.feature_precision, {"fp32", "fp16"},
                  "Of the features that stay on a GPU.");
