@@ -27,7 +27,8 @@ at::Tensor Routine::bytes_of(Region region) const { return built_->program.bytes
 
 void Routine::download(Region region, std::span<std::byte> to) const {
   if (to.empty()) return;
-  at::from_blob(to.data(), {std::ssize(to)}, at::kByte).copy_(bytes_of(region.part<std::byte>(0, std::ssize(to))));
+  at::from_blob(to.data(), {std::ssize(to)}, at::kByte)
+      .copy_(bytes_of(region.part<std::byte>(0, std::ssize(to))));
 }
 
 }  // namespace squall

@@ -87,7 +87,7 @@ using Families =
                Family<InWarps, DrawEdges>,
                Family<InWarps, LabelLoss, LinkLoss, Total, JoinMeasures>,
                ScanFamily<SegmentSizes, FirstAppearances, RunLengths, Requests>,
- Family<Alone, ScorePairs>, Family<RankingSlabs, CountBetter>>;
+               Family<Alone, ScorePairs>, Family<RankingSlabs, CountBetter>>;
 
 /// Calls `visit(family)` with a value of the family that has this index.
 template <typename Visit>

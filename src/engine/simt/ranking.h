@@ -95,7 +95,8 @@ struct CountBetter {
 
   SQUALL_DEVICE void operator()(Thread thread, RankingSlabs& slabs) const {
     const int32_t height = *query_count;
-    for (int32_t turn = thread.block; turn / stripes * kRankedRows < height; turn += thread.blocks) {
+    for (int32_t turn = thread.block; turn / stripes * kRankedRows < height;
+         turn += thread.blocks) {
       const int32_t first_query = turn / stripes * kRankedRows,
                     own_query = first_query + thread.index / kAcross * kPatch;
       int32_t better[kPatch] = {}, equal[kPatch] = {};  // NOLINT(modernize-avoid-c-arrays)
@@ -106,7 +107,8 @@ struct CountBetter {
         for (int i = 0; i < kPatch; ++i) {
           SQUALL_UNROLL
           for (int j = 0; j < kPatch; ++j) {
-            if (own_query + i >= height || first + thread.index % kAcross * kPatch + j >= candidate_count)
+            if (own_query + i >= height ||
+                first + thread.index % kAcross * kPatch + j >= candidate_count)
               continue;
             const float score = scorer.finish(patch.sums[i][j]), truth = truths[own_query + i];
             better[i] += int{!(score <= truth)};

@@ -36,11 +36,13 @@ double find_update_error(const Device& device) {
     constexpr int64_t kSize = kRows * kWidth;
     const Region all = tape.program.outside(dense_there);
     update_dense(tape.program,
-                 {all.part<float>(0, kSize), all.part<float>(3 * kSize, kSize), all.part<float>(kSize, 2 * kSize), kSize},
+                 {all.part<float>(0, kSize), all.part<float>(3 * kSize, kSize),
+                  all.part<float>(kSize, 2 * kSize), kSize},
                  rule, feeds.value([] { return adam_step(kStep, kRate); }), 1);
     const List places = feeds.list([] { return kPlaces; });
     update_rows(tape.program, rows_there,
-                {places, Value::of(tape.program.outside(row_gradients), places.count, kWidth)}, kRate);
+                {places, Value::of(tape.program.outside(row_gradients), places.count, kWidth)},
+                kRate);
   });
   routine.run();
 

@@ -112,8 +112,7 @@ void LoadedModel::move_to_device() {
     return;
   }
   dense.move_to(*device, plan.model.fused, config.compute_precision);
-  Residency residency = residency_of(plan, device->share_bytes);
-  residency.reaches_peers = residency.wants_edges = plan.model.fused && config.compute_precision == Precision::kFull;
+  const Residency residency = residency_of(plan, device->share_bytes);
   const ResidencyPlan held = pipeline.move_to(group, *device, residency);
   log_info("{}", describe(held));
   if (!plan.model.fused) return;

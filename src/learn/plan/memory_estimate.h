@@ -27,8 +27,7 @@ bool check_memory(const Plan& plan, const Layout& layout);
 /// Lines for the user.
 std::string describe(const MemoryEstimate& estimate);
 
-/// What the job may keep on a GPU of which `free_bytes` are its to use. It neither reaches peers
-/// nor wants edges.
+/// What the job may keep on a GPU of which `free_bytes` are its to use.
 Residency residency_of(const Plan& plan, int64_t free_bytes);
 
 }  // namespace squall

@@ -18,7 +18,8 @@ struct Contest {
   std::span<const KnownEdge> known;
 
   auto known_to(int64_t query) const {
-    return std::ranges::equal_range(known, anchors[query], {}, &KnownEdge::first) | std::views::values;
+    return std::ranges::equal_range(known, anchors[query], {}, &KnownEdge::first) |
+           std::views::values;
   }
 };
 
@@ -28,7 +29,8 @@ void put(const Standing& all, const Standing& left_out, double* counts) {
   counts[2] = all.negatives - left_out.negatives;
 }
 
-std::vector<double> count_on_cpu(Pairing pairing, const Matrix& candidates, const Contest& contest) {
+std::vector<double> count_on_cpu(Pairing pairing, const Matrix& candidates,
+                                 const Contest& contest) {
   // A tile of candidates stays in the cache while a run of queries meets it.
   constexpr int64_t kQueries = 16, kCandidates = 32;
   const Matrix& queries = contest.queries;
@@ -48,20 +50,23 @@ std::vector<double> count_on_cpu(Pairing pairing, const Matrix& candidates, cons
     }
     for (int64_t i = begin; i < end; ++i) {
       Standing left_out;
-      for (const int64_t j : contest.known_to(i)) left_out.add(truth[i - begin], score(i, candidates.row(j)));
+      for (const int64_t j : contest.known_to(i))
+        left_out.add(truth[i - begin], score(i, candidates.row(j)));
       put(all[i - begin], left_out, &counts[3 * i]);
     }
   });
   return counts;
 }
 
-std::vector<double> count_on_device(fused::Ranking& ranking, int64_t candidates, const Contest& contest) {
+std::vector<double> count_on_device(fused::Ranking& ranking, int64_t candidates,
+                                    const Contest& contest) {
   std::vector<int32_t> queries, known;
   for (int32_t i = 0; i < contest.queries.rows; ++i) {
     std::ranges::copy(contest.known_to(i), std::back_inserter(known));
     queries.resize(known.size(), i);
   }
-  const fused::Ranking::Answer answer = ranking.run({contest.queries, contest.truths, queries, known});
+  const fused::Ranking::Answer answer =
+      ranking.run({contest.queries, contest.truths, queries, known});
   std::vector<Standing> left_out(contest.queries.rows);
   for (size_t i = 0; i < queries.size(); ++i)
     left_out[queries[i]].add(answer.truths[queries[i]], answer.pairs[i]);
@@ -89,8 +94,11 @@ void check_ranking(const Device& device, Pairing pairing) {
   const std::vector<KnownEdge> known = {{{}, 3}, {{}, 149}};
   const Contest contest{queries, truths, anchors, known};
   fused::Ranking ranking(device, pairing, candidates);
-  if (count_on_device(ranking, candidates.rows, contest) != count_on_cpu(pairing, candidates, contest))
-    fail("the device's ranking does not agree with the CPU's. Use --kernels reference or --device cpu.");
+  if (count_on_device(ranking, candidates.rows, contest) !=
+      count_on_cpu(pairing, candidates, contest))
+    fail(
+        "the device's ranking does not agree with the CPU's. Use --kernels reference or --device "
+        "cpu.");
 }
 
 }  // namespace
@@ -98,7 +106,8 @@ void check_ranking(const Device& device, Pairing pairing) {
 OwnCandidates::OwnCandidates(const LoadedModel& model, Pairing pairing, Matrix rows)
     : pairing_(pairing), rows_(std::move(rows)) {
   // Both ends of a relation are held at once.
-  if (!model.fused || std::ssize(std::as_bytes(rows_.values())) > model.fused->spare_bytes() / 3) return;
+  if (!model.fused || std::ssize(std::as_bytes(rows_.values())) > model.fused->spare_bytes() / 3)
+    return;
   check_ranking(*model.device, pairing);
   on_device_ = std::make_unique<fused::Ranking>(*model.device, pairing, rows_);
 }

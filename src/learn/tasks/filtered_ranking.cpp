@@ -19,7 +19,7 @@ void for_input_sources(const Graph& graph, int relation, GlobalId dest, const au
 
 /// Collective. `dests` are this rank's share, and are on its host.
 std::vector<KnownEdge> known_sources(const LoadedModel& model, int relation,
-                                 std::span<const GlobalId> dests) {
+                                     std::span<const GlobalId> dests) {
   const Graph& graph = model.graph;
   const int type = graph.schema().relations[relation].source_type;
   std::vector<std::vector<EdgeEnds>> by_owner(model.group.size());
@@ -71,7 +71,8 @@ FilteredRanking::FilteredRanking(LoadedModel& model, const TaskPlan& task, const
     return std::make_shared<OwnCandidates>(model, pairing_of(task.decoder), embedder.owned(type));
   };
   candidates_[0] = candidates_of(info.dest_type);
-  candidates_[1] = info.source_type == info.dest_type ? candidates_[0] : candidates_of(info.source_type);
+  candidates_[1] =
+      info.source_type == info.dest_type ? candidates_[0] : candidates_of(info.source_type);
 }
 
 void FilteredRanking::add(std::span<const Item> edges, RankTally& tally) const {
@@ -91,11 +92,9 @@ void FilteredRanking::add(std::span<const Item> edges, RankTally& tally) const {
                            rows_of(model_, embedder_, info.dest_type, ends[1], distinct[1])};
   for (const int side : {0, 1}) {
     const std::vector<double> counts = model_.group.sum(
-        "ranks",
-        candidates_[side]->count_better(
+        "ranks", candidates_[side]->count_better(
                      link_queries(model_.dense, task_.decoder, rows[side], relation_, side == 1),
-                     rows[1 - side],
-                     ends[side],
+                     rows[1 - side], ends[side],
                      side == 0 ? known_dests(model_.graph, relation_, distinct[0])
                                : known_sources(model_, relation_, own_dests.ids())));
     for (size_t i = 0; model_.leads() && i < counts.size(); i += 3)

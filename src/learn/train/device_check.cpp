@@ -112,7 +112,8 @@ void StepCheck::try_fused(const StepBatch& batch, Drawer drawer, Outcome& outcom
 void StepCheck::compare(Drawer drawer) const {
   const JobConfig& config = run_.model.config;
   Group& group = run_.model.group;
-  if (const double error = run_.model.fused ? fused::find_update_error(*run_.model.device) : 0; !(error < 1e-3))
+  if (const double error = run_.model.fused ? fused::find_update_error(*run_.model.device) : 0;
+      !(error < 1e-3))
     disagree(config, "optimiser does", fmt::format("its step differs by {:.0e}", error));
   const Outcome actual = try_step(drawer);
   const StepTally &ours = actual.tally, &theirs = expected_.tally;

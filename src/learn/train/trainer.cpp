@@ -1,4 +1,4 @@
-// The one training loop. A thread prepares batches up to two steps ahead, while this one computes.
+// The one training loop. Other threads prepare batches ahead, while this one computes.
 // After a step, the loop evaluates, saves and stops as the config says.
 //
 // Every rank takes each of those decisions from the same numbers, which have been summed over all
@@ -13,8 +13,6 @@
 #include <numeric>
 
 #include "base/log.h"
-#include "base/parallel.h"
-#include "base/prefetcher.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "learn/checkpoint/run_folder.h"
@@ -52,14 +50,11 @@ class Trainer {
     }
     if (first < total_steps_ && saves() && model_.leads())
       remove_end_of_run(config_.save_model_path);
-    Prefetcher<StepBatch> batches(1, [this, first, end = total_steps_](const auto& outlet) {
-      // The cores belong to the thread that trains.
-      loop_threads() = 1;
-      int64_t index = first;
-      while (index < end && outlet.offer(prepare_step(run_.prefetch, tasks_, schedule_, index,
-                                                      {stepper_->drawer()})))
-        ++index;
-    });
+    const Preparation how{stepper_ ? stepper_->drawer() : Drawer::kHost};
+    StepQueue<StepBatch> batches(run_.prefetch_groups, first, total_steps_,
+                                 [this, how](Group& group, int64_t index) {
+                                   return prepare_step(group, tasks_, schedule_, index, how);
+                                 });
     if (model_.leads() && config_.logging_level <= LogLevel::kInfo) {
       progress_.emplace("Training", first, total_steps_, run_.setup.on_terminal);
     }
@@ -119,11 +114,10 @@ class Trainer {
     embedding_check.compare();
   }
 
-  void start_step(Prefetcher<StepBatch>& batches, int64_t index) {
+  void start_step(StepQueue<StepBatch>& batches, int64_t index) {
     if (stepper_->unfinished() == 0) since_last_record_ = {};
     Laps laps(model_.group, breakdown_);
-    StepBatch batch = batches.next().value_or(StepBatch());
-    ensure(!batch.empty(), "every step has a batch");
+    StepBatch batch = batches.next();
     laps.end(&Breakdown::waiting);
     for (const TaskBatch& part : batch) breakdown_ += part.breakdown;
     ++breakdown_.steps;
