@@ -1,164 +1,132 @@
-"""The kernels and short training runs on the GPU, against the CPU."""
+"""The kernels and short jobs on the GPU, against the CPU. Each path of the GPU has a job."""
 
-import json
+import math
 import os
 import re
-import shutil
-import subprocess
-from pathlib import Path
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+from jobs import CheckError, Job, Jobs
 
 # By name: a generated graph, its config, and further flags.
 MODELS = {
     "RGCN": ("mag", "mag_nc", "--dropout 0.2 --max-grad-norm 1 --gnn-norm layer"),
-    "RGCN on links": ("mag", "mag_lp", "--num-negative-edges-eval 20"),
+    "RGCN on links": ("mag", "mag_lp", "--num-negative-edges-eval 20 --fixed-test-size 100"),
+    "RotatE with filtered ranking": (
+        "mag",
+        "mag_lp",
+        "--lp-decoder-type rotate --eval-negative-sampler filtered --fixed-test-size 100",
+    ),
     "RGAT": ("mag", "mag_nc", "--model-encoder-type rgat"),
-    "HGT": ("mag", "mag_nc", "--model-encoder-type hgt"),
+    "HGT": ("mag", "mag_nc", "--model-encoder-type hgt --use-mini-batch-infer false"),
     "GraphSAGE": ("papers", "papers_nc", "--model-encoder-type sage"),
     "GAT": ("papers", "papers_nc", "--model-encoder-type gat"),
     "GATv2": ("papers", "papers_nc", "--model-encoder-type gatv2"),
 }
 SCALES = {"mag": 0.002, "papers": 0.00002}
-SHORT = "--max-steps 6 --global-batch-size 64 --hidden-size 32 --lr 0.001 --eval-fanout {}"
+SHORT = "--max-steps 6 --global-batch-size 64 --hidden-size 32 --lr 0.001 --threads 2"
+SIZES = ("edges", "segments", "inputs")
+DRAWN_THERE = "The GPU draws the samples"
+FIRST_GPU = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
 
 
-def run_briefly(
-    command: list[str | Path], env: dict[str, str] | None = None
-) -> "subprocess.CompletedProcess[str]":
-    """A command that hangs is ended, and has the status 124."""
-    line = ["timeout", "--kill-after=10", "150", *command]
-    return subprocess.run(
-        line, env=os.environ | (env or {}), capture_output=True, text=True, check=False
-    )
+@dataclass
+class Case:
+    model: str
+    way: str = ""
+    flags: str = ""
+    # A pattern in the log, which shows that the job took the path that it is to check.
+    said: str = DRAWN_THERE
+    bound: float = 1e-4
+    env: dict[str, str] = field(default_factory=dict)
 
 
-class JobError(Exception):
-    pass
+CASES = [
+    *map(Case, MODELS),
+    Case("RGCN", "sampled on the CPU, with hot rows", "--resident-size 1300K", "stay in host memory"),
+    Case("RGCN", "not fused", "--resident-size 0", "not fused"),
+    Case("RGCN", "two hosts", "--simulate-hosts 2", "Device: "),
+    Case("RGCN", "two ranks on one GPU", "--num-trainers 2", "through Gloo", env=FIRST_GPU),
+    Case("RGCN", "two ranks on any GPUs", "--num-trainers 2"),
+    Case("RGCN on links", "two ranks on any GPUs", "--num-trainers 2"),
+    Case("RGCN", "NCCL on one rank", "--backend nccl", "through NCCL"),
+    Case("RGCN", "fp16 features", "--feature-precision fp16", bound=0.02),
+    Case("RGCN", "bf16 products", "--compute-precision bf16", "not fused", bound=0.02),
+]
+# These need a GPU for each rank.
+CASES_WITH_NCCL = [
+    Case("GraphSAGE", "one table across two GPUs", "--num-trainers 2 --resident-size 900K", "shared"),
+    Case("GraphSAGE", "that table with a cold tail", "--num-trainers 2 --resident-size 400K", "shared"),
+]
+
+
+def gap(actual: list[float], expected: list[float]) -> float:
+    if len(actual) != len(expected) or not all(map(math.isfinite, actual)):
+        return math.inf
+    return max(abs(ours / theirs - 1) for ours, theirs in zip(actual, expected, strict=True))
 
 
 class Checks:
-    def __init__(self, program: Path, folder: Path) -> None:
-        self.program, self.folder = program, folder
-        self.failures: list[str] = []
-        self.said = ""
-        shutil.rmtree(folder, ignore_errors=True)
+    def __init__(self, jobs: Jobs) -> None:
+        self.jobs = jobs
+        self.on_cpu = cache(partial(self.train, more="--device cpu"))
 
-    def squall(self, *words: str | Path, env: dict[str, str] | None = None) -> None:
-        result = run_briefly([self.program, *words], env)
-        self.said = result.stderr
-        if result.returncode != 0:
-            raise JobError(f"exit status {result.returncode}\n{result.stderr}")
-
-    def tables(self, shape: str, scale: float) -> Path:
-        """Generated on first use, with their graph in `graph`."""
-        tables = self.folder / f"{shape}-{scale:g}"
-        if not tables.exists():
-            self.squall("generate", shape, tables, "--scale", f"{scale:f}")
-            files: list[str | Path] = [
-                "--conf-file",
-                tables / "graph.json",
-                "--output-dir",
-                tables / "graph",
-            ]
-            self.squall("construct", *files, "--graph-name", "g", "--add-reverse-edges")
-        return tables
-
-    def train(
-        self, tables: Path, config: str, flags: str, env: dict[str, str] | None = None
-    ) -> list[dict[str, Any]]:
-        """Gives the steps' events."""
-        events = self.folder / "events.jsonl"
-        files: list[str | Path] = [
-            "--cf",
-            tables / f"{config}.yaml",
-            "--part-config",
-            tables / "graph" / "g.json",
-        ]
-        self.squall(
-            "train",
-            *files,
-            "--num-epochs",
-            "1000",
-            "--metrics-file",
-            events,
-            *flags.split(),
-            env=env,
-        )
-        return [
-            one
-            for one in map(json.loads, events.read_text().splitlines())
-            if one["event"] == "step"
-        ]
-
-    def losses(self, model: str, more: str, env: dict[str, str] | None = None) -> list[float]:
+    def train(self, model: str, more: str, env: dict[str, str] | None = None) -> Job:
         shape, config, flags = MODELS[model]
-        short = SHORT.format("3,3" if shape == "mag" else "3,3,3")
-        steps = self.train(
-            self.tables(shape, SCALES[shape]), config, f"{short} {flags} {more}", env
-        )
-        return [step["loss"] for step in steps]
+        fanout = "3,3" if shape == "mag" else "3,3,3"
+        tables = self.jobs.tables(shape, SCALES[shape])
+        return self.jobs.train(tables, config, f"{SHORT} --eval-fanout {fanout} {flags} {more}", env)
 
-    def report(self, name: str, *, passed: bool, detail: str) -> None:
-        print(f"{'ok    ' if passed else 'FAILED'} {name}: {detail}", flush=True)
-        if not passed:
-            self.failures.append(name)
+    def compare(self, case: Case) -> str:
+        actual = self.train(case.model, f"--device cuda {case.flags}", case.env)
+        expected = self.on_cpu(case.model)
+        losses = gap(actual.of_steps("loss"), expected.of_steps("loss"))
+        ours, theirs = (job.of("done")[0]["test"] for job in (actual, expected))
+        scores = max((abs(ours[name] - theirs[name]) for name in theirs), default=0)
+        sums = "".join(re.findall("; gradients go through .+", actual.log))
+        found = f"losses differ by {losses:.0e}, scores by {scores:.0e}{sums}"
+        if not re.search(case.said, actual.log):
+            found = f"the log lacks '{case.said}':\n{actual.log}"
+        elif any(actual.of_steps(size) != expected.of_steps(size) for size in SIZES):
+            found = "its samples have other sizes than the CPU's"
+        elif losses <= case.bound and scores <= 0.01 + case.bound:
+            return found
+        raise CheckError(found)
 
-    def compare(
-        self,
-        name: str,
-        expected: list[float],
-        flags: str = "",
-        bound: float = 1e-3,
-        env: dict[str, str] | None = None,
-    ) -> list[float]:
-        """A name starts with its model."""
+    def repeat(self, model: str) -> str:
+        first, second = (self.train(model, "--device cuda").of_steps("loss") for _ in range(2))
+        if first != second:
+            message = f"losses differ by {gap(first, second):.0e}"
+            raise CheckError(message)
+        return "the losses are the same"
+
+    def kernels(self) -> str:
+        tests = self.jobs.program.with_name("squall_device_tests")
+        said = self.jobs.run([tests, "--gtest_brief=1"]).stdout
+        if "SKIPPED" in said:
+            raise CheckError(said)
+        return said.splitlines()[-1]
+
+    def count_gpus(self) -> int:
+        """How many GPUs two ranks get. Ends the check if there is none."""
         try:
-            actual = self.losses(name.split(",")[0], f"--device cuda {flags}", env)
-        except JobError as error:
-            self.report(name, passed=False, detail=str(error))
-            return []
-        error_of_loss = max(
-            abs(ours / theirs - 1) for ours, theirs in zip(actual, expected, strict=True)
-        )
-        sums = "".join(re.findall("; gradients go through .+", self.said))
-        self.report(
-            name,
-            passed=error_of_loss <= bound,
-            detail=f"losses differ by {error_of_loss:.0e}{sums}",
-        )
-        return actual
+            log = self.train("RGCN", "--device cuda --num-trainers 2 --max-steps 1").log
+        except CheckError as error:
+            log = str(error)
+            if "device is cuda, but" in log:
+                raise SystemExit(log.splitlines()[-1]) from error
+        print(*re.findall("Device: .+", log))
+        return 2 if "GPUs in the job: 2" in log else 1
 
-    def kernels(self) -> None:
-        tests = self.program.with_name("squall_device_tests")
-        if not tests.exists():
-            print(f"       kernels: not checked one by one, since there is no {tests}")
-            return
-        result = run_briefly([tests])
-        passed = result.returncode == 0 and "SKIPPED" not in result.stdout
-        detail = result.stdout.splitlines()[-1] if passed else result.stdout + result.stderr
-        self.report("kernels", passed=passed, detail=detail)
-
-    def run(self) -> None:
-        on_cpu = {"RGCN": self.losses("RGCN", "--device cpu")}
-        print(f"ok     RGCN, on the CPU: the last loss is {on_cpu['RGCN'][-1]:.4f}", flush=True)
-        try:
-            self.losses("RGCN", "--device cuda --max-steps 1")
-        except JobError as error:
-            if "device is cuda, but" in self.said:
-                raise SystemExit(self.said.splitlines()[-1]) from error
-        print(*re.findall("Device: .+", self.said))
-        self.kernels()
-        on_gpu = {}
-        for model in MODELS:
-            on_cpu[model] = on_cpu.get(model) or self.losses(model, "--device cpu")
-            on_gpu[model] = self.compare(model, on_cpu[model])
-        for model in ("RGCN", "GAT"):
-            self.compare(f"{model}, bit for bit again", on_gpu[model] or on_cpu[model], bound=0)
-        first = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
-        expected = on_cpu["RGCN"]
-        self.compare("RGCN, nothing resident", expected, "--resident-size 0")
-        self.compare("RGCN, two ranks on one GPU", expected, "--num-trainers 2", env=first)
-        self.compare("RGCN, two ranks on any GPUs", expected, "--num-trainers 2")
-        self.compare("RGCN, NCCL on one rank", expected, "--backend nccl")
-        self.compare("RGCN, fp16 features", expected, "--feature-precision fp16", 0.02)
-        self.compare("RGCN, bf16 products", expected, "--compute-precision bf16", 0.02)
+    def run(self, *, with_kernels: bool) -> None:
+        has_two = self.count_gpus() > 1
+        checks = {"kernels and samples, one by one": self.kernels} if with_kernels else {}
+        for case in CASES + (CASES_WITH_NCCL if has_two else []):
+            checks[", ".join(filter(None, (case.model, case.way)))] = partial(self.compare, case)
+        for model in ("RGCN on links", "GAT"):
+            checks[f"{model}, bit for bit again"] = partial(self.repeat, model)
+        with ThreadPoolExecutor(max(2, len(os.sched_getaffinity(0)) // 4)) as pool:
+            list(pool.map(self.jobs.check, checks, checks.values()))
+        if not has_two:
+            print("Not checked, since that takes two GPUs: rows and features through NCCL.")

@@ -1,4 +1,4 @@
-"""Builds Squall against Python's torch and pyarrow, checks it on a GPU, and times it beside PyG.
+"""Builds Squall against Python's torch and pyarrow, checks it on a GPU, and times it.
 
 It needs no network and no conda, only nvcc, its g++, CMake, ninja and a kit of the other libraries.
 """
@@ -6,11 +6,13 @@ It needs no network and no conda, only nvcc, its g++, CMake, ninja and a kit of 
 import argparse
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from checks import Checks
+from jobs import Jobs
 from kit import KIT, pack, unpack
-from timing import compare_with_pyg
+from timing import Timing
 from wheel_build import build
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -25,6 +27,10 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--program", type=Path, help="check this squall rather than building one")
     parser.add_argument("--scale", type=float, default=1, help="of the timed graph (1); 0 for none")
+    parser.add_argument("--peer-device", default="cuda", help="where the peers run (cuda)")
+    parser.add_argument(
+        "--seconds", type=float, default=570, help="that it may take in all (570)"
+    )
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build" / "gpu-check", help="for all that it makes"
     )
@@ -33,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
+    deadline = time.monotonic() + arguments.seconds
     if arguments.pack:
         pack(arguments.pack)
         return
@@ -40,12 +47,12 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     kit = unpack(folder) if KIT.exists() or not arguments.program else None
     program = arguments.program.resolve() if arguments.program else build(folder, folder / "kit")
-    checks = Checks(program, folder / "jobs")
-    checks.run()
+    jobs = Jobs(program, folder / "jobs", deadline)
+    Checks(jobs).run(with_kernels=program.with_name("squall_device_tests").exists())
     if arguments.scale > 0:
-        compare_with_pyg(checks, arguments.scale, kit)
-    if checks.failures:
-        sys.exit(f"error: these checks failed: {'; '.join(checks.failures)}")
+        Timing(jobs, arguments.scale, kit, arguments.peer_device).run()
+    if jobs.failures:
+        sys.exit(f"error: these checks failed: {'; '.join(jobs.failures)}")
     print("All checks passed.")
 
 

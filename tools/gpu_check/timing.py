@@ -1,61 +1,92 @@
-"""A step of mag_nc on the GPU, in Squall and in PyG."""
+"""A step on the GPU, on each of Squall's paths and in the peers."""
 
 import json
-import os
-import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
-from checks import Checks, JobError
+from jobs import CheckError, Jobs
 from kit import ROOT
 
-STEPS, WARM_UP = 40, 8
-FLAGS = {
-    "fp32": "",
-    "fp32, nothing resident": "--resident-size 0",
-    "fp16 features and bf16 products": "--feature-precision fp16 --compute-precision bf16",
+TARGET_MILLISECONDS, TARGET_RATIO = 3, 4
+# By name: the config, the number of steps, and further flags. The first is the one with a target.
+PATHS = {
+    "mag_nc": ("mag_nc", 300, ""),
+    "mag_nc with RGAT": ("mag_nc", 100, "--model-encoder-type rgat"),
+    "mag_nc with HGT": ("mag_nc", 100, "--model-encoder-type hgt"),
+    "mag_lp": ("mag_lp", 100, ""),
+    "mag_nc, sampled on the CPU, with hot rows": ("mag_nc", 100, "--resident-size {partly}"),
+    "mag_nc, not fused": ("mag_nc", 20, "--resident-size 0"),
 }
+# The learnable rows of the whole graph take 1.85 GB with Adam's state, and its features 0.38.
+BYTES_FOR_HALF_THE_FEATURES = 2.04e9
+# By name: the program, and the package that it needs.
+PEERS = {
+    "plain PyTorch": ("run_torch_on_device.py", "torch"),
+    "PyG's layers": ("run_pyg_on_device.py", "torch_geometric"),
+    "DGL": ("run_dgl_on_device.py", "dgl"),
+}
+PEER_STEPS = 60
 
 
-def time_pyg(tables: Path, device: str, kit: Path | None) -> float:
-    """In milliseconds. The machine's own packages come before the kit's."""
-    events = tables / "pyg.jsonl"
-    paths = [*sys.path[1:], *([str(kit / "python")] if kit else [])]
-    env = os.environ | {"BENCH_RESULT": str(events), "PYTHONPATH": ":".join(paths)}
-    program = ROOT / "bench" / "programs" / "run_pyg_on_device.py"
-    subprocess.run(
-        [sys.executable, program, "mag_nc.yaml", device, str(STEPS)],
-        cwd=tables,
-        env=env,
-        check=True,
-        timeout=300,
-    )
-    return 1000 * mean(
-        float(json.loads(line)["seconds"]) for line in events.read_text().splitlines()[WARM_UP:]
-    )
+def milliseconds(seconds: list[float]) -> float:
+    """The mean of the steps, without the first fifth."""
+    return 1000 * mean(seconds[len(seconds) // 5 :])
 
 
-def compare_with_pyg(checks: Checks, scale: float, kit: Path | None) -> None:
-    tables = checks.tables("mag", scale)
-    times = {}
-    for name, flags in FLAGS.items():
+class Timing:
+    def __init__(self, jobs: Jobs, scale: float, kit: Path | None, device: str) -> None:
+        """`device` is where the peers run."""
+        self.jobs, self.scale, self.device = jobs, scale, device
+        # The machine's own packages come before the kit's.
+        paths = [*sys.path[1:], *([str(kit / "python")] if kit else [])]
+        self.env = {"PYTHONPATH": ":".join(paths)}
+        self.ours: dict[str, float] = {}
+        self.theirs: dict[str, float] = {}
+
+    def steps(self, usual: int) -> int:
+        return max(5, round(usual * min(1, self.scale)))
+
+    def time_squall(self, name: str) -> str:
+        config, steps, flags = PATHS[name]
+        flags = flags.format(partly=round(self.scale * BYTES_FOR_HALF_THE_FEATURES))
+        flags += f" --device cuda --no-validation --max-steps {self.steps(steps)}"
+        job = self.jobs.train(self.jobs.tables("mag", self.scale), config, flags)
+        self.ours[name] = milliseconds(job.of_steps("seconds"))
+        phases = [line for line in job.log.splitlines() if "A step of" in line][-1].split(": ", 1)[1]
+        return f"{self.ours[name]:.2f} ms a step. The host: {phases}"
+
+    def time_peer(self, name: str) -> str:
+        program, package = PEERS[name]
+        events = self.jobs.folder / f"{package}.jsonl"
         try:
-            steps = checks.train(
-                tables, "mag_nc", f"--device cuda --no-validation --max-steps {STEPS} {flags}"
+            self.jobs.run(
+                [sys.executable, ROOT / "bench" / "programs" / program, "mag_nc.yaml", self.device, str(self.steps(PEER_STEPS))],
+                self.env | {"BENCH_RESULT": str(events)},
+                self.jobs.tables("mag", self.scale),
             )
-        except JobError as error:
-            checks.report(f"timing {name}", passed=False, detail=str(error))
-            continue
-        times[name] = 1000 * mean(step["seconds"] for step in steps[WARM_UP:])
-        breakdown = [line for line in checks.said.splitlines() if "A step of" in line][-1]
-        print(f"Squall, {name}: {times[name]:.1f} ms a step. {breakdown}", flush=True)
-    try:
-        theirs = time_pyg(tables, "cuda", kit)
-    except subprocess.SubprocessError as error:
-        checks.report("timing PyG", passed=False, detail=str(error))
-        return
-    ratios = "; ".join(
-        f"{theirs / ours:.2f} times Squall's in {name}" for name, ours in times.items()
-    )
-    print(f"PyG, on batches sampled beforehand: {theirs:.1f} ms a step, which is {ratios}")
+        except CheckError as error:
+            if package != "torch" and f"No module named '{package}'" in str(error):
+                return "it is not installed"
+            raise
+        steps = map(json.loads, events.read_text().splitlines())
+        self.theirs[name] = milliseconds([step["seconds"] for step in steps])
+        return f"{self.theirs[name]:.2f} ms a step"
+
+    def run(self) -> None:
+        """One job at a time, with the most wanted first."""
+        first, *others = PATHS
+        self.jobs.check(f"timing {first}", partial(self.time_squall, first))
+        for name in PEERS:
+            self.jobs.check(f"timing {name}", partial(self.time_peer, name))
+        for name in others:
+            self.jobs.check(f"timing {name}", partial(self.time_squall, name))
+        if first not in self.ours or not self.theirs:
+            return
+        ours, peer = self.ours[first], min(self.theirs, key=self.theirs.__getitem__)
+        ratio = self.theirs[peer] / ours
+        print(f"{first} takes {ours:.2f} ms. The fastest peer, {peer}, takes {ratio:.1f} times that.")
+        if self.scale == 1:
+            met = "meets" if ours <= TARGET_MILLISECONDS and ratio >= TARGET_RATIO else "misses"
+            print(f"That {met} the target for an H100: {TARGET_MILLISECONDS} ms, and {TARGET_RATIO} times.")
