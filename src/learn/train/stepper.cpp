@@ -43,8 +43,10 @@ Stepper::Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,
   const int64_t bytes = std::ranges::max(model.group.gather(
       "room to draw",
       std::vector{fused_->bytes(step_input(batch, [&](size_t) { return model.key; }))}));
-  if (bytes <= model.fused->spare_bytes())
-    return log_info("The GPU draws the samples, and a step takes {} there", format_bytes(bytes));
+  if (bytes <= model.fused->spare_bytes()) {
+    log_info("The GPU draws the samples, and a step takes {} there", format_bytes(bytes));
+    return;
+  }
   log_info(
       "note: the CPU draws the samples, because the largest that batch_size and fanout allow would "
       "not fit in the GPU's {}",

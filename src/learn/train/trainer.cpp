@@ -10,6 +10,7 @@
 #include "learn/train/trainer.h"
 
 #include <cmath>
+#include <csignal>
 #include <numeric>
 
 #include "base/log.h"
