@@ -44,7 +44,7 @@ class Case:
 
 CASES = [
     *map(Case, MODELS),
-    Case("RGCN", "sampled on the CPU, with hot rows", "--resident-size 1300K", "stay in host memory"),
+    Case("RGCN", "sampled on the CPU, with hot rows", "--resident-size 1300K", r"holds \d\d%"),
     Case("RGCN", "not fused", "--resident-size 0", "not fused"),
     Case("RGCN", "two hosts", "--simulate-hosts 2", "Device: "),
     Case("RGCN", "two ranks on one GPU", "--num-trainers 2", "through Gloo", env=FIRST_GPU),
@@ -56,8 +56,8 @@ CASES = [
 ]
 # These need a GPU for each rank.
 CASES_WITH_NCCL = [
-    Case("GraphSAGE", "one table across two GPUs", "--num-trainers 2 --resident-size 900K", "shared"),
-    Case("GraphSAGE", "that table with a cold tail", "--num-trainers 2 --resident-size 400K", "shared"),
+    Case("GraphSAGE", "one table across two GPUs", "--num-trainers 2 --resident-size 900K", f"(?s)GPUs share.*{DRAWN_THERE}"),
+    Case("GraphSAGE", "that table with a cold tail", "--num-trainers 2 --resident-size 400K", r"holds \d\d%.* GPUs share"),
 ]
 
 
@@ -86,9 +86,11 @@ class Checks:
         scores = max((abs(ours[name] - theirs[name]) for name in theirs), default=0)
         sums = "".join(re.findall("; gradients go through .+", actual.log))
         found = f"losses differ by {losses:.0e}, scores by {scores:.0e}{sums}"
+        # Ranks whose samples overlap count those nodes twice.
+        is_alone = "[rank 0]" not in actual.log
         if not re.search(case.said, actual.log):
             found = f"the log lacks '{case.said}':\n{actual.log}"
-        elif any(actual.of_steps(size) != expected.of_steps(size) for size in SIZES):
+        elif is_alone and any(actual.of_steps(size) != expected.of_steps(size) for size in SIZES):
             found = "its samples have other sizes than the CPU's"
         elif losses <= case.bound and scores <= 0.01 + case.bound:
             return found

@@ -11,9 +11,8 @@ import subprocess
 
 import pytest
 from market_jobs import JOBS, result_paths
-from program import ROOT, Run, all_results, assert_rejected, assert_same_results, attempt
+from program import ROOT, SIMULATED, Run, assert_rejected, assert_same_files, attempt
 
-SIMULATED = ROOT / "build" / "bin" / "squall_simulated"
 FOR_CUDA = ROOT / "build" / "cuda" / "bin" / "squall"
 MORE_JOBS = {
     "plain-rgcn": ("nodes", {"use_node_embeddings": True, "wd_l2norm": 0.01}),
@@ -40,13 +39,6 @@ def simulated(market):
     return market.job("nodes", part_config=market.divided, program=SIMULATED, max_steps=6)
 
 
-def assert_same_files(actual, expected):
-    ours, theirs = all_results(actual), all_results(expected)
-    assert ours.keys() == theirs.keys()
-    for key, results in ours.items():
-        assert_same_results(results, theirs[key], tolerance=5e-3)
-
-
 @pytest.mark.parametrize("name", JOBS | MORE_JOBS)
 def test_a_job_on_a_device_follows_the_cpu(name, device, market, tmp_path):
     task, options = (JOBS | MORE_JOBS)[name]
@@ -55,6 +47,7 @@ def test_a_job_on_a_device_follows_the_cpu(name, device, market, tmp_path):
     expected = Run("train", **job, **result_paths(task, tmp_path / "cpu"))
     actual = Run("train", **job, **device, **result_paths(task, tmp_path / "device"))
     assert "first step agrees" in actual.result.stderr
+    assert "The GPU draws the samples" in actual.result.stderr
     assert actual.losses == pytest.approx(expected.losses, rel=1e-4)
     assert actual.done["test"] == pytest.approx(expected.done["test"], rel=5e-3)
     assert_same_files(tmp_path / "device", tmp_path / "cpu")

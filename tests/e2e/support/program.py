@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 ROOT = Path(__file__).resolve().parents[3]
 SQUALL = ROOT / "build" / "bin" / "squall"
+SIMULATED = SQUALL.with_name("squall_simulated")
 
 
 def command(*words, program=SQUALL, **options):
@@ -104,3 +105,10 @@ def assert_same_results(actual, expected, tolerance=1e-4):
     assert actual.keys() == expected.keys()
     stacked = [np.array([results[key] for key in expected]) for results in (actual, expected)]
     np.testing.assert_allclose(*stacked, rtol=tolerance, atol=tolerance)
+
+
+def assert_same_files(actual, expected):
+    ours, theirs = all_results(actual), all_results(expected)
+    assert ours.keys() == theirs.keys()
+    for key, results in ours.items():
+        assert_same_results(results, theirs[key], tolerance=5e-3)
