@@ -55,14 +55,14 @@ std::vector<bool> trained_rows(const LoadedModel& model, const TaskPlan& task) {
     trained.push_back(is_restored && (model.trained_before.is_null() ||
                                       std::ranges::count(earlier, relation.name) > 0));
   }
-  if (!model.plan.trains()) return trained;
+  if (!model.plan.changes_weights()) return trained;
   for (const int r : task.train_relations) trained[r] = true;
   return trained;
 }
 
 void write_relation_rows(LoadedModel& model, const TaskPlan& task, ResultFolder& folder) {
   const bool is_trained =
-      model.plan.trains() || has_part(model.plan.restoring.parts, ModelPart::kDecoder);
+      model.plan.changes_weights() || has_part(model.plan.restoring.parts, ModelPart::kDecoder);
   if (!model.leads() || !task.decoder.has_relation_rows() || !is_trained) return;
   const auto& relations = model.graph.schema().relations;
   const std::span<const float> all =

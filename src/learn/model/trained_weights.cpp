@@ -107,7 +107,7 @@ void check_scored_links_are_trained(const RunState& stored, const Plan& plan,
     for (const int r : task.eval_relations) {
       const std::string& name = plan.manifest.schema.relations[r].name;
       if (std::ranges::count(trained, name) > 0 ||
-          (plan.trains() && std::ranges::count(task.train_relations, r) > 0)) {
+          (plan.changes_weights() && std::ranges::count(task.train_relations, r) > 0)) {
         continue;
       }
       reject(

@@ -83,7 +83,7 @@ void plan_columns(const Plan& plan, TaskPlan& task) {
 /// Most decoders have a row for each relation, which only training on that relation changes.
 bool lacks_trained_row(const Plan& plan, const TaskPlan& task, int relation) {
   // Whether a restored model has it shows when that is loaded.
-  const bool may_have_it = plan.trains() && !plan.config.restore_model_path.empty() &&
+  const bool may_have_it = plan.changes_weights() && !plan.config.restore_model_path.empty() &&
                            has_part(plan.restoring.parts, ModelPart::kDecoder) &&
                            !task.config.eval_etype.empty();
   return task.decoder.has_relation_rows() && !may_have_it &&

@@ -221,6 +221,22 @@ def test_a_decoders_untrained_row_is_neither_scored_nor_written(tmp_path):
     )
 
 
+def test_no_epochs_train_no_row_of_the_decoder(tmp_path):
+    graph, noise = build(tmp_path, {"n,r,m": pairs(0), "n,s,m": pairs(1)}, label=None, links=True)
+    job = {"cf": noise.config("link_prediction"), "part_config": graph, **QUICK}
+    Run("train", train_etype="n,r,m", save_model_path=tmp_path / "model", **job)
+    job |= {"restore_model_path": tmp_path / "model", "num_epochs": 0}
+    Run("train", eval_etype="n,r,m", save_embed_path=tmp_path / "e", **job)
+    assert pd.read_parquet(tmp_path / "e/rel_emb.parquet").relation.tolist() == ["n,r,m"]
+    assert torch.load(tmp_path / "e/rel_emb.pt").any(1).tolist() == [True, False]
+    assert_rejected(attempt("train", **job), "was not trained on 'n,s,m'")
+
+    job |= {"restore_model_layers": "embed,gnn", "no_validation": True}
+    Run("train", save_embed_path=tmp_path / "encoder", **job)
+    assert (tmp_path / "encoder/n").is_dir()
+    assert not list(tmp_path.glob("encoder/rel_emb.*"))
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [
