@@ -11,7 +11,7 @@
 #include "cli/job_checks.h"
 #include "cli/job_settings.h"
 #include "cli/rank_order.h"
-#include "cluster/launch/devices.h"
+#include "cluster/launch/gpu_search.h"
 #include "cluster/launch/launcher.h"
 #include "config/task_keys.h"
 #include "formats/files/streams.h"
@@ -66,7 +66,9 @@ void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Set
   }
   const Sweeper sweeper;
   if (plan.config.saves_on_signal()) note_warning_signals(config.stop_timeout);
-  const size_t gpus = plan.config.device == DeviceChoice::kCpu ? 0 : visible_gpus().size();
+  const FoundGpus found = cluster.uses_gpus ? find_gpus(config.start_timeout) : FoundGpus();
+  if (!found.trouble.empty()) log_warning("{}", found.trouble);
+  const size_t gpus = found.gpus.size();
   if (gpus > 1 && !config.num_trainers)
     log_info("note: there are {0} GPUs here, and --num-trainers {0} would use them all", gpus);
   run_job(plan, {.threads = thread_count(config, available_cores()),
@@ -92,7 +94,7 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
   check_task(task, config);
   check_job_config(config);
   start_logging(config.log_level(), config.logging_file);
-  const Cluster cluster = find_cluster(config.cluster, read_task_place());
+  const Cluster cluster = find_cluster(config.cluster, read_task_place(), config.device);
   link_metrics(options, config, settings);
   std::optional<Plan> plan;
   if (!config.part_config.empty()) {

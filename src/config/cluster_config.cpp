@@ -13,7 +13,7 @@ void declare_cluster_options(Options& options, ClusterConfig& config) {
   options.section("Cluster");
   options.add("workspace", config.workspace, "The working folder, on every host.");
   options.add("num_trainers", config.num_trainers, kRanks, "Ranks on each host.")
-      .by_default("the scheduler's tasks, or 1");
+      .by_default("the scheduler's tasks or GPUs, or 1");
   options.add("simulate_hosts", config.simulate_hosts, kRanks,
               "Hosts to simulate on loopback. Each opens only its own partitions.");
   options.add("ip_config", config.ip_config, "A file of hosts to reach by ssh, one a line.");

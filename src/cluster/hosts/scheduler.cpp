@@ -113,18 +113,21 @@ TaskPlace place_under_pmi() {
   return place("PMI_RANK", "PMI_SIZE", told.substr(0, comma), {}, told.substr(comma + 1));
 }
 
-/// Adds the nodes of one component, whose variables end in `suffix`. Returns its smallest number of
-/// tasks on a node.
-int add_component(Allocation& allocation, const std::string& suffix) {
+/// Adds the nodes of one component, whose variables end in `suffix`.
+void add_component(Allocation& allocation, const std::string& suffix) {
   const auto read = [&](const std::string& name) { return variable((name + suffix).c_str()); };
   std::ranges::copy(expand_hostlist(read("SLURM_JOB_NODELIST")),
                     std::back_inserter(allocation.hosts));
   allocation.component_starts.push_back(static_cast<int>(allocation.hosts.size()));
+  allocation.job_ids.push_back(read("SLURM_JOB_ID"));
   const std::vector<int> tasks = expand_counts(read("SLURM_TASKS_PER_NODE"));
   // If the user asked for no number of tasks, Slurm may report one for each core, which must not be
   // taken for the number of ranks.
   const bool asked = !read("SLURM_NTASKS").empty() || !read("SLURM_NTASKS_PER_NODE").empty();
-  return asked && !tasks.empty() ? std::ranges::min(tasks) : 1;
+  const int fewest = asked && !tasks.empty() ? std::ranges::min(tasks) : 1;
+  allocation.asks_for_tasks |= asked;
+  allocation.tasks_per_host =
+      allocation.job_ids.size() == 1 ? fewest : std::min(allocation.tasks_per_host, fewest);
 }
 
 }  // namespace
@@ -176,13 +179,14 @@ bool has_mortal_starter() {
 std::optional<Allocation> read_allocation() {
   const bool already_started = in_srun_step() || number("OMPI_COMM_WORLD_SIZE") > 0 ||
                                number("MPI_LOCALNRANKS") > 0 || number("LOCAL_WORLD_SIZE") > 0;
-  if (variable("SLURM_JOB_NODELIST").empty() || already_started) return std::nullopt;
+  // salloc gives a heterogeneous job only the node lists of its components.
+  const bool has_nodes = !variable("SLURM_JOB_NODELIST").empty() || number("SLURM_HET_SIZE") > 0;
+  if (!has_nodes || already_started) return std::nullopt;
   Allocation allocation;
-  std::vector<int> tasks;
   for (int part = 0; part < number("SLURM_HET_SIZE"); ++part)
-    tasks.push_back(add_component(allocation, fmt::format("_HET_GROUP_{}", part)));
-  allocation.tasks_per_host =
-      tasks.empty() ? add_component(allocation, "") : std::ranges::min(tasks);
+    add_component(allocation, fmt::format("_HET_GROUP_{}", part));
+  if (allocation.job_ids.empty()) add_component(allocation, "");
+  allocation.tasks_per_gpu = static_cast<int>(std::max<int64_t>(number("SLURM_NTASKS_PER_GPU"), 0));
   return allocation;
 }
 

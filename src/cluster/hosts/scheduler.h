@@ -39,6 +39,11 @@ struct Allocation {
   std::vector<std::string> hosts;
   /// The smallest number of tasks that was asked for on any of the nodes.
   int tasks_per_host = 1;
+  bool asks_for_tasks = false;
+  /// What --ntasks-per-gpu said, or 0.
+  int tasks_per_gpu = 0;
+  /// The job id of each component.
+  std::vector<std::string> job_ids;
   /// The index of each component's first host, and then the number of hosts. Only a heterogeneous
   /// job has more than one component.
   std::vector<int> component_starts = {0};

@@ -21,6 +21,7 @@
 #include "cluster/launch/child.h"
 #include "cluster/launch/devices.h"
 #include "cluster/launch/failure.h"
+#include "cluster/launch/gpu_search.h"
 #include "cluster/launch/keeper.h"
 
 namespace squall {
@@ -34,7 +35,8 @@ constexpr std::string_view kSecretMark = "squall-agent-secret ";
 
 class Agent {
  public:
-  explicit Agent(Channel& channel) : channel_(channel) {}
+  Agent(Channel& channel, double start_timeout)
+      : channel_(channel), start_timeout_(start_timeout) {}
 
   /// Serves the launcher, and returns the agent's exit status.
   int run(const Keeper& keeper) {
@@ -47,9 +49,16 @@ class Agent {
         if (!held) rank.process.add_descriptors(descriptors);
         if (!rank.process.status()) running.push_back(rank.process.pid());
       }
+      if (const Child* listing = search_ ? search_->process() : nullptr) {
+        listing->add_descriptors(descriptors);
+        running.push_back(listing->pid());
+      }
       reap_orphans(running);
       const double seconds = ticker.tick(descriptors);
       for (const Json& message : channel_.receive()) obey(message);
+      if (search_) {
+        if (const std::optional<FoundGpus>& found = search_->update(seconds)) say_ready(*found);
+      }
       for (Rank& rank : ranks_) watch(rank, seconds, held);
       if (const int number = take_signal()) channel_.send({{"type", "signal"}, {"number", number}});
       if (since_beat.seconds() > kSecondsBetweenBeats && channel_.unsent_bytes() == 0) {
@@ -115,10 +124,21 @@ class Agent {
       setenv(pair.substr(0, pair.find('=')).c_str(), pair.substr(pair.find('=') + 1).c_str(), 1);
     }
     interface_ = find_interface(message.at("interface"), local_address(channel_.socket()));
+    if (message.at("uses_gpus")) {
+      search_.emplace(start_timeout_);
+    } else {
+      say_ready({});
+    }
+  }
+
+  void say_ready(const FoundGpus& found) {
+    if (std::exchange(ready_, true)) return;
     channel_.send({{"type", "ready"},
                    {"interface", interface_.name},
                    {"address", interface_.address},
-                   {"gpus", visible_gpus()}});
+                   {"nccl_interface", variable("NCCL_SOCKET_IFNAME")},
+                   {"gpus", found.gpus},
+                   {"trouble", found.trouble}});
   }
 
   void start(const Json& message) {
@@ -155,11 +175,14 @@ class Agent {
   }
 
   Channel& channel_;
+  double start_timeout_;
   bool welcomed_ = false;
+  bool ready_ = false;
   bool held_ = false;
   std::optional<int> status_;
   std::string name_;
   Interface interface_;
+  std::optional<GpuSearch> search_;
   std::optional<Listener> listener_;
   std::deque<Rank> ranks_;
 };
@@ -210,7 +233,7 @@ int run_agent(AgentSetup setup) {
                   {"version", SQUALL_VERSION},
                   {"host", host_name()},
                   {"cores", usable_cores()}});
-    return Agent(channel).run(keeper);
+    return Agent(channel, setup.patience_seconds).run(keeper);
   });
 }
 

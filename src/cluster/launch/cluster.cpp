@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "cluster/hosts/hostlist.h"
 #include "cluster/hosts/network.h"
+#include "cluster/hosts/slurm_gpus.h"
 #include "cluster/launch/child.h"
+#include "cluster/launch/gpu_search.h"
 
 namespace squall {
 namespace {
@@ -52,16 +55,23 @@ std::string behind_alias(const ClusterConfig& config, const std::string& host) {
 }
 
 /// Returns an srun command that starts one task on each node. Slurm's limits for a task are unset,
-/// so that this task gets all the cores and GPUs that the job has on its node.
+/// so that this task gets all the cores and GPUs that the job has on its node. A step that asks for
+/// no GPUs would still inherit the job's limits for them, so it asks.
 Words srun(const Cluster& cluster, int component, int nodes) {
+  const bool is_heterogeneous = cluster.component_starts.size() > 2;
   Words command = {"env"};
-  for (const char* name : {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK",
-                           "SLURM_TRES_PER_TASK"}) {
+  for (const char* name :
+       {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_GPUS", "SLURM_GPUS_PER_NODE",
+        "SLURM_GPUS_PER_SOCKET", "SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_NTASKS_PER_GPU",
+        "SLURM_NTASKS_PER_TRES", "SLURM_TRES_BIND", "SLURM_TRES_PER_TASK"}) {
     command = command + Words{"-u", name};
+    if (is_heterogeneous)
+      command = command + Words{"-u", fmt::format("{}_HET_GROUP_{}", name, component)};
   }
   command.emplace_back("srun");
-  if (cluster.component_starts.size() > 2)
-    command.push_back(fmt::format("--het-group={}", component));
+  if (!cluster.resources[component].empty())
+    command.push_back("--gres=" + cluster.resources[component]);
+  if (is_heterogeneous) command.push_back(fmt::format("--het-group={}", component));
   return command + Words{fmt::format("--nodes={}", nodes),
                          fmt::format("--ntasks={}", nodes),
                          "--ntasks-per-node=1",
@@ -69,6 +79,59 @@ Words srun(const Cluster& cluster, int component, int nodes) {
                          "--cpu-bind=none",
                          "--kill-on-bad-exit=0",
                          "--quiet"};
+}
+
+SlurmGpus ask_slurm_for_gpus(const std::string& job, double seconds) {
+  const Captured answer = capture({"scontrol", "--details", "show", "job", job}, seconds);
+  if (answer.exit_code != 0) {
+    log_warning("scontrol does not say which GPUs the job has, so some may go unused: {}",
+                answer.exit_code ? split(trim(answer.errors), "\n").back() : "no answer in time");
+  }
+  return parse_slurm_gpus(answer.output, job);
+}
+
+/// Sets the cluster's `resources`, and returns the job's number of GPUs on each host. The tasks of
+/// a step all get the same number, which is the smallest in their component.
+std::vector<int> claim_gpus(Cluster& cluster, const Allocation& allocation) {
+  if (cluster.kind == Cluster::Kind::kLocal)
+    return {static_cast<int>(parse_integer(variable("SLURM_GPUS_ON_NODE")).value_or(0))};
+  std::vector<int> counts;
+  for (size_t part = 0; part < allocation.job_ids.size(); ++part) {
+    SlurmGpus gpus = ask_slurm_for_gpus(allocation.job_ids[part], cluster.config.start_timeout);
+    const int first = allocation.component_starts[part];
+    for (int host = first; host < allocation.component_starts[part + 1]; ++host)
+      counts.push_back(gpus.counts[cluster.hosts[host]]);
+    const int fewest = std::ranges::min(std::span(counts).subspan(first));
+    const Words all = Words{fmt::format("gpu:{}", fewest)} + gpus.other_resources;
+    cluster.resources.push_back(fewest > 0 ? join(all, ",") : "");
+  }
+  return counts;
+}
+
+Cluster cluster_of(const Allocation& allocation, const ClusterConfig& config, bool uses_gpus) {
+  const bool here = allocation.hosts == Words{variable("SLURMD_NODENAME")};
+  Cluster cluster{.config = config,
+                  .kind = here ? Cluster::Kind::kLocal : Cluster::Kind::kSlurm,
+                  .hosts = allocation.hosts,
+                  .ranks_per_host = config.num_trainers.value_or(allocation.tasks_per_host),
+                  .component_starts = allocation.component_starts};
+  const auto [fewest, most] = std::ranges::minmax(claim_gpus(cluster, allocation));
+  if (!uses_gpus || fewest == 0) return cluster;
+  if (fewest < most) {
+    log_info(
+        "note: Slurm gave the job from {0} to {1} GPUs on a host, and each host uses {0}. Ask with "
+        "--gpus-per-node to have none idle.",
+        fewest, most);
+  }
+  if (config.num_trainers) return cluster;
+  if (allocation.tasks_per_gpu > 0) {
+    // Slurm spreads the tasks evenly, even if the GPUs are not.
+    cluster.ranks_per_host = allocation.tasks_per_gpu * fewest;
+  } else if (!allocation.asks_for_tasks && fewest > 1) {
+    log_info("note: the job asks Slurm for no number of tasks, so it has one rank for each GPU");
+    cluster.ranks_per_host = fewest;
+  }
+  return cluster;
 }
 
 void check(const ClusterConfig& config, bool is_task) {
@@ -89,24 +152,9 @@ void check(const ClusterConfig& config, bool is_task) {
   container_prefix(config.container);
 }
 
-}  // namespace
-
-std::string Cluster::own_address() const {
-  if (kind == Kind::kLocal) return kLoopback;
-  if (kind == Kind::kTasks) {
-    // If task 0's host name resolves to loopback here, there is no telling which address the other
-    // hosts have for it, so it listens on all of them.
-    const std::string named = resolve(task.first_host).value_or(kLoopback);
-    return task.first_host != kLoopback && is_loopback(named) ? "0.0.0.0" : named;
-  }
-  Words names = hosts;
-  if (kind == Kind::kSsh) names.front() = behind_alias(config, names.front());
-  return address_towards(names);
-}
-
-Cluster find_cluster(const ClusterConfig& config, const std::optional<TaskPlace>& task) {
+Cluster find_hosts(const ClusterConfig& config, const std::optional<TaskPlace>& task,
+                   bool uses_gpus) {
   using enum Cluster::Kind;
-  check(config, task.has_value());
   if (task) {
     Cluster cluster{config, kTasks, {}, config.num_trainers, *task};
     for (int i = 0; i < task->count; ++i) cluster.hosts.push_back(fmt::format("task {}", i));
@@ -122,18 +170,36 @@ Cluster find_cluster(const ClusterConfig& config, const std::optional<TaskPlace>
     const bool here = config.ssh_username.empty() && std::ranges::all_of(hosts, is_this_machine);
     return {config, here ? kLocal : kSsh, hosts, ranks};
   }
-  if (const auto allocation = config.simulate_hosts ? std::nullopt : read_allocation()) {
-    const bool here = allocation->hosts == Words{variable("SLURMD_NODENAME")};
-    return {.config = config,
-            .kind = here ? kLocal : kSlurm,
-            .hosts = allocation->hosts,
-            .ranks_per_host = config.num_trainers.value_or(allocation->tasks_per_host),
-            .component_starts = allocation->component_starts};
-  }
+  if (const auto allocation = config.simulate_hosts ? std::nullopt : read_allocation())
+    return cluster_of(*allocation, config, uses_gpus);
   Cluster cluster{config, kLocal, {host_name()}, ranks};
   if (config.simulate_hosts) cluster.hosts.clear();
   for (int i = 0; i < config.simulate_hosts.value_or(0); ++i)
     cluster.hosts.push_back(fmt::format("simulated host {}", i));
+  return cluster;
+}
+
+}  // namespace
+
+std::string Cluster::own_address() const {
+  if (kind == Kind::kLocal) return kLoopback;
+  if (kind == Kind::kTasks) {
+    // If task 0's host name resolves to loopback here, there is no telling which address the other
+    // hosts have for it, so it listens on all of them.
+    const std::string named = resolve(task.first_host).value_or(kLoopback);
+    return task.first_host != kLoopback && is_loopback(named) ? "0.0.0.0" : named;
+  }
+  Words names = hosts;
+  if (kind == Kind::kSsh) names.front() = behind_alias(config, names.front());
+  return address_towards(names);
+}
+
+Cluster find_cluster(const ClusterConfig& config, const std::optional<TaskPlace>& task,
+                     DeviceChoice device) {
+  check(config, task.has_value());
+  const bool uses_gpus = device != DeviceChoice::kCpu;
+  Cluster cluster = find_hosts(config, task, uses_gpus);
+  cluster.uses_gpus = uses_gpus;
   return cluster;
 }
 
@@ -148,8 +214,9 @@ Words squall_command(const ClusterConfig& config, const Words& arguments) {
   // host's shell reads the variable and sets it again inside.
   const std::string gpus =
       R"(${CUDA_VISIBLE_DEVICES+env "CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"})";
-  const std::string line = fmt::format(R"(exec {} {} {} "$@")", config.exec_prefix,
-                                       container_prefix(config.container), gpus);
+  const std::string line =
+      fmt::format(R"({} exec {} {} {} "$@")", shell_to_name_gpus(config.start_timeout),
+                  config.exec_prefix, container_prefix(config.container), gpus);
   return Words{"/bin/sh", "-c", line, "sh"} + command;
 }
 

@@ -3,6 +3,7 @@
 
 #include "cluster/hosts/scheduler.h"
 #include "config/cluster_config.h"
+#include "config/device_choices.h"
 
 namespace squall {
 
@@ -18,6 +19,10 @@ struct Cluster {
   TaskPlace task;
   /// As in an Allocation.
   std::vector<int> component_starts;
+  /// For each component, the --gres that gets a task the job's GPUs on its node, if it has any.
+  Words resources;
+  /// If not, no host is asked for its GPUs.
+  bool uses_gpus = true;
 
   int size() const { return static_cast<int>(hosts.size()); }
 
@@ -32,7 +37,8 @@ struct Cluster {
 
 /// Works out the job's hosts. Flags take precedence, then what a scheduler says, and otherwise the
 /// job runs on this machine.
-Cluster find_cluster(const ClusterConfig& config, const std::optional<TaskPlace>& task);
+Cluster find_cluster(const ClusterConfig& config, const std::optional<TaskPlace>& task,
+                     DeviceChoice device = DeviceChoice::kAuto);
 
 /// A command that runs Squall with these `arguments` on this machine, inside any container.
 Words squall_command(const ClusterConfig& config, const Words& arguments);

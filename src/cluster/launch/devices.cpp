@@ -1,41 +1,20 @@
 // Assigns GPUs to ranks. Each rank in turn takes the least used of the GPUs that it sees. Ranks may
 // see the same GPU under different indices, so GPUs are compared by UUID where nvidia-smi gives
-// one. NCCL is planned only if every rank gets a GPU to itself.
+// one. NCCL is planned only if every rank gets a GPU to itself, and no two have MIG slices on one
+// machine, which may be of one card.
 #include "cluster/launch/devices.h"
 
 #include <sched.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/parallel.h"
-#include "base/text.h"
-#include "cluster/launch/child.h"
+#include "cluster/launch/gpu_search.h"
 
 namespace squall {
-
-std::vector<std::string> visible_gpus() {
-  std::vector<std::string> all;
-  if (std::filesystem::exists("/dev/nvidiactl")) {
-    const Captured listing =
-        capture({"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"}, 20);
-    if (listing.exit_code == 0) all = split(listing.output, "\n");
-    std::erase(all, "");
-  }
-  const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (chosen == nullptr) return all;
-  std::vector<std::string> visible;
-  for (const std::string& entry : split(chosen, ",")) {
-    const int64_t index = parse_integer(entry).value_or(-1);
-    // CUDA stops at the first entry that is no device, such as -1 or Slurm's NoDevFiles.
-    if (index < 0 && !entry.starts_with("GPU-") && !entry.starts_with("MIG-")) break;
-    visible.push_back(index >= 0 && index < std::ssize(all) ? all[index] : entry);
-  }
-  return visible;
-}
 
 std::vector<int> usable_cores() {
   cpu_set_t set;
@@ -54,6 +33,7 @@ DevicePlan plan_devices(std::span<const RankGpus> ranks) {
   if (std::ranges::all_of(ranks, [](const RankGpus& rank) { return rank.visible.empty(); }))
     return plan;
   std::map<std::pair<std::string, std::string>, std::vector<size_t>> users;
+  std::map<std::string, size_t> first_on_slice;
   for (size_t rank = 0; rank < ranks.size(); ++rank) {
     const RankGpus& own = ranks[rank];
     if (own.visible.empty()) {
@@ -69,6 +49,10 @@ DevicePlan plan_devices(std::span<const RankGpus> ranks) {
                                 *chosen, own.host);
     }
     sharing.push_back(rank);
+    if (!is_mig_slice(*chosen)) continue;
+    const size_t first = first_on_slice.try_emplace(own.host, rank).first->second;
+    if (first != rank && plan.reason.empty())
+      plan.reason = fmt::format("ranks {} and {} have MIG slices on {}", first, rank, own.host);
   }
   plan.nccl = plan.reason.empty();
   return plan;

@@ -7,10 +7,6 @@
 
 namespace squall {
 
-/// The GPUs that this process may use, in CUDA's order: their UUIDs, or where the driver gives
-/// none, their entries in CUDA_VISIBLE_DEVICES.
-std::vector<std::string> visible_gpus();
-
 /// The cores that this process is bound to or, under a quota of CPU time, as many of them as it can
 /// keep busy.
 std::vector<int> usable_cores();
@@ -23,7 +19,7 @@ struct RankGpus {
 struct DevicePlan {
   /// For each rank, the index of its GPU among those that it sees. It is unset if it sees none.
   std::vector<std::optional<int>> devices;
-  /// Whether the ranks use NCCL, which needs a separate GPU for every rank. Otherwise all use Gloo.
+  /// Whether the ranks use NCCL, which needs a separate card for each. Otherwise all use Gloo.
   bool nccl = false;
   /// Why NCCL cannot be used. It is empty if NCCL can be, or if no rank sees a GPU.
   std::string reason;

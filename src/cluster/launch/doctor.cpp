@@ -101,6 +101,7 @@ int examine_cluster(const Cluster& cluster, const std::function<Words(int host)>
                                 cluster.config.interface,
                                 listener.address,
                                 listener.port,
+                                static_cast<int>(cluster.config.start_timeout),
                                 cluster.kind == Cluster::Kind::kLocal ? Words() : cluster.hosts,
                                 files_of(host)};
     commands.push_back(command_on_host(cluster, host, question.to_arguments()));

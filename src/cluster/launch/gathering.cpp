@@ -4,6 +4,8 @@
 // they agree on the ranks without a further exchange.
 #include "cluster/launch/gathering.h"
 
+#include <cstdlib>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -11,13 +13,14 @@
 #include "cluster/hosts/secret.h"
 #include "cluster/launch/cluster.h"
 #include "cluster/launch/devices.h"
+#include "cluster/launch/gpu_search.h"
 
 namespace squall {
 namespace {
 
 /// Returns what this task tells the others about itself. `address` is this task's end of a
 /// connection with task 0.
-Json introduce(const TaskPlace& task, const std::string& address) {
+Json introduce(const TaskPlace& task, const FoundGpus& found, const std::string& address) {
   const Interface interface =
       find_interface(split(variable("GLOO_SOCKET_IFNAME"), ",").front(), address);
   // The hosts that `squall launch` simulates share one host name, so GROUP_RANK is appended to tell
@@ -27,7 +30,8 @@ Json introduce(const TaskPlace& task, const std::string& address) {
           {"host", host_name() + "/" + variable("GROUP_RANK")},
           {"machine", host_name()},
           {"cores", usable_cores()},
-          {"gpus", visible_gpus()},
+          {"gpus", found.gpus},
+          {"trouble", found.trouble},
           {"interface", interface.name},
           {"address", interface.address}};
 }
@@ -37,11 +41,14 @@ RankPlace find_place(const TaskPlace& task, const Json& all) {
   for (const Json& one : all.at("tasks")) {
     infos.push_back({one.at("host"), one.at("machine"), one.at("cores"), one.at("gpus"),
                      one.at("interface"), one.at("address")});
+    if (const std::string trouble = one.value("trouble", ""); !trouble.empty())
+      log_warning("on {}, {}", infos.back().machine, trouble);
     if (one.at("version") == SQUALL_VERSION) continue;
     reject("{} has Squall {}, and {} has {}. Install the same everywhere.", infos.back().machine,
            one.at("version").get<std::string>(), host_name(), SQUALL_VERSION);
   }
   const std::vector<RankPlace> places = place_ranks(infos, std::nullopt);
+  if (const std::string why = why_no_nccl(infos, places); !why.empty()) log_info("note: {}", why);
   RankPlace place = *std::ranges::find(places, task.index, &RankPlace::agent);
   place.port = all.at("port");
   place.secret = all.at("secret");
@@ -62,13 +69,14 @@ std::map<int, Caller> hear_tasks(const TaskPlace& task, const Keyring& keyring, 
   return callers;
 }
 
-Gathering lead(const TaskPlace& task, int seconds) {
+Gathering lead(const TaskPlace& task, const FoundGpus& found, int seconds) {
   Keyring keyring;
   keyring.add(task.secret);
   std::map<int, Caller> callers = hear_tasks(task, keyring, seconds);
   Json tasks = Json::array();
   tasks.push_back(introduce(
-      task, callers.empty() ? kLoopback : local_address(callers.begin()->second.channel.socket())));
+      task, found,
+      callers.empty() ? kLoopback : local_address(callers.begin()->second.channel.socket())));
   for (const auto& [index, caller] : callers) tasks.push_back(caller.hello);
   const std::string address = tasks[0].at("address");
   Listener store = task.count > 1 ? listen_on(address) : Listener();
@@ -83,10 +91,10 @@ Gathering lead(const TaskPlace& task, int seconds) {
   return {find_place(task, all), store.port, std::move(store.socket)};
 }
 
-Gathering follow(const TaskPlace& task, int seconds) {
+Gathering follow(const TaskPlace& task, const FoundGpus& found, int seconds) {
   const std::string address = address_of_listener(task.first_host);
   if (auto channel = call({address, task.ports(), task.secret, double(seconds)}).channel) {
-    channel->send(introduce(task, local_address(channel->socket())));
+    channel->send(introduce(task, found, local_address(channel->socket())));
     if (const std::optional<Json> all = channel->await(seconds))
       return {find_place(task, *all), all->at("store_port"), Descriptor()};
   }
@@ -101,7 +109,10 @@ Gathering follow(const TaskPlace& task, int seconds) {
 Gathering gather_tasks(int seconds) {
   const TaskPlace task = read_task_place().value_or(TaskPlace());
   start_logging(task.index == 0 ? LogLevel::kInfo : LogLevel::kError);
-  return (task.index == 0 ? lead : follow)(task, seconds);
+  Gathering gathering = (task.index == 0 ? lead : follow)(task, find_gpus(seconds), seconds);
+  const std::string& gpu = gathering.place.only_gpu;
+  if (!gpu.empty()) setenv(kVisibleGpus, gpu.c_str(), /*replace=*/1);
+  return gathering;
 }
 
 }  // namespace squall

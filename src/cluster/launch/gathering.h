@@ -16,7 +16,7 @@ struct Gathering {
 };
 
 /// Collective among the tasks of `squall launch`, srun, mpirun or torchrun. A process that is no
-/// such task is a job of its own.
+/// such task is a job of its own. One that gets a MIG slice has CUDA_VISIBLE_DEVICES set to it.
 Gathering gather_tasks(int seconds);
 
 }  // namespace squall

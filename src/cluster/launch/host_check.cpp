@@ -8,7 +8,7 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "cluster/hosts/network.h"
-#include "cluster/launch/devices.h"
+#include "cluster/launch/gpu_search.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -62,6 +62,12 @@ Finding check_memory(double partition_bytes) {
           "Use more hosts, or steps will wait for the disk."};
 }
 
+Finding check_gpus(int start_timeout) {
+  const FoundGpus found = find_gpus(start_timeout);
+  if (found.trouble.empty()) return {"GPUs", std::to_string(found.gpus.size())};
+  return {"GPUs", found.trouble, "Make nvidia-smi -L work on the host, or use --device cpu."};
+}
+
 /// Times a transfer to the doctor. The doctor sends one byte to start it, so that one host is
 /// measured at a time, and another when everything has arrived.
 Finding measure_bandwidth(const Descriptor& socket) {
@@ -103,19 +109,28 @@ void check_network(const HostQuestion& question) {
 }  // namespace
 
 Words HostQuestion::to_arguments() const {
-  Words arguments = {kCheckCommand,        folder,          interface, address,
-                     std::to_string(port), join(hosts, ",")};
+  Words arguments = {kCheckCommand,
+                     folder,
+                     interface,
+                     address,
+                     std::to_string(port),
+                     std::to_string(start_timeout),
+                     join(hosts, ",")};
   arguments.insert(arguments.end(), files.begin(), files.end());
   return arguments;
 }
 
 HostQuestion HostQuestion::parse(const Words& arguments) {
-  ensure(arguments.size() >= 6, "a host is checked by the doctor");
-  Words hosts = split(arguments[5], ",");
+  ensure(arguments.size() >= 7, "a host is checked by the doctor");
+  Words hosts = split(arguments[6], ",");
   std::erase(hosts, "");
-  return {arguments[1], arguments[2],
-          arguments[3], std::stoi(arguments[4]),
-          hosts,        {arguments.begin() + 6, arguments.end()}};
+  return {arguments[1],
+          arguments[2],
+          arguments[3],
+          std::stoi(arguments[4]),
+          std::stoi(arguments[5]),
+          hosts,
+          {arguments.begin() + 7, arguments.end()}};
 }
 
 void answer_doctor(const HostQuestion& question) {
@@ -124,8 +139,8 @@ void answer_doctor(const HostQuestion& question) {
   tell(check_names(question.hosts));
   tell(check_files(question, partition_bytes));
   tell(check_memory(partition_bytes));
-  tell({"GPUs", std::to_string(visible_gpus().size())});
   check_network(question);
+  tell(check_gpus(question.start_timeout));
 }
 
 std::vector<Finding> read_findings(const std::string& output) {

@@ -22,6 +22,7 @@ struct HostQuestion {
   /// The address and port on which the doctor listens.
   std::string address;
   int port = 0;
+  int start_timeout = 0;
   std::vector<std::string> hosts;
   /// The files that the host must have: the manifest, then its partitions.
   std::vector<std::string> files;

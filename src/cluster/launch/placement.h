@@ -21,6 +21,8 @@ struct AgentInfo {
   std::vector<std::string> gpus;
   std::string interface;
   std::string address;
+  /// The user's own NCCL_SOCKET_IFNAME, if any.
+  std::string nccl_interface;
 };
 
 struct RankPlace {
@@ -34,7 +36,11 @@ struct RankPlace {
   int cores = 1;
   std::string interface;
   std::string address;
+  std::string nccl_interface;
+  /// The index of the rank's GPU among those that it sees.
   std::optional<int> device;
+  /// If this is not empty, the rank must see no other GPU.
+  std::string only_gpu;
   bool nccl = false;
 
   /// Where rank 0 listens.
@@ -50,6 +56,13 @@ struct RankPlace {
 /// Numbers the ranks host by host. If `ranks_per_host` is unset, each agent runs one rank.
 std::vector<RankPlace> place_ranks(std::span<const AgentInfo> agents,
                                    std::optional<int> ranks_per_host);
+
+/// Why the ranks cannot use NCCL. It is empty if they can, or if none sees a GPU.
+std::string why_no_nccl(std::span<const AgentInfo> agents, std::span<const RankPlace> places);
+
+/// Says so if the agents see GPUs that no rank has, and is otherwise empty.
+std::string describe_idle_gpus(std::span<const AgentInfo> agents,
+                               std::span<const RankPlace> places);
 
 /// The environment variables, as NAME=VALUE, that torch.distributed and its backends need.
 std::vector<std::string> rank_variables(const RankPlace& place);

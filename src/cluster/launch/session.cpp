@@ -19,6 +19,7 @@
 #include "cluster/hosts/secret.h"
 #include "cluster/hosts/ticker.h"
 #include "cluster/launch/agent.h"
+#include "cluster/launch/gpu_search.h"
 #include "cluster/launch/starters.h"
 
 namespace squall {
@@ -176,10 +177,21 @@ class Session {
     if (type == "signal") interrupt(message.at("number"));
     if (type == "done") ++done_;
     if (type == "port" && !cause_) start_ranks(message.at("port"));
-    if (type != "ready") return;
-    infos_[peer.agent].interface = message.at("interface");
-    message.at("gpus").get_to(infos_[peer.agent].gpus);
-    infos_[peer.agent].address = message.at("address");
+    // An agent of another version, which has been refused, may answer in another form.
+    if (type == "ready" && !cause_) take_ready(peer.agent, message);
+  }
+
+  void take_ready(int agent, const Json& message) {
+    AgentInfo& info = infos_[agent];
+    info.interface = message.at("interface");
+    info.address = message.at("address");
+    message.at("gpus").get_to(info.gpus);
+    // ssh and containers drop the launcher's variables.
+    info.nccl_interface = message.at("nccl_interface");
+    if (info.nccl_interface.empty()) info.nccl_interface = variable("NCCL_SOCKET_IFNAME");
+    if (const std::string trouble = message.at("trouble"); !trouble.empty())
+      launch_.log.say(LogLevel::kWarning,
+                      fmt::format("warning: on {}, {}", names_[agent], trouble));
     if (++ready_ == names_.size()) broadcast({{"type", "listen"}}, 0);
   }
 
@@ -207,8 +219,18 @@ class Session {
     peer.channel.send({{"type", "welcome"},
                        {"name", names_[agent]},
                        {"interface", cluster_.config.interface},
+                       {"uses_gpus", cluster_.uses_gpus},
                        {"variables", cluster_.config.extra_envs},
                        {"folder", std::filesystem::current_path().string()}});
+  }
+
+  void remark_on_gpus() {
+    const auto say = [&](const std::string& text) {
+      if (!text.empty()) launch_.log.say(LogLevel::kInfo, "note: " + text);
+    };
+    if (!cluster_.config.num_trainers) say(describe_idle_gpus(infos_, places_));
+    // Squall's own ranks decide this for themselves, once they have opened their GPUs.
+    if (!launch_.program.ours) say(why_no_nccl(infos_, places_));
   }
 
   void start_ranks(int port) {
@@ -217,7 +239,11 @@ class Session {
     } catch (const InputError&) {
       return note(describe_failure(std::current_exception()));
     }
-    const Words& extra = cluster_.config.extra_envs;
+    remark_on_gpus();
+    // Ranks inherit the user's choice of GPUs from their agents, and it must not undo their own.
+    Words extra = cluster_.config.extra_envs;
+    std::erase_if(extra,
+                  [](const std::string& pair) { return split(pair, "=")[0] == kVisibleGpus; });
     std::vector<Json> ranks(names_.size(), Json::array());
     const Program& program = launch_.program;
     const std::string secret = draw_secret();

@@ -91,6 +91,8 @@ std::optional<Failure> Starters::update(const std::vector<bool>& joined, double 
     const std::optional<int> status = starter.process->status();
     const Words names = absent(starter, joined);
     const bool holds = starter.end == starter.first + 1 && !names.empty();
+    // Once the agent has joined, a line that was held back explains no failure.
+    if (!holds) hear(starter, std::exchange(starter.last_words, ""), holds, ending);
     for (const Child::Output& output : outputs) hear(starter, trim(output.text), holds, ending);
     if (!status || names.empty() || failure) continue;
     if (starter.turned_away && exit_code_of(*status) == kSshFailed && starter.tries < kLoginTries) {

@@ -33,6 +33,30 @@ TEST(Devices, OneSharedOrMissingGpuPutsAllOnGloo) {
   EXPECT_THAT(plan_devices(ranks).devices, ElementsAre(0, 0, std::nullopt));
 }
 
+TEST(Placement, ARankWithAMigSliceSeesNothingElseAndUsesGloo) {
+  const std::vector<AgentInfo> agents = {{"a", "a", {0}, {"MIG-x", "MIG-y", "GPU-z"}}};
+  const std::vector<RankPlace> places = place_ranks(agents, 3);
+  for (const RankPlace& place : places) {
+    EXPECT_THAT(rank_variables(place),
+                testing::IsSupersetOf({"CUDA_VISIBLE_DEVICES=" + agents[0].gpus[place.local_rank],
+                                       std::string("SQUALL_DEVICE=cuda:0"),
+                                       std::string("SQUALL_BACKEND=gloo")}));
+  }
+  EXPECT_THAT(why_no_nccl(agents, places), HasSubstr("ranks 0 and 1 have MIG slices on a"));
+}
+
+TEST(Placement, IdleGpusAreCountedAndMoreRanksAreAdvisedOnlyIfEachWouldGetOne) {
+  std::vector<AgentInfo> agents = {{"a", "a", {0}, {"x", "y"}}, {"b", "b", {0}, {"x", "y"}}};
+  const auto idle = [&](int ranks) {
+    return describe_idle_gpus(agents, place_ranks(agents, ranks));
+  };
+  EXPECT_EQ(idle(1),
+            "the job uses 2 of the 4 GPUs that it sees, and --num-trainers 2 would use more");
+  EXPECT_EQ(idle(2), "");
+  agents[1].gpus.pop_back();
+  EXPECT_EQ(idle(1), "the job uses 2 of the 3 GPUs that it sees");
+}
+
 TEST(Placement, TasksAreNumberedHostByHostAndUnevenHostsAreDivided) {
   std::vector<AgentInfo> agents;
   for (const char* host : {"a", "b", "a", "b", "a", "a"}) agents.push_back({host, host});
