@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: sbatch train.sbatch CONFIG.yaml GRAPH.json
 # Two minutes before its time is up, the job saves a checkpoint and ends. Submitted again or
-# requeued, it goes on from there.
+# requeued, it goes on from there. For GPUs, submit it with --gpus-per-task=1.
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=2
 #SBATCH --time=1:00:00
