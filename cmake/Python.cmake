@@ -20,3 +20,13 @@ foreach(file ${python_files})
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# The same library on the simulated device. A test loads it first, and the package then uses it.
+if(SQUALL_TESTS)
+  add_library(squall_api_simulated SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:squall_api>)
+  set_target_properties(squall_api_simulated PROPERTIES
+    OUTPUT_NAME squall LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
+  target_link_libraries(squall_api_simulated
+    PRIVATE squall_simulation squall_batches squall_launch squall_output)
+  target_link_options(squall_api_simulated PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
+endif()

@@ -56,7 +56,16 @@ struct Sampling {
   /// For a loader that shuffles, by default a quarter of the other hosts' features, up to a tenth
   /// of the memory. Each loader has its own cache.
   std::optional<int64_t> cache_bytes;
+  /// A GPU as libtorch names it, such as "cuda:0". All of a batch's arrays but its `inputs` are
+  /// then there. Either every rank names one, or none does.
+  std::optional<std::string> device;
+  /// How much of the features may stay on that GPU, by default half of its free memory. The loaders
+  /// of a graph share them, if they agree in this, in `device` and in `features`.
+  std::optional<int64_t> resident_bytes;
 };
+
+/// Why loaders cannot use this `Sampling::device`. It is empty if they can.
+[[gnu::visibility("default")]] std::string why_not_on_device(const std::string& device);
 
 struct Order {
   int64_t global_batch_size = 0;
@@ -94,7 +103,8 @@ class [[gnu::visibility("default")]] Epoch {
   Epoch(Epoch&&) = default;
   ~Epoch() { leave(); }
 
-  /// Collective. Gives nothing at the end.
+  /// Collective. Gives nothing at the end. Arrays on a GPU are ready for work on the calling
+  /// thread's current stream in libtorch, and may be let go while such work is still queued.
   std::optional<Batch> next();
   /// Asks for the next batch, and says whether `next` would return at once.
   bool wait(double seconds);

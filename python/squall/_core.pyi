@@ -79,7 +79,11 @@ class Sampling:
         link_splits: list[str],
         reverses: dict[str, str],
         cache_bytes: int | None,
+        device: str | None,
+        resident_bytes: int | None,
     ) -> None: ...
+
+def why_not_on_device(device: str, /) -> str: ...
 
 class Order:
     def __init__(self, global_batch_size: int, shuffle: bool, /) -> None: ...

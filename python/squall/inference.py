@@ -11,6 +11,7 @@ from typing_extensions import Unpack
 
 from . import _core
 from .batch import Batch, Block, Device
+from .delivery import Delivery, deliver_to
 from .graph import Graph, Nodes, PathName, as_floats, as_ids
 from .loaders import Fanout, Loader, Sampling, core_sampling, has_held_out_edges, with_hidden_edges
 from .ranks import collectively, greatest
@@ -42,7 +43,7 @@ def _sweep(
     """Gives nothing if the layer has no output for this type."""
     table, done = None, 0
     core = collectively(lambda: _core.Loader.sweep(graph.core, node_type, sampling))
-    for batch in Loader(core, node_type):
+    for batch in Loader(core, Delivery(), node_type):
         output = compute(batch).get(node_type)
         if output is None:
             continue
@@ -88,6 +89,7 @@ def infer_layers_dict(
     is_told = "link_splits" in options or graph.purpose.has_node_loader
     graph.purpose.has_inferred_blindly = has_held_out_edges(graph) and not is_told
     tables: dict[str, NodeValues] = {}
+    delivery = deliver_to(device)
 
     def compute(depth: int, batch: Batch) -> States:
         if depth > 0:
@@ -98,7 +100,7 @@ def infer_layers_dict(
             return layers[depth](batch.x_dict if depth > 0 else inputs(batch), batch.blocks[0])
 
     for depth in range(len(layers)):
-        sampling = core_sampling(graph, [fanout], options)
+        sampling = core_sampling(graph, [fanout], options, delivery)
         options["features"] = ()
         folder = scratch or tempfile.gettempdir()
         tables = {

@@ -7,7 +7,8 @@ from typing import TypeAlias, TypedDict
 from typing_extensions import Unpack
 
 from . import _core
-from .batch import Batch, Block, Links
+from .batch import Batch, Block, Device, Links
+from .delivery import Delivery, deliver_to
 from .graph import Graph, Nodes, Relation, as_column, as_ids, relation_name, to_relation
 from .ranks import caller, collectively, init
 
@@ -30,6 +31,9 @@ class Sampling(TypedDict, total=False):
     #: For this loader's cache of other hosts' features. If it shuffles, the default is a quarter
     #: of them, up to a tenth of the memory.
     cache_bytes: int
+    #: For features that stay on the loader's GPU, by default half of its free memory. Loaders of
+    #: one graph share them if they have the same `features`, device and `resident_bytes`.
+    resident_bytes: int
 
 
 def _names(columns: Columns) -> list[str]:
@@ -45,7 +49,9 @@ def _features(graph: Graph, given: Columns | Mapping[str, Columns]) -> dict[str,
     return dict.fromkeys(having or graph.node_types, names)
 
 
-def core_sampling(graph: Graph, fanouts: Sequence[Fanout], options: Sampling) -> _core.Sampling:
+def core_sampling(
+    graph: Graph, fanouts: Sequence[Fanout], options: Sampling, delivery: Delivery
+) -> _core.Sampling:
     if unknown := options.keys() - Sampling.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if isinstance(fanouts, str | int):
@@ -63,6 +69,8 @@ def core_sampling(graph: Graph, fanouts: Sequence[Fanout], options: Sampling) ->
         list(options.get("link_splits", ())),
         {relation_name(a): relation_name(b) for a, b in options.get("reverses", {}).items()},
         options.get("cache_bytes"),
+        delivery.made_on,
+        options.get("resident_bytes"),
     )
 
 
@@ -109,12 +117,18 @@ class Loader:
     """Every rank makes it and loops over it together, and gets the same number of steps.
 
     Each loop is the next epoch. If one rank leaves a loop, it ends at that step on all of them.
+    With a `device`, batches arrive there, as if by `Batch.to`.
     """
 
     def __init__(
-        self, core: _core.Loader, seed_type: str | None, label: _core.Column | None = None
+        self,
+        core: _core.Loader,
+        delivery: Delivery,
+        seed_type: str | None,
+        label: _core.Column | None = None,
     ) -> None:
         self._core, self._seed_type, self._label = core, seed_type, label
+        self._copied_to = delivery.copied_to
         self._epoch = self._first_step = 0
 
     def __len__(self) -> int:
@@ -134,7 +148,8 @@ class Loader:
                     pass  # Python handles signals here.
                 if (batch := epoch.next()) is None:
                     return
-                yield self._convert(batch)
+                made = self._convert(batch)
+                yield made if self._copied_to is None else made.to(self._copied_to)
         finally:
             epoch.leave()
 
@@ -179,22 +194,24 @@ class NodeLoader(Loader):
         batch_size: int | None = None,
         global_batch_size: int | None = None,
         shuffle: bool = True,
+        device: Device = "cpu",
         **options: Unpack[Sampling],
     ) -> None:
         name = graph.type_name(node_type)
         listed = None if nodes is None else as_ids(nodes).tolist()
         seeds = _core.NodeSeeds(name, split, listed, label)
         order = _order(batch_size, global_batch_size, shuffle)
+        delivery = deliver_to(device)
         graph.purpose.has_node_loader = True
 
         def make(chosen: Sampling) -> _core.Loader:
-            sampling = core_sampling(graph, fanouts, chosen)
+            sampling = core_sampling(graph, fanouts, chosen, delivery)
             return collectively(lambda: _core.Loader(graph.core, seeds, order, sampling))
 
         self._make, self._choose = make, partial(with_hidden_edges, graph, options)
         self._chosen = self._choose()
         core = make(self._chosen)
-        super().__init__(core, name, None if label is None else graph.column(label, name))
+        super().__init__(core, delivery, name, None if label is None else graph.column(label, name))
 
     def __iter__(self) -> Iterator[Batch]:
         # A LinkLoader that was made after this one holds its edges out of this one too.
@@ -222,6 +239,7 @@ class LinkLoader(Loader):
         batch_size: int | None = None,
         global_batch_size: int | None = None,
         shuffle: bool = True,
+        device: Device = "cpu",
         **options: Unpack[Sampling],
     ) -> None:
         splits = tuple(options.get("link_splits", USUAL_SPLITS))
@@ -236,8 +254,9 @@ class LinkLoader(Loader):
         names = [relation_name(relation) for relation in relations]
         seeds = _core.LinkSeeds(names, split, negative_sampler, num_negatives, exclude_targets)
         order = _order(batch_size, global_batch_size, shuffle)
-        sampling = core_sampling(graph, fanouts, options)
+        delivery = deliver_to(device)
+        sampling = core_sampling(graph, fanouts, options, delivery)
         core = collectively(lambda: _core.Loader(graph.core, seeds, order, sampling))
         graph.purpose.link_splits = splits
         graph.purpose.reverses = options.get("reverses", {})
-        super().__init__(core, None)
+        super().__init__(core, delivery, None)

@@ -1,6 +1,9 @@
 #include "api/batch_maker.h"
 
+#include <c10/core/DeviceGuard.h>
+
 #include "api/convert.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "config/task_config.h"
 #include "engine/sampling/item_order.h"
@@ -140,7 +143,10 @@ BatchMaker::BatchMaker(const Graph& opened, const Sampling& sampling)
       key(sampling.seed),
       fanouts(plan_fanouts(graph.schema(), sampling)),
       pipeline_(graph, hidden, plan_inputs(graph.schema(), sampling), no_rows_),
-      cache_bytes_(sampling.cache_bytes) {
+      cache_bytes_(sampling.cache_bytes),
+      resident_bytes_(sampling.resident_bytes),
+      device_(sampling.device) {
+  if (resident_bytes_.value_or(0) < 0) reject("resident_bytes must not be negative");
   if (cache_bytes_.value_or(0) < 0) reject("cache_bytes must not be negative");
   Hiding hiding{plan_twins(graph.schema(), sampling)};
   const Words& splits = sampling.link_splits;
@@ -160,7 +166,48 @@ BatchRecipe BatchMaker::recipe(const SeedSource& source, int64_t index) const {
           source.shuffles ? step_key(key, "neighbours", 0, index) : evaluation_key(key)};
 }
 
-Batch BatchMaker::make(Group& group, const SeedSource& source, int64_t index) {
+std::shared_ptr<const BatchMaker> BatchMaker::find_alike() const {
+  std::erase_if(shared->on_devices, [](const auto& maker) { return maker.expired(); });
+  for (const auto& maker : shared->on_devices) {
+    std::shared_ptr<const BatchMaker> other = maker.lock();
+    if (other && other->device_ == device_ && other->resident_bytes_ == resident_bytes_ &&
+        other->columns().nodes == columns().nodes) {
+      return other;
+    }
+  }
+  return nullptr;
+}
+
+bool BatchMaker::move_to_device() {
+  if (!device_) return false;
+  Device device;
+  shared->ranks->check_together([&] {
+    device = open_device(*device_);
+    if (!device.facts.why_not.empty())
+      reject("device is {}, but {}", quote(*device_), device.facts.why_not);
+  });
+  placer_.emplace(device);
+  Group& group = shared->ranks->group();
+  const std::shared_ptr<const BatchMaker> alike = find_alike();
+  // Ranks may let go of an earlier loader at different times.
+  if (!group.any("no loader alike", alike == nullptr)) {
+    pipeline_.move_beside(alike->pipeline_);
+    return true;
+  }
+  const int64_t sharers = std::ranges::count(
+      group.gather("devices", std::vector{device.facts.identity}), device.facts.identity);
+  const c10::DeviceGuard guard(torch_device(&device));
+  const ResidencyPlan plan =
+      pipeline_.move_to(group, device,
+                        {.bytes = resident_bytes_.value_or(device.facts.free_bytes / sharers / 2),
+                         .fanouts = fanouts});
+  const bool has_features =
+      std::ranges::any_of(columns().nodes, [](const auto& some) { return !some.empty(); });
+  if (group.rank() == 0 && has_features) log_info("{}", describe(plan));
+  return true;
+}
+
+MadeBatch BatchMaker::make(Group& group, const SeedSource& source, int64_t index) {
   if (!std::exchange(has_filled_cache_, true)) {
     const CacheLimit limit{source.shuffles ? cache_bytes_ : cache_bytes_.value_or(0)};
     pipeline_.fill_cache(group, limit, source.steps, [&](int64_t trial) {
@@ -174,11 +221,16 @@ Batch BatchMaker::make(Group& group, const SeedSource& source, int64_t index) {
       pipeline_.make(group, recipe(source, index), source.draw(group, index));
   const Targets& targets = made.targets;
   Batch batch{targets.global_size, to_blocks(schema, made.sample)};
+  ByName<squall::Rows> on_device;
   for (int type = 0; type < schema.num_node_types(); ++type) {
     const NodeType& info = schema.node_types[type];
     batch.inputs[info.name] = to_ids(made.sample.inputs[type]);
     batch.num_seeds[info.name] = std::ssize(targets.nodes[type]);
     if (columns[type].empty()) continue;
+    if (placer_) {
+      on_device[info.name] = made.features[type];
+      continue;
+    }
     (batch.features[info.name] = to_floats(made.features[type].host.gather())).width =
         feature_width(info, columns[type]);
   }
@@ -186,7 +238,8 @@ Batch BatchMaker::make(Group& group, const SeedSource& source, int64_t index) {
   for (const int relation : source.relations) {
     batch.links[schema.relations[relation].name] = to_links(targets.links, relation, source);
   }
-  return batch;
+  std::function<void()> hand_over = placer_ ? placer_->place(batch, on_device) : nullptr;
+  return {std::move(batch), std::move(hand_over)};
 }
 
 }  // namespace squall::api

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/batch_placer.h"
 #include "api/state.h"
 #include "config/options.h"
 #include "engine/batches/pipeline.h"
@@ -25,8 +26,11 @@ class BatchMaker {
   /// Collective, on the caller's group.
   BatchMaker(const Graph& opened, const Sampling& sampling);
 
+  /// Collective, on the caller's group. Returns false if the loader was given no device.
+  bool move_to_device();
+
   /// Collective, on the loader's group.
-  Batch make(Group& group, const SeedSource& source, int64_t index);
+  MadeBatch make(Group& group, const SeedSource& source, int64_t index);
 
   const Pipeline::Columns& columns() const { return pipeline_.columns(); }
 
@@ -38,11 +42,15 @@ class BatchMaker {
 
  private:
   BatchRecipe recipe(const SeedSource& source, int64_t index) const;
+  /// A loader of the graph whose resident features would serve this one, or null.
+  std::shared_ptr<const BatchMaker> find_alike() const;
 
   /// The caller's learnable rows are its own affair, so the pipeline gets none.
   const OwnedRows no_rows_{graph, std::vector<int64_t>(graph.schema().num_node_types())};
   Pipeline pipeline_;
-  std::optional<int64_t> cache_bytes_;
+  std::optional<int64_t> cache_bytes_, resident_bytes_;
+  std::optional<std::string> device_;
+  std::optional<BatchPlacer> placer_;
   bool has_filled_cache_ = false;
 };
 

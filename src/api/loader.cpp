@@ -20,11 +20,11 @@ struct Loader::State {
 namespace {
 
 void deliver(Loader::State& loader, int64_t first, int64_t end,
-             const Prefetcher<Batch>::Outlet& outlet) {
+             const Prefetcher<MadeBatch>::Outlet& outlet) {
   loop_threads() = 1;
   Group& group = *loader.group;
   for (int64_t index = first; index < end; ++index) {
-    Batch batch = loader.maker.make(group, loader.source, index);
+    MadeBatch batch = loader.maker.make(group, loader.source, index);
     const bool leaving = !outlet.wait_for_room();
     const std::vector<int> leavers =
         group.gather("next batch", std::vector<int>(int{leaving}, group.rank()));
@@ -41,6 +41,13 @@ void await_end(Epoch::State& epoch) {
   epoch.batches.settle();
 }
 
+/// Collective.
+void use_device(const std::shared_ptr<Loader::State>& loader) {
+  if (loader->maker.move_to_device())
+    loader->maker.shared->on_devices.emplace_back(
+        std::shared_ptr<BatchMaker>(loader, &loader->maker));
+}
+
 Sampling with_link_splits(Sampling sampling) {
   if (sampling.link_splits.empty()) sampling.link_splits = TaskConfig().mask_fields;
   return sampling;
@@ -50,7 +57,12 @@ Sampling with_link_splits(Sampling sampling) {
 
 bool Epoch::wait(double seconds) { return state_->batches.wait(seconds); }
 
-std::optional<Batch> Epoch::next() { return state_->batches.next(); }
+std::optional<Batch> Epoch::next() {
+  std::optional<MadeBatch> made = state_->batches.next();
+  if (!made) return std::nullopt;
+  if (made->hand_over) made->hand_over();
+  return std::move(made->batch);
+}
 
 void Epoch::leave() {
   if (state_) state_->batches.leave();
@@ -60,17 +72,20 @@ Loader::Loader(const Graph& graph, const NodeSeeds& seeds, const Order& order,
                const Sampling& sampling)
     : Loader(std::make_shared<State>(graph, sampling)) {
   state_->source = node_seeds(state_->maker, seeds, order);
+  use_device(state_);
 }
 
 Loader::Loader(const Graph& graph, const LinkSeeds& seeds, const Order& order,
                const Sampling& sampling)
     : Loader(std::make_shared<State>(graph, with_link_splits(sampling))) {
   state_->source = link_seeds(state_->maker, seeds, order, with_link_splits(sampling).link_splits);
+  use_device(state_);
 }
 
 Loader Loader::sweep(const Graph& graph, const std::string& type, const Sampling& sampling) {
   Loader loader(std::make_shared<State>(graph, sampling));
   loader.state_->source = swept_seeds(loader.state_->maker, type);
+  use_device(loader.state_);
   return loader;
 }
 

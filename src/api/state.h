@@ -12,10 +12,18 @@
 
 namespace squall::api {
 
-struct Epoch::State {
-  explicit State(Prefetcher<Batch>::Producer produce) : batches(0, std::move(produce)) {}
+class BatchMaker;
 
-  Prefetcher<Batch> batches;
+struct MadeBatch {
+  Batch batch;
+  /// If it is set, the thread that takes the batch must call it.
+  std::function<void()> hand_over;
+};
+
+struct Epoch::State {
+  explicit State(Prefetcher<MadeBatch>::Producer produce) : batches(0, std::move(produce)) {}
+
+  Prefetcher<MadeBatch> batches;
 };
 
 struct Ranks::State {
@@ -46,6 +54,8 @@ struct Ranks::State {
 struct Graph::State {
   std::shared_ptr<Ranks::State> ranks;
   squall::Graph graph;
+  /// Those of its loaders that keep features on a device. Only collective calls use the list.
+  mutable std::vector<std::weak_ptr<const BatchMaker>> on_devices;
 
   int type(const std::string& name) const { return graph.schema().node_type(name, "node_type"); }
 };

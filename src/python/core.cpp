@@ -94,9 +94,11 @@ void bind_batches(nb::module_& module) {
 void bind_loaders(nb::module_& module) {
   nb::class_<Sampling>(module, "Sampling")
       .def(nb::init<std::vector<ByName<int64_t>>, ByName<Texts>, ByName<Texts>, int64_t, Texts,
-                    ByName<Text>, std::optional<int64_t>>(),
+                    ByName<Text>, std::optional<int64_t>, std::optional<Text>,
+                    std::optional<int64_t>>(),
            "fanouts"_a, "features"_a, "edge_features"_a, "seed"_a, "link_splits"_a, "reverses"_a,
-           "cache_bytes"_a.none());
+           "cache_bytes"_a.none(), "device"_a.none(), "resident_bytes"_a.none());
+  module.def("why_not_on_device", &why_not_on_device, WithoutGil());
   nb::class_<Order>(module, "Order").def(nb::init<int64_t, bool>());
   nb::class_<NodeSeeds>(module, "NodeSeeds")
       .def(nb::init<Text, std::optional<Text>, std::optional<std::vector<int64_t>>,

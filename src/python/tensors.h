@@ -1,4 +1,5 @@
 // Arrays pass between C++ and torch without a copy: `Values` as matrices, and `Nodes` as vectors.
+// They pass through DLPack, and those that go to torch may be on a device.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -24,9 +25,11 @@ struct type_caster<squall::api::Values<T>> {
     using Owner = std::shared_ptr<const void>;
     const capsule owner(new Owner(values.owner),
                         [](void* held) noexcept { delete static_cast<Owner*>(held); });
-    const Tensor made(values.data,
-                      {static_cast<size_t>(values.rows), static_cast<size_t>(values.width)}, owner);
-    return make_caster<Tensor>::from_cpp(made, rv_policy::reference, cleanup);
+    using Anywhere = ndarray<pytorch, T, ndim<2>, c_contig>;
+    const Anywhere made(values.data,
+                        {static_cast<size_t>(values.rows), static_cast<size_t>(values.width)},
+                        owner, {}, dtype<T>(), values.memory.type, values.memory.index);
+    return make_caster<Anywhere>::from_cpp(made, rv_policy::reference, cleanup);
   }
 
   make_caster<Tensor> tensor;

@@ -47,6 +47,18 @@ class DeviceInputs final : public InputStore {
     DeviceInputs::upload();
   }
 
+  DeviceInputs(const InputStore& host, const DeviceInputs& other)
+      : InputStore(host),
+        device_(other.device_),
+        reaches_peers_(other.reaches_peers_),
+        resident_(other.resident_),
+        slots_(other.slots_),
+        is_rounded_(other.is_rounded_) {}
+
+  std::unique_ptr<InputStore> share_with(const InputStore& host) const override {
+    return std::make_unique<DeviceInputs>(host, *this);
+  }
+
   const Resident* resident() const override { return &resident_; }
 
   std::vector<Rows> features(Group& group, const NodeSet& nodes,

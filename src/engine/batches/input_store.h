@@ -46,6 +46,12 @@ class InputStore {
   virtual void upload_moments(const RowOptimiser& /*optimiser*/) {}
   virtual void download_moments(RowOptimiser& /*optimiser*/) {}
 
+  /// For a store on a device that has no learnable rows: another, for a `host` store with the same
+  /// graph and columns, that reads the same resident features. It may outlive this one.
+  virtual std::unique_ptr<InputStore> share_with(const InputStore& host) const {
+    return std::make_unique<InputStore>(host);
+  }
+
  protected:
   const Graph& graph_;
   const FeatureColumns& columns_;

@@ -48,6 +48,9 @@ class Pipeline {
   /// follow one plan, for the least of their budgets, and it is returned.
   ResidencyPlan move_to(Group& group, const Device& device, Residency residency);
 
+  /// The same, beside a pipeline that has been moved. See `InputStore::share_with`.
+  void move_beside(const Pipeline& other) { inputs_ = other.inputs_->share_with(*inputs_); }
+
   const Columns& columns() const { return columns_; }
   InputStore& inputs() const { return *inputs_; }
 
