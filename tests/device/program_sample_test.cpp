@@ -18,7 +18,8 @@ class DrawnSample : public testing::TestWithParam<std::vector<int64_t>> {
     std::string pattern = std::filesystem::temp_directory_path() / "squall-test-XXXXXX";
     folder = mkdtemp(pattern.data());
     generate_graph({ShapeName::kMag, folder / "tables", 0.002});
-    construct_graph({folder / "tables" / "graph.json", {folder, "g", 3, PartMethod::kRandom, {}, true}});
+    construct_graph(
+        {folder / "tables" / "graph.json", {folder, "g", 3, PartMethod::kRandom, {}, true}});
   }
   static void TearDownTestSuite() { std::filesystem::remove_all(folder); }
 
@@ -33,7 +34,8 @@ class DrawnSample : public testing::TestWithParam<std::vector<int64_t>> {
     std::vector<std::vector<EdgeEnds>> excluded(schema.num_relations());
     for (int type = 0; type < schema.num_node_types(); ++type) {
       const Permutation order(key.with(type), schema.node_types[type].count());
-      for (int64_t i = 0; seed_types[type] && i < count; ++i) made.nodes[type].push_back(GlobalId{order(i)});
+      for (int64_t i = 0; seed_types[type] && i < count; ++i)
+        made.nodes[type].push_back(GlobalId{order(i)});
     }
     for (int r = 0; r < schema.num_relations(); ++r) {
       for (const GlobalId dest : made.nodes[schema.relations[r].dest_type]) {
@@ -70,8 +72,9 @@ Lists lists_of(const Sample& sample) {
   for (const Buffer<GlobalId>& nodes : sample.inputs) lists.push_back(narrowed(nodes));
   for (const Block& block : sample.blocks) {
     for (const Segments& edges : block.relations) {
-      lists.insert(lists.end(), {narrowed(edges.rows), narrowed(std::span(edges.offsets).first(edges.size())),
-                                 narrowed(edges.sources)});
+      lists.insert(lists.end(),
+                   {narrowed(edges.rows), narrowed(std::span(edges.offsets).first(edges.size())),
+                    narrowed(edges.sources)});
     }
   }
   return lists;
@@ -106,13 +109,15 @@ TEST_P(DrawnSample, IsTheHostsAsBatchesGrowAndShrink) {
                            {find_twins(schema, {}), held_out_links(schema, splits),
                             std::vector<bool>(schema.num_relations())});
   const DeviceGraph edges(*device, graph, hidden, no_edge_columns);
-  ASSERT_TRUE(std::ranges::any_of(edges.relations, [](const auto& some) { return some.hidden.defined(); }));
+  ASSERT_TRUE(
+      std::ranges::any_of(edges.relations, [](const auto& some) { return some.hidden.defined(); }));
   Fanouts fanouts;
   for (const int64_t fanout : GetParam()) fanouts.emplace_back(schema.num_relations(), fanout);
   fanouts.front().back() = 0;
   const int stages = static_cast<int>(fanouts.size());
   const OwnedRows rows(graph, std::vector<int64_t>(schema.num_node_types()));
-  const Pipeline pipeline(graph, hidden, {FeatureColumns(schema.num_node_types()), no_edge_columns}, rows);
+  const Pipeline pipeline(graph, hidden, {FeatureColumns(schema.num_node_types()), no_edge_columns},
+                          rows);
 
   Batch batch;
   const SampleForm form{.fanouts = fanouts,
@@ -132,7 +137,8 @@ TEST_P(DrawnSample, IsTheHostsAsBatchesGrowAndShrink) {
     routine.run();
     Lists drawn;
     for (const auto& [items, size] : kept)
-      drawn.push_back(routine.read<int32_t>(items, size.stored ? routine.read<int32_t>(size.stored, 1)[0] : 0));
+      drawn.push_back(
+          routine.read<int32_t>(items, size.stored ? routine.read<int32_t>(size.stored, 1)[0] : 0));
     pipeline.draw(alone, recipe, batch);
     EXPECT_EQ(batch.sample.blocks[0].num_edges() > 0, count > 0);
     EXPECT_EQ(drawn, lists_of(batch.sample)) << "with " << count << " seeds";

@@ -45,7 +45,8 @@ class Case:
 CASES = [
     *map(Case, MODELS),
     Case("RGCN", "sampled on the CPU, with hot rows", "--resident-size 1300K", r"holds \d\d%"),
-    Case("RGCN", "not fused", "--resident-size 0", "not fused"),
+    Case("RGCN", "nothing resident", "--resident-size 0", "holds 0%"),
+    Case("RGAT", "reference kernels", "--kernels reference", "Device: "),
     Case("RGCN", "two hosts", "--simulate-hosts 2", "Device: "),
     Case("RGCN", "two ranks on one GPU", "--num-trainers 2", "through Gloo", env=FIRST_GPU),
     Case("RGCN", "two ranks on any GPUs", "--num-trainers 2"),

@@ -17,7 +17,7 @@ PATHS = {
     "mag_nc with HGT": ("mag_nc", 100, "--model-encoder-type hgt"),
     "mag_lp": ("mag_lp", 100, ""),
     "mag_nc, sampled on the CPU, with hot rows": ("mag_nc", 100, "--resident-size {partly}"),
-    "mag_nc, not fused": ("mag_nc", 20, "--resident-size 0"),
+    "mag_nc, nothing resident": ("mag_nc", 20, "--resident-size 0"),
 }
 # The learnable rows of the whole graph take 1.85 GB with Adam's state, and its features 0.38.
 BYTES_FOR_HALF_THE_FEATURES = 2.04e9

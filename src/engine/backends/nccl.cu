@@ -12,7 +12,7 @@ namespace squall::backend {
 namespace {
 
 /// Ranks need not meet before an operation, so this covers a wait for a slow one too.
-constexpr int kSilentSeconds = 300;
+constexpr int kSilentSeconds = 600;
 
 [[noreturn]] void give_up(const std::string& reason) {
   throw std::runtime_error("NCCL failed: " + reason +
@@ -24,9 +24,7 @@ bool is_failure(ncclResult_t result) { return result != ncclSuccess && result !=
 class NcclRing final : public Ring {
  public:
   explicit NcclRing(const RingPlace& place)
-      : device_(place.device),
-        rank_(place.rank),
-        silent_seconds_(std::max(place.seconds, kSilentSeconds)) {
+      : device_(place.device), rank_(place.rank), silent_seconds_(place.seconds) {
     ncclUniqueId id{};
     place.id.copy(id.internal, sizeof id.internal);
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
@@ -37,6 +35,8 @@ class NcclRing final : public Ring {
     communicator_.reset(made);
     require(result);
     poll(place.seconds, [] { return true; });
+    greet(place.size);
+    silent_seconds_ = std::max(place.seconds, kSilentSeconds);
   }
 
   void sum(float* values, int64_t count) override {
@@ -68,6 +68,22 @@ class NcclRing final : public Ring {
   }
 
  private:
+  /// NCCL connects two ranks when they first exchange. A failure must come now, while the job can
+  /// still do without it.
+  void greet(int ranks) {
+    constexpr int64_t kBytes = 16;
+    void* made = nullptr;
+    check(cudaMalloc(&made, 2 * kBytes * ranks));
+    const Owned<void*, cudaFree> memory(made);
+    std::vector<Parcel> outgoing, incoming;
+    for (int rank = 0; rank < ranks; ++rank) {
+      outgoing.push_back({rank, static_cast<std::byte*>(made) + 2 * kBytes * rank, kBytes});
+      incoming.push_back({rank, outgoing.back().data + kBytes, kBytes});
+    }
+    exchange(outgoing, incoming);
+    wait(CudaMark());
+  }
+
   ncclComm_t communicator() const {
     if (!communicator_) give_up("it was used after an earlier failure");
     return communicator_.get();

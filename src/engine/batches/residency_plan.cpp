@@ -132,7 +132,7 @@ ResidencyPlan plan_residency(const Manifest& manifest, const Layout& layout,
                              const InputColumns& columns, const std::vector<int64_t>& row_widths,
                              const Residency& residency, bool has_ring) {
   const Schema& schema = manifest.schema;
-  ResidencyPlan plan;
+  ResidencyPlan plan{.gpus = residency.reaches_peers && has_ring ? layout.ranks_per_host : 1};
   bool can_number = true;
   for (int t = 0; t < schema.num_node_types(); ++t) {
     const NodeType& type = schema.node_types[t];
@@ -154,9 +154,6 @@ ResidencyPlan plan_residency(const Manifest& manifest, const Layout& layout,
     plan.held_row_bytes += holds ? nodes * each : 0;
   }
 
-  // Only a fused step reaches peers, and it needs all the learnable rows.
-  if (residency.reaches_peers && has_ring && plan.held_row_bytes == plan.host_row_bytes)
-    plan.gpus = layout.ranks_per_host;
   const int gpus = plan.gpus;
   const auto all_once = [&](const FeatureShares& one) { return held_once(one, one.nodes, gpus); };
   ResidencyPlan once = plan;

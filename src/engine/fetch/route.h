@@ -45,6 +45,14 @@ struct Route {
   /// where the last one ends. The list is empty if the rank asks for no bags.
   std::vector<std::vector<Buffer<int64_t>>> bag_offsets;
 
+  /// The nodes of a type that any rank asks about, rank after rank. They may repeat.
+  Buffer<GlobalId> all_asked(int type) const {
+    Buffer<GlobalId> all;
+    for (const NodeSet& nodes : asked)
+      all.insert(all.end(), nodes[type].begin(), nodes[type].end());
+    return all;
+  }
+
   /// How many nodes a rank asks for singly, and how many rows it is sent: those and its bags.
   size_t singles_asked(int rank, int type) const {
     const Buffer<int64_t>& offsets = bag_offsets[rank][type];

@@ -20,19 +20,18 @@ Extent Feeds::count(const std::function<int64_t()>& get) {
   return {bound(get), value([=] { return static_cast<int32_t>(get()); })};
 }
 
-List Feeds::rows(const std::function<at::Tensor()>& get, int64_t row_bytes) {
-  const Extent rows = count([=] { return get().defined() ? get().size(0) : 0; });
+Region Feeds::rows(const Extent& rows, int64_t row_bytes, const std::function<at::Tensor()>& get) {
   const Region region = program_.keep<std::byte>(rows.bound * row_bytes);
   copies_.emplace_back([=, &program = program_] {
     const at::Tensor from = get();
-    if (!from.defined() || from.numel() == 0) return;
+    if (from.numel() == 0) return;
     const auto bytes = static_cast<int64_t>(from.nbytes());
-    ensure(bytes == from.size(0) * row_bytes, "a feed's rows keep their type and width");
+    ensure(bytes == from.size(0) * row_bytes && bytes <= region.bytes, "a feed's rows fit it");
     program.bytes_of(region.part<std::byte>(0, bytes))
         .view(from.scalar_type())
         .copy_(from.flatten(), /*non_blocking=*/true);
   });
-  return {region, rows};
+  return region;
 }
 
 bool Feeds::have_room() const {

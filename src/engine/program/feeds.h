@@ -47,8 +47,9 @@ class Feeds {
   Extent count(const std::function<int64_t()>& get);
   /// Only a bound on a number, which the device is not told.
   int64_t bound(const std::function<int64_t()>& get);
-  /// `get()` gives rows of `row_bytes` that are on the device already, or an undefined tensor.
-  List rows(const std::function<at::Tensor()>& get, int64_t row_bytes);
+  /// Room for `rows` of `row_bytes`. `get()` is called once for a batch, and gives them on the
+  /// device.
+  Region rows(const Extent& rows, int64_t row_bytes, const std::function<at::Tensor()>& get);
 
   bool have_room() const;
   /// Queues the copies of the current batch to a loaded program, which must have room for it.

@@ -25,6 +25,8 @@ Value gather(Tape& tape, const Value& rows, const Wiring& wiring, const Value& w
 /// The same for a wiring without runs. It copies nothing, and leaves the rows where they are.
 Value pick_in_place(Tape& tape, const Value& rows, const Wiring& wiring);
 Value plain(Tape& tape, const Value& x);
+/// A copy that the host can read after a run. An undefined value stays so.
+Value keep(Tape& tape, const Value& x);
 Value relu(Tape& tape, const Value& x);
 Value add(Tape& tape, const Value& a, const Value& b, float scale_of_b = 1);
 Value join_columns(Tape& tape, const std::vector<Value>& pieces);

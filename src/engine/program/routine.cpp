@@ -25,6 +25,12 @@ void Routine::run() {
 
 at::Tensor Routine::bytes_of(Region region) const { return built_->program.bytes_of(region); }
 
+at::Tensor Routine::rows_of(const Value& kept, int64_t count) const {
+  return bytes_of(kept.data.part<float>(0, count * kept.width))
+      .view(at::kFloat)
+      .view({count, kept.width});
+}
+
 void Routine::download(Region region, std::span<std::byte> to) const {
   if (to.empty()) return;
   at::from_blob(to.data(), {std::ssize(to)}, at::kByte)

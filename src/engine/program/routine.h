@@ -23,6 +23,7 @@ class Routine {
 
   /// Kept memory of the program that last ran.
   at::Tensor bytes_of(Region region) const;
+  at::Tensor rows_of(const Value& kept, int64_t count) const;
   /// Waits for the first `count` values of some.
   template <typename T>
   std::vector<T> read(Region region, int64_t count) const {

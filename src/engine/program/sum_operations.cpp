@@ -79,6 +79,13 @@ Value plain(Tape& tape, const Value& x) {
   return x.is_plain() ? x : sum(tape, x.rows, x.width, {{x}});
 }
 
+Value keep(Tape& tape, const Value& x) {
+  if (!x) return {};
+  const Value kept = Value::of(tape.program.keep<float>(x.rows.bound * x.width), x.rows, x.width);
+  tape.add_sum(kept, {SumTerms::of(x)}, {});
+  return kept;
+}
+
 Value relu(Tape& tape, const Value& x) { return sum(tape, x.rows, x.width, {{x}}, Then::kRelu); }
 
 Value add(Tape& tape, const Value& a, const Value& b, float scale_of_b) {

@@ -7,14 +7,21 @@ namespace squall::simt {
 
 SQUALL_DEVICE float softplus(float x) { return greater(x, 0.0F) + log1pf(expf(-fabsf(x))); }
 
-/// The logarithm of the sum of `exp(at(i))` over [begin, end). The whole warp must call it.
+/// A softmax. The greatest value is kept apart, so that a small loss is not lost in rounding.
+struct Softmax {
+  float most, log_sum;
+
+  SQUALL_DEVICE float log_share(float value) const { return value - most - log_sum; }
+};
+
+/// Over `at(i)` for i in [begin, end). The whole warp must call it.
 template <typename At>
-SQUALL_DEVICE float log_sum_exp(Thread thread, int32_t begin, int32_t end, const At& at) {
+SQUALL_DEVICE Softmax softmax_over(Thread thread, int32_t begin, int32_t end, const At& at) {
   float most = -INFINITY, sum = 0;
   for (int32_t i = begin + thread.lane(); i < end; i += kWarpThreads) most = greater(most, at(i));
   most = warp_max(thread, most);
   for (int32_t i = begin + thread.lane(); i < end; i += kWarpThreads) sum += expf(at(i) - most);
-  return most + logf(warp_sum(thread, sum));
+  return {most, logf(warp_sum(thread, sum))};
 }
 
 /// A term of a loss, and its slope.
@@ -40,14 +47,15 @@ struct LabelLoss {
     for_each_on_warp(thread, *examples, [&](int64_t row) {
       const auto output = [&](int32_t column) { return outputs(row, column); };
       const bool has_classes = kind == LabelLossKind::kCrossEntropy;
-      const float whole = has_classes ? log_sum_exp(thread, 0, width, output) : 0;
+      const Softmax whole = has_classes ? softmax_over(thread, 0, width, output) : Softmax();
       float sum = 0;
       for (int32_t column = thread.lane(); column < width; column += kWarpThreads) {
         const float label = labels(row, has_classes ? 0 : column);
         LossTerm term{0, 0};
         if (label == label) {
-          term = has_classes ? class_term(output(column) - whole, column, static_cast<int>(label))
-                             : value_term(output(column), column, label);
+          term = has_classes
+                     ? class_term(whole.log_share(output(column)), column, static_cast<int>(label))
+                     : value_term(output(column), column, label);
         }
         sum += term.value;
         gradients(row, column) = scale[0] * term.slope;
@@ -105,19 +113,19 @@ struct LinkLoss {
       const auto heated = [&](int32_t i) {
         return (scores(i, 0) + margin) * (contrasts ? 1 / temperature : temperature);
       };
-      const float whole = contrasts || kind == LinkLossKind::kAdversarial
-                              ? log_sum_exp(thread, first + int{!contrasts}, end, heated)
-                              : 0;
+      const Softmax whole = contrasts || kind == LinkLossKind::kAdversarial
+                                ? softmax_over(thread, first + int{!contrasts}, end, heated)
+                                : Softmax();
       LossTerm all{0, 0};
       for (int32_t i = first + 1 + thread.lane(); i < end; i += kWarpThreads) {
         const LossTerm term =
-            negative_term(scores(i, 0) + margin, truth, weight, expf(heated(i) - whole));
+            negative_term(scores(i, 0) + margin, truth, weight, expf(whole.log_share(heated(i))));
         gradients(i, 0) = scale[0] * term.slope;
         all = {all.value + term.value, all.slope + term.slope};
       }
       all = {warp_sum(thread, all.value), warp_sum(thread, all.slope)};
       // Where only the differences of scores count, the link's slope balances its negatives'.
-      LossTerm own{contrasts ? weight * (whole - heated(first)) : 0, -all.slope};
+      LossTerm own{contrasts ? -weight * whole.log_share(heated(first)) : 0, -all.slope};
       if (!contrasts && kind != LinkLossKind::kBpr)
         own = {weight * softplus(-truth), -weight * sigmoid(-truth)};
       if (thread.lane() != 0) return;

@@ -37,12 +37,15 @@ Shares shares_of(const Route& route, int type) {
 
 Value deliver(Tape& tape, Peers& peers, const Delivery& delivery, const Value& held,
               const List& picks) {
-  const Wiring wiring = delivery.starts
-                            ? wire_runs(tape.program, {delivery.starts->count,
-                                                       delivery.starts->items, picks, held.rows})
-                                  .from_sources
-                            : wire_picks(tape.program, picks, held.rows);
-  if (!delivery.shares) return taped::pick_in_place(tape, held, wiring);
+  Wiring wiring{{picks.count}, {picks.count}};
+  if (delivery.starts) {
+    const RunWiring runs =
+        wire_runs(tape.program, {delivery.starts->count, delivery.starts->items, picks, held.rows});
+    wiring = picks.items ? runs.from_sources : runs.from_edges;
+  } else if (picks.items) {
+    wiring = wire_picks(tape.program, picks, held.rows);
+  }
+  if (!delivery.shares) return picks.items ? taped::pick_in_place(tape, held, wiring) : held;
   const Value arrived = peers.exchange(tape, taped::gather(tape, held, wiring),
                                        delivery.arrival.back.rows, delivery.shares);
   return taped::pick_in_place(tape, arrived, delivery.arrival);

@@ -19,8 +19,9 @@ struct Delivery {
   Wiring arrival;
 };
 
-/// Gives the rows that this rank asked for. `picks` has a row of `held` for each that is wanted.
-/// Gradients go back the same way, and are added up in the order of the ranks.
+/// Gives the rows that this rank asked for. `picks` has a row of `held` for each that is wanted,
+/// or no items if `held` is just those. Gradients go back the same way, and are added up in the
+/// order of the ranks.
 Value deliver(Tape& tape, Peers& peers, const Delivery& delivery, const Value& held,
               const List& picks);
 

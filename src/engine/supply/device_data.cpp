@@ -6,9 +6,10 @@ namespace squall {
 
 DeviceData::DeviceData(const Device& device, Group& group, const Graph& graph,
                        const HiddenEdges& hidden, const FeatureColumns& edge_columns,
-                       const Resident& resident, int64_t resident_bytes)
+                       const Resident& resident, const OwnedRows& rows, int64_t resident_bytes)
     : graph_(graph),
       resident_(resident),
+      rows_(rows),
       peers_(device, group),
       has_shards_(group.any(
           "shards", std::ranges::any_of(resident.features,

@@ -11,12 +11,14 @@ class DeviceData {
   /// Collective. Uploads the edges, if room is reserved for them. What resides takes
   /// `resident_bytes`, and `edge_columns` are the relations' input features. All must outlive it.
   DeviceData(const Device& device, Group& group, const Graph& graph, const HiddenEdges& hidden,
-             const FeatureColumns& edge_columns, const Resident& resident, int64_t resident_bytes);
+             const FeatureColumns& edge_columns, const Resident& resident, const OwnedRows& rows,
+             int64_t resident_bytes);
 
   /// The device, if it holds the edges. A batch may still be too large for it to draw.
   Drawer best_drawer() const { return edges_ ? Drawer::kDevice : Drawer::kHost; }
   Sources sources(Drawer drawer) {
-    return {graph_, resident_, peers_, drawer == Drawer::kDevice && edges_ ? &*edges_ : nullptr};
+    return {graph_, resident_, rows_, peers_,
+            drawer == Drawer::kDevice && edges_ ? &*edges_ : nullptr};
   }
   const Peers& peers() const { return peers_; }
   /// Whether batches that the host draws need `Batch::all_ranks`.
@@ -27,6 +29,7 @@ class DeviceData {
  private:
   const Graph& graph_;
   const Resident& resident_;
+  const OwnedRows& rows_;
   Peers peers_;
   std::optional<DeviceGraph> edges_;
   bool has_shards_;

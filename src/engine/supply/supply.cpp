@@ -33,28 +33,37 @@ auto of_type(const ByRank& lists, int type) {
 
 }  // namespace
 
+Tables Tables::of(const OwnedRows& host, const Resident& resident) {
+  Tables tables{host};
+  for (const ResidentRows& rows : resident.rows) tables.device.push_back(rows.state);
+  return tables;
+}
+
 Supply::Supply(Tape& tape, Feeds& feeds, const Sources& sources, std::span<const SampleForm> forms,
-               const std::vector<int64_t>& feature_widths, const std::vector<at::Tensor>& tables)
-    : used(tables.size()),
+               const std::vector<int64_t>& feature_widths, const Tables& tables)
+    : used(feature_widths.size()),
       tape_(tape),
       feeds_(feeds),
       sources_(sources),
       routes_(tape.program, sources.peers, sources.graph.layout(),
-              2 * std::ssize(forms) * std::ssize(tables)) {
+              2 * std::ssize(forms) * std::ssize(used)) {
   const Schema& schema = sources.graph.schema();
+  const std::vector<Value> none(used.size());
   for (const SampleForm& form : forms) {
     batches.push_back({sources.edges
                            ? draw_sample(tape.program, feeds, schema, *sources.edges, form)
                            : feed_sample(tape.program, feeds, schema, form),
-                       std::vector<Value>(tables.size()), std::vector<Value>(tables.size())});
+                       none, none, none});
   }
   Later later;
-  for (int type = 0; type < std::ssize(tables); ++type) {
+  for (int type = 0; type < std::ssize(used); ++type) {
     for (size_t i = 0; i < forms.size(); ++i) {
-      if (feature_widths[type] > 0 && batches[i].sample.inputs[type])
+      if (!batches[i].sample.inputs[type]) continue;
+      if (feature_widths[type] > 0)
         add_features(forms[i], type, feature_widths[type], batches[i], later);
+      if (tables.stays_on_host(type)) add_host_rows(forms[i], type, tables.host, batches[i]);
     }
-    if (tables[type].defined()) add_rows(forms, type, tables[type], later);
+    if (tables.device[type].defined()) add_rows(forms, type, tables.device[type], later);
   }
   routes_.count();
   for (const auto& step : later) step();
@@ -76,12 +85,13 @@ void Supply::add_features(const SampleForm& form, int type, int64_t width, Suppl
     const auto rows = [=, get = form.batch]() -> const DeviceRows& {
       return *get().features[type].device;
     };
-    const List sent =
-        feeds_.rows([=] { return rows().staged; }, width * rows().staged.element_size());
-    staged = Value::of(sent.items, inputs, width);
+    const Extent sent = feeds_.count([=] { return rows().staged.size(0); });
+    staged = Value::of(
+        feeds_.rows(sent, width * rows().staged.element_size(), [=] { return rows().staged; }),
+        inputs, width);
     staged.is_half = rows().staged.scalar_type() == at::kHalf;
     if (resident.copied + resident.sharded == 0) return void(out = staged);
-    slots = {feeds_.rows([=] { return rows().places; }, sizeof(int32_t)).items, inputs};
+    slots = {feeds_.rows(inputs, sizeof(int32_t), [=] { return rows().places; }), inputs};
   }
   const DeviceRoutes::Found found =
       routes_.find_holders(slots, resident.copied, /*keeps_own=*/true);
@@ -98,6 +108,24 @@ void Supply::add_features(const SampleForm& form, int type, int64_t width, Suppl
     parts.push_back({deliver(tape_, sources_.peers, delivery, table, delivery.wanted)});
     out = taped::sum(tape_, inputs, width, parts);
   });
+}
+
+void Supply::add_host_rows(const SampleForm& form, int type, const OwnedRows& host,
+                           Supplied& batch) {
+  ensure(sources_.edges == nullptr, "the host knows which of its rows are read");
+  const Delivery delivery = ask_for_rows(form, type, batch.sample)();
+  const Extent count = delivery.wanted.count;
+  const int64_t width = host.widths()[type];
+  const Region staged =
+      feeds_.rows(count, width * int64_t{sizeof(float)},
+                  [=, &host, get = form.batch, device = torch_device(&tape_.program.device())] {
+                    return stage(device, host.read(type, get().row_route.all_asked(type)));
+                  });
+  const Value held = tape_.learn(
+      Value::of(staged, count, width),
+      [&kept = batch.host_gradients[type]](const Value& gradients) { kept = gradients; },
+      Tape::Call::kAlways);
+  batch.rows[type] = deliver(tape_, sources_.peers, delivery, held, {{}, count});
 }
 
 /// The result may be called once the routes have been counted.

@@ -11,6 +11,7 @@ namespace squall {
 struct Sources {
   const Graph& graph;
   const Resident& resident;
+  const OwnedRows& rows;
   Peers& peers;
   /// If this is set, the device draws the samples. Otherwise the host's batches bring them.
   const DeviceGraph* edges = nullptr;
@@ -20,6 +21,22 @@ struct Sources {
 struct Supplied {
   WiredSample sample;
   std::vector<Value> features, rows;
+  /// For rows that stay on the host: a gradient for each of `Route::all_asked`. They are set when
+  /// the tape is differentiated.
+  std::vector<Value> host_gradients;
+};
+
+/// Learnable rows, or the states after a stage.
+struct Tables {
+  /// It gives the widths, and the rows of any type that is not on the device. Those are copied
+  /// there for each batch, which the host must then have drawn.
+  const OwnedRows& host;
+  /// By node type, and undefined for rows that are not there. A tensor starts with a row for each
+  /// node that this rank owns.
+  std::vector<at::Tensor> device;
+
+  static Tables of(const OwnedRows& host, const Resident& resident);
+  bool stays_on_host(int type) const { return host.widths()[type] > 0 && !device[type].defined(); }
 };
 
 /// The rows of one type that this rank owns and any rank reads, each once, with their gradients.
@@ -31,11 +48,10 @@ struct UsedRows {
 
 class Supply {
  public:
-  /// By node type, `feature_widths` are zero for no features, and `tables` are undefined for no
-  /// rows. A table starts with a row for each node that this rank owns, and is as wide as its last
-  /// dimension. Each form is one batch of the step, and all of them share the tables.
+  /// `feature_widths` are by node type, and zero for no features. Each form is one batch of the
+  /// step, and all of them share the tables.
   Supply(Tape& tape, Feeds& feeds, const Sources& sources, std::span<const SampleForm> forms,
-         const std::vector<int64_t>& feature_widths, const std::vector<at::Tensor>& tables);
+         const std::vector<int64_t>& feature_widths, const Tables& tables);
   Supply(const Supply&) = delete;
   Supply& operator=(const Supply&) = delete;
 
@@ -53,6 +69,7 @@ class Supply {
 
   void add_features(const SampleForm& form, int type, int64_t width, Supplied& batch, Later& later);
   void add_rows(std::span<const SampleForm> forms, int type, const at::Tensor& table, Later& later);
+  void add_host_rows(const SampleForm& form, int type, const OwnedRows& host, Supplied& batch);
   std::function<Delivery()> ask_for_rows(const SampleForm& form, int type,
                                          const WiredSample& sample);
 

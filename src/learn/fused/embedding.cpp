@@ -4,8 +4,8 @@
 
 namespace squall::fused {
 
-Embedding::Embedding(const Sources& sources, const Model& model, SampleForm form,
-                     std::vector<at::Tensor> tables, bool skip_last_self)
+Embedding::Embedding(const Sources& sources, const Model& model, SampleForm form, Tables tables,
+                     bool skip_last_self)
     : sources_(sources),
       model_(model),
       form_(std::move(form)),
@@ -23,30 +23,27 @@ int64_t Embedding::bytes(const Batch& batch) {
 std::vector<at::Tensor> Embedding::run(const Batch& batch) {
   batch_ = &batch;
   routine_.run();
+  // The host stays no more than one batch ahead, which bounds the memory of those in the queue.
+  if (const auto before = std::exchange(end_, backend::mark(model_.device()->facts.index)))
+    sources_.peers.wait(*before);
   std::vector<at::Tensor> rows(outputs_.size());
   for (size_t type = 0; type < rows.size(); ++type) {
     const Value& output = outputs_[type];
     const int64_t count = std::ssize(batch.seeds.nodes[type]);
-    if (!output || count == 0) continue;
-    rows[type] = routine_.bytes_of(output.data.part<float>(0, count * output.width))
-                     .view(at::kFloat)
-                     .view({count, output.width});
+    if (output && count > 0) rows[type] = routine_.rows_of(output, count);
   }
   return rows;
 }
 
+void Embedding::finish() const { sources_.peers.wait(*end_); }
+
 void Embedding::build(Tape& tape, Feeds& feeds) {
   const std::vector<int64_t> widths =
-      form_.first_stage == 0 ? feature_widths(model_) : std::vector<int64_t>(tables_.size());
+      form_.first_stage == 0 ? feature_widths(model_) : std::vector<int64_t>(tables_.device.size());
   const Supply supply(tape, feeds, sources_, {&form_, 1}, widths, tables_);
   Parameters parameters(tape, model_);
   outputs_ = encode({parameters, feeds}, form_.first_stage, supply.batches[0], skip_last_self_);
-  for (Value& output : outputs_) {
-    if (!output) continue;
-    const Value kept = Value::of(tape.program.keep<float>(output.rows.bound * output.width),
-                                 output.rows, output.width);
-    tape.add_sum(kept, {SumTerms::of(std::exchange(output, kept))}, {});
-  }
+  for (Value& output : outputs_) output = taped::keep(tape, output);
 }
 
 }  // namespace squall::fused

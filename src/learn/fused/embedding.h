@@ -10,9 +10,9 @@ namespace squall::fused {
 class Embedding {
  public:
   /// The form's `batch` is left unset. `tables` are the learnable rows or, past the first stage,
-  /// the states after the stage before. They are as `Supply` takes them.
-  Embedding(const Sources& sources, const Model& model, SampleForm form,
-            std::vector<at::Tensor> tables, bool skip_last_self);
+  /// the states after the stage before.
+  Embedding(const Sources& sources, const Model& model, SampleForm form, Tables tables,
+            bool skip_last_self);
 
   const SampleForm& form() const { return form_; }
 
@@ -21,6 +21,8 @@ class Embedding {
   /// Collective. Gives, by node type, a row for each seed. The rows are on the device until the
   /// next call. They are undefined for a type that has no seeds, or has no input yet.
   std::vector<at::Tensor> run(const Batch& batch);
+  /// Waits for the last batch. Unlike a copy of its rows, this notices a rank that has gone silent.
+  void finish() const;
 
  private:
   void build(Tape& tape, Feeds& feeds);
@@ -28,10 +30,11 @@ class Embedding {
   Sources sources_;
   const Model& model_;
   SampleForm form_;
-  std::vector<at::Tensor> tables_;
+  Tables tables_;
   bool skip_last_self_;
   const Batch* batch_ = nullptr;
   Routine routine_;
+  std::unique_ptr<backend::Mark> end_;
   std::vector<Value> outputs_;
 };
 

@@ -47,14 +47,12 @@ UsedRows keep(Tape& tape, const UsedRows& used) {
   Program& program = tape.program;
   const Extent count = used.places.count;
   const UsedRows kept{{program.keep(count.bound), {count.bound, program.keep(1)}},
-                      Value::of(program.keep<float>(count.bound * used.gradients.width), count,
-                                used.gradients.width)};
+                      taped::keep(tape, used.gradients)};
   copy_region(program, count.stored, kept.places.count.stored);
   program.add(blocks_for_threads(count.bound), [=](Access& access) {
     return simt::LookUp<int32_t>{
         access.read(used.places.items), {}, access.count(count), access.write(kept.places.items)};
   });
-  tape.add_sum(kept.gradients, {SumTerms::of(used.gradients)}, {});
   return kept;
 }
 
@@ -102,8 +100,7 @@ void Step::build(Tape& tape, Feeds& feeds) {
   Program& program = tape.program;
   std::vector<SampleForm> forms;
   for (const TaskForm& task : tasks_) forms.push_back(task.sample);
-  Tensors tables;
-  for (const ResidentRows& rows : sources_.resident.rows) tables.push_back(rows.state);
+  const Tables tables = Tables::of(sources_.rows, sources_.resident);
   const Supply supply(tape, feeds, sources_, forms, feature_widths(model_), tables);
   Parameters parameters(tape, model_);
   std::vector<Value> losses;
@@ -113,6 +110,12 @@ void Step::build(Tape& tape, Feeds& feeds) {
   sources_.peers.add_summing(program, parameters.gradients);
   Region penalty;
   kept_rows_.clear();
+  host_gradients_.clear();
+  for (const Supplied& batch : supply.batches) {
+    host_gradients_.emplace_back();
+    for (const Value& gradients : batch.host_gradients)
+      host_gradients_.back().push_back(taped::keep(tape, gradients));
+  }
   if (optimiser_ == nullptr) {
     for (const UsedRows& used : supply.used) kept_rows_.push_back(keep(tape, used));
   } else {
@@ -121,7 +124,7 @@ void Step::build(Tape& tape, Feeds& feeds) {
         {parameters.values, parameters.gradients, program.outside(optimiser_->on_device()->both()),
          model_.on_device()->trained_size()},
         rule_, feeds.value([this] { return input_->adam; }), sources_.peers.size());
-    for (size_t type = 0; type < tables.size(); ++type) {
+    for (size_t type = 0; type < supply.used.size(); ++type) {
       if (supply.used[type].gradients)
         update_rows(program, sources_.resident.rows[type], supply.used[type], rule_.row_rate);
     }
@@ -157,6 +160,11 @@ void Step::add_figures(Program& program, Feeds& feeds, const Supply& supply,
   copy_region(program, feeds.value([this] { return input_->given; }),
               own.from_byte(offsetof(Figures, given)));
   if (peers.size() > 1) peers.add_gathering(program, own, figures_, 0, peers.size());
+}
+
+Matrix Step::host_gradients(size_t task, int type, int64_t count) const {
+  const Value& gradients = host_gradients_[task][type];
+  return count == 0 ? Matrix() : as_matrix(routine_.rows_of(gradients, count));
 }
 
 Step::RowGradients Step::row_gradients(int type) const {

@@ -67,6 +67,9 @@ class Step {
     std::vector<float> gradients;
   };
   RowGradients row_gradients(int type) const;
+  /// Rows that stay on the host are the caller's to update, once the step has finished and before
+  /// the next one runs. These are the gradients of the `count` nodes of a task's `all_asked`.
+  Matrix host_gradients(size_t task, int type, int64_t count) const;
 
  private:
   void build(Tape& tape, Feeds& feeds);
@@ -85,6 +88,7 @@ class Step {
   /// Kept memory of the program.
   Region figures_;
   std::vector<UsedRows> kept_rows_;
+  std::vector<std::vector<Value>> host_gradients_;
 };
 
 }  // namespace squall::fused

@@ -42,7 +42,7 @@ std::optional<int64_t> first_not_finite(const Matrix& rows) {
 }  // namespace
 
 StageStates::StageStates(const LoadedModel& model, const std::vector<int64_t>& widths, bool is_last)
-    : host(model.graph, widths, model.config.scratch_folder()) {
+    : host(model.graph, widths, model.config.scratch_folder()), device(widths.size()) {
   if (is_last || !model.fused) return;
   int64_t bytes = 0;
   for (int type = 0; type < std::ssize(widths); ++type)
@@ -50,12 +50,13 @@ StageStates::StageStates(const LoadedModel& model, const std::vector<int64_t>& w
   // Two stages are held at once, beside the program that leads from one to the other.
   if (model.group.any("room for states", bytes > model.fused->spare_bytes() / 3)) return;
   for (int type = 0; type < std::ssize(widths); ++type) {
-    device.push_back(widths[type] == 0
-                         ? at::Tensor()
-                         : at::empty({model.graph.owned_count(type), widths[type]},
-                                     at::TensorOptions(torch_device(model.device.get()))));
+    if (widths[type] == 0) continue;
+    device[type] =
+        at::empty({model.graph.owned_count(type), widths[type]}, torch_device(model.device.get()));
   }
 }
+
+bool StageStates::is_on_device() const { return std::ranges::any_of(device, &at::Tensor::defined); }
 
 StageStates::~StageStates() = default;
 
@@ -68,9 +69,9 @@ Stages::Stages(LoadedModel& model, View view, int first, int end, const StageSta
               .end_stage = end,
               .key = evaluation_key(model.key),
               .partial_sums = end > first && model.plan.model.only_averages(first),
-              .states = previous != nullptr ? &previous->host : nullptr},
-      is_fused_(model.fused && (previous == nullptr || !previous->device.empty())) {
-  if (is_fused_) drawer_ = model.fused->best_drawer();
+              .states = previous != nullptr ? &previous->host : nullptr} {
+  if (model.fused && (previous == nullptr || previous->is_on_device()))
+    drawer_ = model.fused->best_drawer();
 }
 
 Stages::~Stages() = default;
@@ -89,17 +90,17 @@ void Stages::fill(int type, int64_t first, int64_t end, const StageStates& outpu
   NodeSet chunk = model_.graph.no_nodes();
   for (int64_t i = first; i < end; ++i) chunk[type].push_back(model_.graph.owned_node(type, i));
   Batch batch = aim({std::move(chunk), Holder::kSelf});
-  if (output.device.empty()) {
+  if (!output.is_on_device()) {
     std::ranges::copy(compute(batch)[type].values(), output.host.of(type).row(first));
     return;
   }
-  const at::Tensor rows = is_fused_ ? compute_fused(batch)[type] : as_tensor(compute(batch)[type]);
-  if (rows.defined() && rows.numel() > 0)
-    output.device[type].slice(0, first, end).copy_(rows, /*non_blocking=*/is_fused_);
+  const at::Tensor rows = compute_fused(batch)[type];
+  if (rows.defined()) output.device[type].slice(0, first, end).copy_(rows, /*non_blocking=*/true);
 }
 
 void Stages::check(int type, const StageStates& output) const {
-  if (output.device.empty()) return;
+  if (!output.is_on_device()) return;
+  if (program_) program_->finish();
   // A product with zero is zero for any finite number, and NaN for any other.
   const at::Tensor& rows = output.device[type];
   const Matrix marks = as_matrix(rows.mm(rows.new_zeros({rows.size(1), 1})));
@@ -109,9 +110,11 @@ void Stages::check(int type, const StageStates& output) const {
 
 std::vector<Matrix> Stages::compute(Batch& batch) {
   std::vector<Matrix> states;
-  if (is_fused_) {
+  if (model_.fused) {
     const int64_t width = model_.plan.model.width_after(recipe_.end_stage);
-    for (const at::Tensor& rows : compute_fused(batch))
+    const Tensors all = compute_fused(batch);
+    program_->finish();
+    for (const at::Tensor& rows : all)
       states.push_back(rows.defined() ? as_matrix(rows) : Matrix{.width = width});
   } else {
     states = compute_plainly(batch);
@@ -138,14 +141,13 @@ std::vector<Matrix> Stages::compute_plainly(Batch& batch) const {
 }
 
 void Stages::make_program(std::vector<bool> seed_types) {
-  Tensors tables;
-  for (const ResidentRows& rows : model_.pipeline.inputs().resident()->rows)
-    tables.push_back(rows.state);
+  const Sources sources = model_.fused->sources(drawer_);
   program_ = nullptr;
-  program_ = std::make_unique<fused::Embedding>(model_.fused->sources(drawer_), model_.dense,
-                                                model_.sample_form(recipe_, std::move(seed_types)),
-                                                previous_ != nullptr ? previous_->device : tables,
-                                                view_.skip_last_self);
+  program_ = std::make_unique<fused::Embedding>(
+      sources, model_.dense, model_.sample_form(recipe_, std::move(seed_types)),
+      previous_ != nullptr ? Tables{previous_->host, previous_->device}
+                           : Tables::of(sources.rows, sources.resident),
+      view_.skip_last_self);
 }
 
 std::vector<at::Tensor> Stages::compute_fused(Batch& batch) {

@@ -13,7 +13,7 @@ class Embedding;
 }
 
 /// The states of all the nodes that this rank owns, after some stage. They are on the device if it
-/// has room and the next stage can read them there, and otherwise on the host.
+/// has room and a further stage will read them, and otherwise on the host.
 class StageStates {
  public:
   /// Collective. `widths` are by node type, and zero for a type that is left out.
@@ -22,9 +22,11 @@ class StageStates {
   StageStates& operator=(const StageStates&) = delete;
   ~StageStates();
 
+  bool is_on_device() const;
+
   /// If the states are on the device, these have their shape, and are never touched.
   OwnedRows host;
-  /// By type. It is empty if the states are on the host.
+  /// By type. They are undefined if the states are on the host.
   std::vector<at::Tensor> device;
 };
 
@@ -56,7 +58,6 @@ class Stages {
   View view_;
   const StageStates* previous_;
   BatchRecipe recipe_;
-  bool is_fused_;
   Drawer drawer_ = Drawer::kHost;
   std::unique_ptr<fused::Embedding> program_;
 };

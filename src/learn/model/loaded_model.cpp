@@ -115,15 +115,13 @@ void LoadedModel::move_to_device() {
   const Residency residency = residency_of(plan, device->share_bytes);
   const ResidencyPlan held = pipeline.move_to(group, *device, residency);
   log_info("{}", describe(held));
-  if (!plan.model.fused) return;
-  if (!residency.reaches_peers || held.held_row_bytes < held.host_row_bytes) {
-    log_info("note: the step is not fused, and so is slower, because {}",
-             residency.reaches_peers ? "the learnable rows do not all fit in resident_size"
-                                     : "compute_precision is bf16");
+  if (!residency.reaches_peers) {
+    if (plan.model.fused)
+      log_info("note: with compute_precision bf16 the step is not fused, and may be slower");
     return;
   }
   fused = std::make_unique<DeviceData>(*device, group, graph, hidden, plan.model.edge_features,
-                                       *pipeline.inputs().resident(), held.gpu_bytes());
+                                       *pipeline.inputs().resident(), rows, held.gpu_bytes());
 }
 
 SampleForm LoadedModel::sample_form(const BatchRecipe& recipe, std::vector<bool> seed_types) const {

@@ -56,6 +56,12 @@ void StepCheck::Outcome::add_row(int type, int64_t place, std::span<const float>
   std::ranges::transform(sum, gradient, sum.begin(), std::plus());
 }
 
+void StepCheck::Outcome::add_rows(const Graph& graph, int type, GradientsOfRows part) {
+  const RowView some = on_host(std::move(part.rows));
+  for (size_t i = 0; const GlobalId node : part.nodes)
+    add_row(type, graph.owned_index(type, node), {some.rows[i++], static_cast<size_t>(some.width)});
+}
+
 StepCheck::StepCheck(TrainingRun& run, const Tasks& tasks, const Schedule& schedule, int64_t index)
     : run_(run), tasks_(tasks), schedule_(schedule), index_(index) {
   run.model.dense.use_reference_kernels();
@@ -83,12 +89,9 @@ void StepCheck::try_plainly(StepBatch& batch, Outcome& outcome) const {
     auto [loss, rows] =
         compute_gradients(*tasks_[t], batch[t], model.key.with("check").with(t), laps);
     outcome.tally.loss += loss;
-    for (int type = 0; type < std::ssize(rows); ++type) {
-      const RowView some = on_host(std::move(rows[type]));
-      for (int64_t i = 0; const GlobalId node : batch[t].updated_rows.nodes[type])
-        outcome.add_row(type, model.graph.owned_index(type, node),
-                        {some.rows[i++], size_t(some.width)});
-    }
+    for (int type = 0; type < std::ssize(rows); ++type)
+      outcome.add_rows(model.graph, type,
+                       {batch[t].updated_rows.nodes[type], std::move(rows[type])});
   }
   model.dense.sum_gradients(model.group);
 }
@@ -106,6 +109,10 @@ void StepCheck::try_fused(const StepBatch& batch, Drawer drawer, Outcome& outcom
     const size_t width = model.plan.model.row_widths[type];
     for (size_t i = 0; i < places.size(); ++i)
       outcome.add_row(type, places[i], std::span(gradients).subspan(i * width, width));
+  }
+  for (const int type : types_on_host(model)) {
+    for (GradientsOfRows& part : host_gradients(step, batch, type))
+      outcome.add_rows(model.graph, type, std::move(part));
   }
 }
 

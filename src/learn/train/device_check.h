@@ -25,6 +25,7 @@ class StepCheck {
     std::map<std::pair<int, int64_t>, std::vector<float>> rows;
 
     void add_row(int type, int64_t place, std::span<const float> gradient);
+    void add_rows(const Graph& graph, int type, GradientsOfRows part);
   };
 
   Outcome try_step(Drawer drawer) const;

@@ -55,4 +55,24 @@ fused::StepInput step_input(const StepBatch& batch, const std::function<Key(size
   return input;
 }
 
+std::vector<int> types_on_host(const LoadedModel& model) {
+  const Tables tables = Tables::of(model.rows, *model.pipeline.inputs().resident());
+  std::vector<int> types;
+  for (int type = 0; type < std::ssize(tables.device); ++type) {
+    if (tables.stays_on_host(type)) types.push_back(type);
+  }
+  return types;
+}
+
+std::vector<GradientsOfRows> host_gradients(const fused::Step& step, const StepBatch& batch,
+                                            int type) {
+  std::vector<GradientsOfRows> parts;
+  for (const TaskBatch& part : batch) {
+    Buffer<GlobalId> nodes = part.batch.row_route.all_asked(type);
+    const Matrix gradients = step.host_gradients(parts.size(), type, std::ssize(nodes));
+    parts.push_back({std::move(nodes), {RowView::of(gradients)}});
+  }
+  return parts;
+}
+
 }  // namespace squall

@@ -100,6 +100,8 @@ void run_training(LoadedModel& model, PrefetchGroups& prefetch, const RankSetup&
   claims.claim_run_folder();
   TrainingRun run(model, prefetch, setup);
   if (const auto leak = find_leak(model)) reject_leak(*leak);
+  // The weights that a resumed run started from are known only through its own record.
+  if (run.is_resumed) model.trained_before = run.start.subject.at("trained");
   const Tasks tasks = make_tasks(model);
   claims.claim_results_and_metrics();
   MetricsFile metrics = make_way(run);

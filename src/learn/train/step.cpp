@@ -11,32 +11,6 @@
 namespace squall {
 namespace {
 
-/// A row that several tasks use gets one update, from the sum of their gradients.
-void update_rows(TrainingRun& run, const StepBatch& batch, std::vector<TaskGradients> gradients) {
-  const LoadedModel& model = run.model;
-  InputStore& inputs = model.pipeline.inputs();
-  const double rate = model.config.row_rate();
-  for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
-    const int64_t width = model.plan.model.row_widths[type];
-    if (width == 0) continue;
-    if (batch.size() == 1) {
-      inputs.update(run.optimiser.rows, type, batch[0].updated_rows.nodes[type],
-                    std::move(gradients[0].rows[type]), rate);
-      continue;
-    }
-    NodeIndex index;
-    std::vector<Buffer<LocalId>> places;
-    for (const TaskBatch& part : batch) places.push_back(index.add(part.updated_rows.nodes[type]));
-    const Matrix sum = Matrix::zeros(std::ssize(index.ids()), width);
-    for (size_t task = 0; task < batch.size(); ++task) {
-      const RowView rows = on_host(std::move(gradients[task].rows[type]));
-      for (size_t i = 0; i < places[task].size(); ++i)
-        simd::add_scaled(sum.row(places[task][i]), rows.rows[i], 1, width);
-    }
-    inputs.update(run.optimiser.rows, type, index.ids(), {RowView::of(sum)}, rate);
-  }
-}
-
 /// Collective. Draws the targets of the task with this `number`, or of its first `most_items`.
 Batch aim_task(Group& group, const Task& task, const Schedule& schedule, int number, int64_t index,
                int64_t most_items = INT64_MAX) {
@@ -98,6 +72,24 @@ StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedul
     laps.end(&Breakdown::fetching);
   }
   return parts;
+}
+
+void update_rows(TrainingRun& run, int type, std::vector<GradientsOfRows> parts, bool may_repeat) {
+  const LoadedModel& model = run.model;
+  InputStore& inputs = model.pipeline.inputs();
+  const double rate = model.config.row_rate();
+  if (!may_repeat)
+    return inputs.update(run.optimiser.rows, type, parts[0].nodes, std::move(parts[0].rows), rate);
+  NodeIndex index;
+  std::vector<Buffer<LocalId>> places;
+  for (const GradientsOfRows& part : parts) places.push_back(index.add(part.nodes));
+  const Matrix sum = Matrix::zeros(std::ssize(index.ids()), model.plan.model.row_widths[type]);
+  for (size_t part = 0; part < parts.size(); ++part) {
+    const RowView rows = on_host(std::move(parts[part].rows));
+    for (size_t i = 0; i < places[part].size(); ++i)
+      simd::add_scaled(sum.row(places[part][i]), rows.rows[i], 1, sum.width);
+  }
+  inputs.update(run.optimiser.rows, type, index.ids(), {RowView::of(sum)}, rate);
 }
 
 StepTally tally_step(const TrainingRun& run, const StepBatch& batch) {
@@ -162,7 +154,14 @@ StepRecord train_step(TrainingRun& run, const Tasks& tasks, const Schedule& sche
       model.dense.regularise({config.alpha_l2norm, config.max_grad_norm, config.grad_norm_type});
   const StepRecord record = finish_record(tally.record(), schedule, index);
   run.optimiser.dense.update(config.lr.value_or(0), config.wd_l2norm, model.group.size());
-  update_rows(run, batch, std::move(gradients));
+  for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
+    if (model.plan.model.row_widths[type] == 0) continue;
+    std::vector<GradientsOfRows> parts;
+    for (size_t t = 0; t < tasks.size(); ++t)
+      parts.push_back(
+          {std::move(batch[t].updated_rows.nodes[type]), std::move(gradients[t].rows[type])});
+    update_rows(run, type, std::move(parts), tasks.size() > 1);
+  }
   laps.end_work(&Breakdown::update);
   return record;
 }

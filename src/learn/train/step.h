@@ -37,6 +37,16 @@ struct Preparation {
 StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedule, int64_t index,
                        Preparation how);
 
+/// Some of the nodes that this rank owns, with a gradient for the learnable row of each.
+struct GradientsOfRows {
+  Buffer<GlobalId> nodes;
+  Rows rows;
+};
+
+/// A row that comes more than once gets one update, from the sum of its gradients in their order.
+/// Unless rows `may_repeat`, there is one part.
+void update_rows(TrainingRun& run, int type, std::vector<GradientsOfRows> parts, bool may_repeat);
+
 /// What the host knows of a step, without its loss. It takes any signal that has come.
 StepTally tally_step(const TrainingRun& run, const StepBatch& batch);
 /// Numbers a step's record. It fails if the loss is not finite.

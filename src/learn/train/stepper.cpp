@@ -37,6 +37,7 @@ Stepper::Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,
   LoadedModel& model = run.model;
   if (!model.fused) return;
   drawer_ = model.fused->best_drawer();
+  types_on_host_ = types_on_host(model);
   fused_ = std::make_unique<Fused>(run, tasks, drawer_);
   if (drawer_ == Drawer::kHost) return;
   const StepBatch batch = prepare_step(model.group, tasks, schedule, first, {drawer_});
@@ -57,7 +58,7 @@ Stepper::Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,
 
 Stepper::~Stepper() = default;
 
-size_t Stepper::lead() const { return fused_ ? kLead : 0; }
+size_t Stepper::lead() const { return fused_ && types_on_host_.empty() ? kLead : 0; }
 
 void Stepper::release() {
   if (fused_) fused_->release();
@@ -81,6 +82,12 @@ void Stepper::start(StepBatch batch, int64_t index, Laps& laps) {
         return finish_record(record_from(queued->finish()), schedule_, index);
       });
   laps.end_work(&Breakdown::forward);
+  if (types_on_host_.empty()) return;
+  started_.emplace_back([record = finish(laps)] { return record; });
+  for (const int type : types_on_host_)
+    update_rows(run_, type, host_gradients(*fused_, batch, type),
+                batch.size() > 1 || model.group.size() > 1);
+  laps.end(&Breakdown::update);
 }
 
 StepRecord Stepper::finish(Laps& laps) {

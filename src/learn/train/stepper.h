@@ -42,6 +42,8 @@ class Stepper {
   const Schedule& schedule_;
   Drawer drawer_ = Drawer::kHost;
   std::unique_ptr<Fused> fused_;
+  /// The host updates their rows, so each step must end before the next starts.
+  std::vector<int> types_on_host_;
   std::deque<std::function<StepRecord()>> started_;
 };
 

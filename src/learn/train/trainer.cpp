@@ -185,6 +185,8 @@ class Trainer {
     if (state_.is_evaluation_due && saving) save();
     conclude_step(evaluating, saving || signal != 0);
     if (signal != 0 && record.step != total_steps_) stop(signal);
+    // Rank 0 may be long at its files, and a device's ring does not wait as patiently as the group.
+    if (saves() && stepper_->lead() > 0) model_.group.barrier("files");
   }
 
   /// Evaluates the step if asked to, and settles whether it has a checkpoint and is the best.

@@ -53,6 +53,7 @@ GPUS = {"env": {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}}
 LAYOUTS = {
     "three GPUs": (GPUS | {"num_trainers": 3}, "through NCCL", True),
     "two ranks on one GPU": ({"num_trainers": 2}, "through Gloo", True),
+    "nothing resident": (GPUS | {"num_trainers": 2, "resident_size": 0}, "holds 0%", False),
     "two hosts": (GPUS | {"simulate_hosts": 2, "num_trainers": 2}, "through NCCL", False),
 }
 

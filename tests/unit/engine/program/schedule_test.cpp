@@ -60,17 +60,21 @@ TEST(Schedule, GivesWhatTheOrderOfAddingGives) {
 }
 
 TEST(Schedule, JoinsJobsOfAFamilyAndDropsWhatIsNotNeeded) {
-  const std::vector<Toy> toys = {{0, 0, 1, Touch::kWrite}, {1, 1, 2, Touch::kShare, true},
-                                 {0, 0, 3, Touch::kWrite}, {1, 3, 2, Touch::kShare, true},
+  const std::vector<Toy> toys = {{0, 0, 1, Touch::kWrite},
+                                 {1, 1, 2, Touch::kShare, true},
+                                 {0, 0, 3, Touch::kWrite},
+                                 {1, 3, 2, Touch::kShare, true},
                                  {2, 2, 4, Touch::kWrite}};
-  EXPECT_THAT(order_of(toys).launches(), ElementsAre(UnorderedElementsAre(0, 2), UnorderedElementsAre(1, 3)));
+  EXPECT_THAT(order_of(toys).launches(),
+              ElementsAre(UnorderedElementsAre(0, 2), UnorderedElementsAre(1, 3)));
 }
 
 TEST(Schedule, KeepsTheHostsJobsApartAndInOrder) {
   const std::vector<Toy> toys = {{kHostFamily, 0, 1, Touch::kWrite},
                                  {kHostFamily, 0, 2, Touch::kWrite},
                                  {0, 2, 3, Touch::kWrite, true}};
-  EXPECT_THAT(order_of(toys).launches(), ElementsAre(ElementsAre(0), ElementsAre(1), ElementsAre(2)));
+  EXPECT_THAT(order_of(toys).launches(),
+              ElementsAre(ElementsAre(0), ElementsAre(1), ElementsAre(2)));
 }
 
 TEST(Arena, ReusesOnlyMemoryThatIsOutOfUse) {
