@@ -42,12 +42,17 @@ def run(tables: Path, gpus: int, steps: int, flags: list[str]) -> list[dict[str,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("tables", type=Path, help="from generate mag, with its graph as graph/g.json")
+    parser.add_argument(
+        "tables", type=Path, help="from generate mag, with its graph as graph/g.json"
+    )
     parser.add_argument("--gpus", type=int, default=1)
-    parser.add_argument("--steps", type=int, default=3, help="how many more the longer run takes (3)")
+    parser.add_argument(
+        "--steps", type=int, default=3, help="how many more the longer run takes (3)"
+    )
     arguments, flags = parser.parse_known_args()
     short, long = (
-        run(arguments.tables, arguments.gpus, FIRST_STEPS + more, flags) for more in (0, arguments.steps)
+        run(arguments.tables, arguments.gpus, FIRST_STEPS + more, flags)
+        for more in (0, arguments.steps)
     )
     counts = {
         name: max(after[name] - before[name] for before, after in zip(short, long, strict=True))

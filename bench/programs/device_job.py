@@ -60,7 +60,7 @@ class DeviceJob(NodeJob):
         return Edges(found, rows, taken.cumsum(0) - taken)
 
     def sample(self, seeds: torch.Tensor) -> Batch:
-        nodes = {name: seeds[:0] for name in self.counts}
+        nodes = dict.fromkeys(self.counts, seeds[:0])
 
         def number(name: str, new: torch.Tensor) -> None:
             known = len(nodes[name])
@@ -75,7 +75,9 @@ class DeviceJob(NodeJob):
                 key: self.draw(key, nodes[key[2]], fanout) for key in self.edges if counts[key[2]]
             }
             for name, places in self.places.items():
-                found = torch.cat([seeds[:0], *(e.sources for k, e in edges.items() if k[0] == name)])
+                found = torch.cat(
+                    [seeds[:0], *(e.sources for k, e in edges.items() if k[0] == name)]
+                )
                 number(name, found[places[found] < 0].unique())
             edges = {k: e._replace(sources=self.places[k[0]][e.sources]) for k, e in edges.items()}
             blocks.insert(0, (counts, edges))

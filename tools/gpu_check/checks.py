@@ -57,8 +57,18 @@ CASES = [
 ]
 # These need a GPU for each rank.
 CASES_WITH_NCCL = [
-    Case("GraphSAGE", "one table across two GPUs", "--num-trainers 2 --resident-size 900K", f"(?s)GPUs share.*{DRAWN_THERE}"),
-    Case("GraphSAGE", "that table with a cold tail", "--num-trainers 2 --resident-size 400K", r"holds \d\d%.* GPUs share"),
+    Case(
+        "GraphSAGE",
+        "one table across two GPUs",
+        "--num-trainers 2 --resident-size 900K",
+        f"(?s)GPUs share.*{DRAWN_THERE}",
+    ),
+    Case(
+        "GraphSAGE",
+        "that table with a cold tail",
+        "--num-trainers 2 --resident-size 400K",
+        r"holds \d\d%.* GPUs share",
+    ),
 ]
 
 
@@ -77,7 +87,9 @@ class Checks:
         shape, config, flags = MODELS[model]
         fanout = "3,3" if shape == "mag" else "3,3,3"
         tables = self.jobs.tables(shape, SCALES[shape])
-        return self.jobs.train(tables, config, f"{SHORT} --eval-fanout {fanout} {flags} {more}", env)
+        return self.jobs.train(
+            tables, config, f"{SHORT} --eval-fanout {fanout} {flags} {more}", env
+        )
 
     def compare(self, case: Case) -> str:
         actual = self.train(case.model, f"--device cuda {case.flags}", case.env)

@@ -28,9 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--program", type=Path, help="check this squall rather than building one")
     parser.add_argument("--scale", type=float, default=1, help="of the timed graph (1); 0 for none")
     parser.add_argument("--peer-device", default="cuda", help="where the peers run (cuda)")
-    parser.add_argument(
-        "--seconds", type=float, default=570, help="that it may take in all (570)"
-    )
+    parser.add_argument("--seconds", type=float, default=570, help="that it may take in all (570)")
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build" / "gpu-check", help="for all that it makes"
     )

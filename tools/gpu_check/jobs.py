@@ -73,14 +73,20 @@ class Jobs:
             if not (tables / "graph" / "g.json").exists():
                 self.run([self.program, "generate", shape, tables, "--scale", f"{scale:f}"])
                 flags = "--conf-file graph.json --output-dir graph --graph-name g"
-                self.run([self.program, "construct", *flags.split(), "--add-reverse-edges"], cwd=tables)
+                self.run(
+                    [self.program, "construct", *flags.split(), "--add-reverse-edges"], cwd=tables
+                )
         return tables
 
-    def train(self, tables: Path, config: str, flags: str, env: dict[str, str] | None = None) -> Job:
+    def train(
+        self, tables: Path, config: str, flags: str, env: dict[str, str] | None = None
+    ) -> Job:
         with tempfile.TemporaryDirectory(dir=self.folder) as own:
             file = Path(own) / "events.jsonl"
             usual = f"--cf {config}.yaml --part-config graph/g.json --num-epochs 1000 {flags}"
-            log = self.run([self.program, "train", *usual.split(), "--metrics-file", file], env, tables).stderr
+            log = self.run(
+                [self.program, "train", *usual.split(), "--metrics-file", file], env, tables
+            ).stderr
             return Job(log, [json.loads(line) for line in file.read_text().splitlines()])
 
     def check(self, name: str, attempt: Callable[[], str]) -> None:
@@ -91,4 +97,6 @@ class Jobs:
         except CheckError as error:
             verdict, found = "FAILED", str(error)
             self.failures.append(name)
-        print(f"{verdict:6} {time.monotonic() - start:5.1f} s  {name}: {found}\n", end="", flush=True)
+        print(
+            f"{verdict:6} {time.monotonic() - start:5.1f} s  {name}: {found}\n", end="", flush=True
+        )

@@ -54,7 +54,9 @@ class Timing:
         flags += f" --device cuda --no-validation --max-steps {self.steps(steps)}"
         job = self.jobs.train(self.jobs.tables("mag", self.scale), config, flags)
         self.ours[name] = milliseconds(job.of_steps("seconds"))
-        phases = [line for line in job.log.splitlines() if "A step of" in line][-1].split(": ", 1)[1]
+        phases = [line for line in job.log.splitlines() if "A step of" in line][-1].split(": ", 1)[
+            1
+        ]
         return f"{self.ours[name]:.2f} ms a step. The host: {phases}"
 
     def time_peer(self, name: str) -> str:
@@ -62,7 +64,13 @@ class Timing:
         events = self.jobs.folder / f"{package}.jsonl"
         try:
             self.jobs.run(
-                [sys.executable, ROOT / "bench" / "programs" / program, "mag_nc.yaml", self.device, str(self.steps(PEER_STEPS))],
+                [
+                    sys.executable,
+                    ROOT / "bench" / "programs" / program,
+                    "mag_nc.yaml",
+                    self.device,
+                    str(self.steps(PEER_STEPS)),
+                ],
                 self.env | {"BENCH_RESULT": str(events)},
                 self.jobs.tables("mag", self.scale),
             )
@@ -86,7 +94,11 @@ class Timing:
             return
         ours, peer = self.ours[first], min(self.theirs, key=self.theirs.__getitem__)
         ratio = self.theirs[peer] / ours
-        print(f"{first} takes {ours:.2f} ms. The fastest peer, {peer}, takes {ratio:.1f} times that.")
+        print(
+            f"{first} takes {ours:.2f} ms. The fastest peer, {peer}, takes {ratio:.1f} times that."
+        )
         if self.scale == 1:
             met = "meets" if ours <= TARGET_MILLISECONDS and ratio >= TARGET_RATIO else "misses"
-            print(f"That {met} the target for an H100: {TARGET_MILLISECONDS} ms, and {TARGET_RATIO} times.")
+            print(
+                f"That {met} the target for an H100: {TARGET_MILLISECONDS} ms, and {TARGET_RATIO} times."
+            )

@@ -24,7 +24,15 @@ def tables(tmp_path_factory):
 
 
 def count(tables, *flags):
-    line = [sys.executable, ROOT / "bench" / "device_counts.py", tables, "--steps", "2", *SMALL, *flags]
+    line = [
+        sys.executable,
+        ROOT / "bench" / "device_counts.py",
+        tables,
+        "--steps",
+        "2",
+        *SMALL,
+        *flags,
+    ]
     counts = json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)
     return counts | {"bus_bytes": counts["bytes_to_device"] + counts["bytes_to_host"]}
 
@@ -50,7 +58,11 @@ def test_four_gpus_wait_twice_and_send_nothing_through_the_host(tables):
 
 
 def test_the_cpu_samples_if_the_largest_possible_batch_would_not_fit(tables):
-    job = {"cf": tables / "mag_nc.yaml", "part_config": tables / "graph" / "g.json", "program": SIMULATED}
+    job = {
+        "cf": tables / "mag_nc.yaml",
+        "part_config": tables / "graph" / "g.json",
+        "program": SIMULATED,
+    }
     job |= {"fanout": "-1,-1", "global_batch_size": 2, "max_steps": 3, "no_validation": True}
     roomy = Run("train", **job)
     assert re.search(r"The GPU draws the samples, and a step takes \d\d\d MiB", roomy.result.stderr)

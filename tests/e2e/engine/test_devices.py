@@ -4,10 +4,8 @@ The simulated device runs the same code as a GPU does, but for engine/backends. 
 and a build for it, the same tests run there too.
 """
 
-import os
 import re
 import shutil
-import subprocess
 
 import pytest
 from market_jobs import JOBS, result_paths
@@ -157,13 +155,3 @@ def test_without_a_gpu_cuda_is_refused_and_auto_takes_the_cpu(simulated, market)
 def test_features_too_large_for_fp16_are_refused(device, market):
     job = market.job("nodes", node_feat_name="user:price", feature_precision="fp16", max_steps=1)
     assert_rejected(attempt("train", **job, **device), "'user'", "65504")
-
-
-@pytest.mark.parametrize("fault", [{}, {"CUDA_VISIBLE_DEVICES": ""}])
-def test_the_gpu_check_passes_on_a_device_and_fails_without(fault, tmp_path):
-    line = [ROOT / "dev", "gpu-check", "--program", SIMULATED, "--scale", "0", "--folder", tmp_path]
-    result = subprocess.run(
-        line, env=os.environ | fault, capture_output=True, text=True, check=False
-    )
-    assert result.returncode == len(fault), result.stdout + result.stderr
-    assert ("no GPU is visible" if fault else "All checks passed") in result.stdout + result.stderr

@@ -18,14 +18,20 @@ BRANCHES = {
         | {"use_self_loop": False, "fanout": "-1,2", "grad_norm_type": 3}
         | {"max_grad_norm": 0.1},
     ),
-    "edges-subtracted": ("values", EDGE_FEATURES | {"edge_feat_mp_op": "sub", "regression_loss_func": "shrinkage"}),
+    "edges-subtracted": (
+        "values",
+        EDGE_FEATURES | {"edge_feat_mp_op": "sub", "regression_loss_func": "shrinkage"},
+    ),
     "hgt-multiplied": (
         "tags",
         EDGE_FEATURES
         | {"model_encoder_type": "hgt", "edge_feat_mp_op": "mul", "gnn_norm": "layer"}
         | {"multilabel_weights": "0.5,0.2,1"},
     ),
-    "sage-pools-edges": ("nodes", ON_PLAIN_EDGES | {"model_encoder_type": "sage", "gnn_norm": "layer"}),
+    "sage-pools-edges": (
+        "nodes",
+        ON_PLAIN_EDGES | {"model_encoder_type": "sage", "gnn_norm": "layer"},
+    ),
     "sage-averages-edges": (
         "nodes",
         ON_PLAIN_EDGES | {"model_encoder_type": "sage", "sage_aggregator": "mean"},
@@ -40,7 +46,11 @@ BRANCHES = {
     ),
     "unit-length": (
         "links",
-        {"lp_decoder_type": "transe_l1", "lp_embed_normalizer": "l2_norm", "model_encoder_type": "rgat"}
+        {
+            "lp_decoder_type": "transe_l1",
+            "lp_embed_normalizer": "l2_norm",
+            "model_encoder_type": "rgat",
+        }
         | {"eval_negative_sampler": "filtered", "train_etype": [BUYS]},
     ),
     "wide": (

@@ -221,6 +221,18 @@ def test_a_decoders_untrained_row_is_neither_scored_nor_written(tmp_path):
     )
 
 
+def test_a_resumed_fine_tuning_knows_which_rows_were_trained(tmp_path):
+    relations = {"n,r,m": pairs(0), "n,s,m": pairs(1), "n,t,m": pairs(2)}
+    graph, noise = build(tmp_path, relations, label=None, links=True)
+    job = {"cf": noise.config("link_prediction"), "part_config": graph, **QUICK}
+    Run("train", train_etype="n,r,m", save_model_path=tmp_path / "first", **job)
+    job |= {"train_etype": "n,s,m", "restore_model_path": tmp_path / "first"}
+    job |= {"save_model_path": tmp_path / "tuned"}
+    Run("train", **job)
+    Run("train", resume=True, save_embed_path=tmp_path / "e", **job)
+    assert pd.read_parquet(tmp_path / "e/rel_emb.parquet").relation.tolist() == ["n,r,m", "n,s,m"]
+
+
 def test_no_epochs_train_no_row_of_the_decoder(tmp_path):
     graph, noise = build(tmp_path, {"n,r,m": pairs(0), "n,s,m": pairs(1)}, label=None, links=True)
     job = {"cf": noise.config("link_prediction"), "part_config": graph, **QUICK}
