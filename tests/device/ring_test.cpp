@@ -138,6 +138,7 @@ TEST(Links, ASilentRankIsAnErrorAtTheDeadline) {
   Links links({id, 0, 0, 2, 30}, 1);
   const Links::Parcels none(2);
   expect_failure([&] { links.trade(Links::Operation::kSum, none, none); }, "1 is silent for 1 s");
+  EXPECT_TRUE(silent.get().is_awaited());
 }
 
 }  // namespace

@@ -162,7 +162,8 @@ class LaneSums {
         const int64_t at = int64_t{indices[k]} * from.source.row_stride + first;
         SQUALL_UNROLL
         for (int j = 0; j < kLaneColumns; ++j) {
-          if (indices[k] >= 0 && columns.has(j)) values[k][j] = source[at + j * kWarpThreads];
+          if (indices[k] >= 0 && columns.has(j))
+            values[k][j] = source[at + int64_t{j} * kWarpThreads];
         }
       }
       SQUALL_UNROLL
