@@ -24,7 +24,7 @@ class Edges(NamedTuple):
 # The number of destinations of each type, and the edges of each relation.
 Block = tuple[dict[str, int], dict[Relation, Edges]]
 Batch = tuple[Tensors, list[Block]]
-# Takes a relation's module, the sources' states and the edges, and gives a row for each destination.
+# From a relation's module, the sources' states and the edges, to a row for each destination.
 Convolve = Callable[[torch.nn.Module, torch.Tensor, Edges], torch.Tensor]
 
 

@@ -100,5 +100,5 @@ class Timing:
         if self.scale == 1:
             met = "meets" if ours <= TARGET_MILLISECONDS and ratio >= TARGET_RATIO else "misses"
             print(
-                f"That {met} the target for an H100: {TARGET_MILLISECONDS} ms, and {TARGET_RATIO} times."
+                f"That {met} an H100's target: {TARGET_MILLISECONDS} ms and {TARGET_RATIO} times."
             )

@@ -11,12 +11,11 @@ DeviceData::DeviceData(const Device& device, Group& group, const Graph& graph,
       resident_(resident),
       rows_(rows),
       peers_(device, group),
-      has_shards_(group.any(
-          "shards", std::ranges::any_of(resident.features,
-                                        [](const auto& some) { return some.sharded > 0; }))),
       // The rest is left to libtorch's operators, to NCCL, and to what the allocator wastes.
       spare_bytes_(std::ranges::min(group.gather(
           "spare memory", std::vector{(device.share_bytes - resident_bytes) / 4 * 3}))) {
+  for (const ResidentFeatures& features : resident.features)
+    shards_.push_back(group.any("shards", features.sharded > 0));
   if (!resident.holds_edges) return;
   if (const auto obstacle = find_obstacle_to_sampling(graph, hidden, edge_columns)) {
     log_info("note: the CPU draws the samples, because {}", *obstacle);

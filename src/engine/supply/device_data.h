@@ -17,12 +17,12 @@ class DeviceData {
   /// The device, if it holds the edges. A batch may still be too large for it to draw.
   Drawer best_drawer() const { return edges_ ? Drawer::kDevice : Drawer::kHost; }
   Sources sources(Drawer drawer) {
-    return {graph_, resident_, rows_, peers_,
-            drawer == Drawer::kDevice && edges_ ? &*edges_ : nullptr};
+    return {graph_, resident_, shards_,
+            rows_,  peers_,    drawer == Drawer::kDevice && edges_ ? &*edges_ : nullptr};
   }
   const Peers& peers() const { return peers_; }
   /// Whether batches that the host draws need `Batch::all_ranks`.
-  bool has_shards() const { return has_shards_; }
+  bool has_shards() const { return std::ranges::count(shards_, true) > 0; }
   /// The memory that a program may take. It is the same on every rank.
   int64_t spare_bytes() const { return spare_bytes_; }
 
@@ -32,7 +32,7 @@ class DeviceData {
   const OwnedRows& rows_;
   Peers peers_;
   std::optional<DeviceGraph> edges_;
-  bool has_shards_;
+  std::vector<bool> shards_;
   int64_t spare_bytes_;
 };
 

@@ -33,14 +33,14 @@ auto of_type(const ByRank& lists, int type) {
 
 }  // namespace
 
-Tables Tables::of(const OwnedRows& host, const Resident& resident) {
-  Tables tables{host};
+RowTables RowTables::of(const OwnedRows& host, const Resident& resident) {
+  RowTables tables{host};
   for (const ResidentRows& rows : resident.rows) tables.device.push_back(rows.state);
   return tables;
 }
 
 Supply::Supply(Tape& tape, Feeds& feeds, const Sources& sources, std::span<const SampleForm> forms,
-               const std::vector<int64_t>& feature_widths, const Tables& tables)
+               const std::vector<int64_t>& feature_widths, const RowTables& tables)
     : used(feature_widths.size()),
       tape_(tape),
       feeds_(feeds),
@@ -75,12 +75,13 @@ void Supply::add_features(const SampleForm& form, int type, int64_t width, Suppl
   const ResidentFeatures& resident = sources_.resident.features[type];
   const Value table = table_of(program, resident.rows, width);
   const Extent inputs = batch.sample.inputs[type].count;
+  const bool is_sharded = sources_.shards[type];
   List slots;
   Value staged, &out = batch.features[type];
   if (sources_.edges) {
     slots = {batch.sample.nodes[type], inputs};
     if (resident.slots.defined()) slots = look_up(program, program.outside(resident.slots), slots);
-    if (resident.sharded == 0) return void(out = at_places(table, slots));
+    if (!is_sharded) return void(out = at_places(table, slots));
   } else {
     const auto rows = [=, get = form.batch]() -> const DeviceRows& {
       return *get().features[type].device;
@@ -90,14 +91,14 @@ void Supply::add_features(const SampleForm& form, int type, int64_t width, Suppl
         feeds_.rows(sent, width * rows().staged.element_size(), [=] { return rows().staged; }),
         inputs, width);
     staged.is_half = rows().staged.scalar_type() == at::kHalf;
-    if (resident.copied + resident.sharded == 0) return void(out = staged);
+    if (resident.copied == 0 && !is_sharded) return void(out = staged);
     slots = {feeds_.rows(inputs, sizeof(int32_t), [=] { return rows().places; }), inputs};
   }
   const DeviceRoutes::Found found =
       routes_.find_holders(slots, resident.copied, /*keeps_own=*/true);
   std::vector<taped::Part> parts = {{at_places(table, found.own)}};
   if (staged) parts.push_back({at_places(staged, found.staged)});
-  if (resident.sharded == 0) return void(out = taped::sum(tape_, inputs, width, parts));
+  if (!is_sharded) return void(out = taped::sum(tape_, inputs, width, parts));
   const int64_t gpus = sources_.graph.layout().ranks_per_host;
   const int64_t bound = std::min(
       sources_.edges ? batch.sample.all_ranks[type]

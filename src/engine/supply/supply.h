@@ -11,6 +11,8 @@ namespace squall {
 struct Sources {
   const Graph& graph;
   const Resident& resident;
+  /// By node type: whether any host shares its features among its GPUs.
+  const std::vector<bool>& shards;
   const OwnedRows& rows;
   Peers& peers;
   /// If this is set, the device draws the samples. Otherwise the host's batches bring them.
@@ -27,7 +29,7 @@ struct Supplied {
 };
 
 /// Learnable rows, or the states after a stage.
-struct Tables {
+struct RowTables {
   /// It gives the widths, and the rows of any type that is not on the device. Those are copied
   /// there for each batch, which the host must then have drawn.
   const OwnedRows& host;
@@ -35,7 +37,7 @@ struct Tables {
   /// node that this rank owns.
   std::vector<at::Tensor> device;
 
-  static Tables of(const OwnedRows& host, const Resident& resident);
+  static RowTables of(const OwnedRows& host, const Resident& resident);
   bool stays_on_host(int type) const { return host.widths()[type] > 0 && !device[type].defined(); }
 };
 
@@ -51,7 +53,7 @@ class Supply {
   /// `feature_widths` are by node type, and zero for no features. Each form is one batch of the
   /// step, and all of them share the tables.
   Supply(Tape& tape, Feeds& feeds, const Sources& sources, std::span<const SampleForm> forms,
-         const std::vector<int64_t>& feature_widths, const Tables& tables);
+         const std::vector<int64_t>& feature_widths, const RowTables& tables);
   Supply(const Supply&) = delete;
   Supply& operator=(const Supply&) = delete;
 

@@ -4,7 +4,7 @@
 
 namespace squall::fused {
 
-Embedding::Embedding(const Sources& sources, const Model& model, SampleForm form, Tables tables,
+Embedding::Embedding(const Sources& sources, const Model& model, SampleForm form, RowTables tables,
                      bool skip_last_self)
     : sources_(sources),
       model_(model),

@@ -11,7 +11,7 @@ class Embedding {
  public:
   /// The form's `batch` is left unset. `tables` are the learnable rows or, past the first stage,
   /// the states after the stage before.
-  Embedding(const Sources& sources, const Model& model, SampleForm form, Tables tables,
+  Embedding(const Sources& sources, const Model& model, SampleForm form, RowTables tables,
             bool skip_last_self);
 
   const SampleForm& form() const { return form_; }
@@ -30,7 +30,7 @@ class Embedding {
   Sources sources_;
   const Model& model_;
   SampleForm form_;
-  Tables tables_;
+  RowTables tables_;
   bool skip_last_self_;
   const Batch* batch_ = nullptr;
   Routine routine_;

@@ -100,7 +100,7 @@ void Step::build(Tape& tape, Feeds& feeds) {
   Program& program = tape.program;
   std::vector<SampleForm> forms;
   for (const TaskForm& task : tasks_) forms.push_back(task.sample);
-  const Tables tables = Tables::of(sources_.rows, sources_.resident);
+  const RowTables tables = RowTables::of(sources_.rows, sources_.resident);
   const Supply supply(tape, feeds, sources_, forms, feature_widths(model_), tables);
   Parameters parameters(tape, model_);
   std::vector<Value> losses;

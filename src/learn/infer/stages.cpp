@@ -145,8 +145,8 @@ void Stages::make_program(std::vector<bool> seed_types) {
   program_ = nullptr;
   program_ = std::make_unique<fused::Embedding>(
       sources, model_.dense, model_.sample_form(recipe_, std::move(seed_types)),
-      previous_ != nullptr ? Tables{previous_->host, previous_->device}
-                           : Tables::of(sources.rows, sources.resident),
+      previous_ != nullptr ? RowTables{previous_->host, previous_->device}
+                           : RowTables::of(sources.rows, sources.resident),
       view_.skip_last_self);
 }
 

@@ -56,7 +56,7 @@ fused::StepInput step_input(const StepBatch& batch, const std::function<Key(size
 }
 
 std::vector<int> types_on_host(const LoadedModel& model) {
-  const Tables tables = Tables::of(model.rows, *model.pipeline.inputs().resident());
+  const RowTables tables = RowTables::of(model.rows, *model.pipeline.inputs().resident());
   std::vector<int> types;
   for (int type = 0; type < std::ssize(tables.device); ++type) {
     if (tables.stays_on_host(type)) types.push_back(type);

@@ -1,7 +1,7 @@
 """What a step of mag_nc asks of a GPU, as the simulated device counts it.
 
-Once all resides, none of these counts depends on the graph's size, the fanout or the width. So those
-are small here, while the relations, the layers and the batch are the workload's.
+Once all resides, none of these counts depends on the graph's size, the fanout or the width. So
+those are small here, while the relations, the layers and the batch are the workload's.
 """
 
 import json
@@ -44,7 +44,7 @@ def test_one_gpu_gets_one_recording_and_is_never_left_idle(encoder, launches, ta
     # The seeds go in, the recording is replayed, and the loss comes out.
     assert counts["calls"] == 3
     assert counts["main_stalls"] == 0
-    # That is for the loss of the step two before, and keeps the host from running ever further ahead.
+    # That is for the loss of the step two before, which keeps the host from running far ahead.
     assert counts["main_waits"] == 1
     assert 0 < counts["bus_bytes"] < 0.5e6
 
