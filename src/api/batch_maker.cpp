@@ -211,7 +211,7 @@ MadeBatch BatchMaker::make(Group& group, const SeedSource& source, int64_t index
   if (!std::exchange(has_filled_cache_, true)) {
     const CacheLimit limit{source.shuffles ? cache_bytes_ : cache_bytes_.value_or(0)};
     pipeline_.fill_cache(group, limit, source.steps, [&](int64_t trial) {
-      Batch batch = pipeline_.aim(group, recipe(source, trial), source.draw(group, trial));
+      squall::Batch batch = pipeline_.aim(group, recipe(source, trial), source.draw(group, trial));
       pipeline_.draw(group, recipe(source, trial), batch);
       return std::vector<NodeSet>{std::move(batch.sample.inputs)};
     });

@@ -35,7 +35,7 @@ struct Preparation {
 
 /// Collective. It reads nothing that training changes, so it may run ahead on a group of its own.
 StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedule, int64_t index,
-                       Preparation how);
+                       Preparation how = {});
 
 /// Some of the nodes that this rank owns, with a gradient for the learnable row of each.
 struct GradientsOfRows {
