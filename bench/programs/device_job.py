@@ -85,7 +85,7 @@ class DeviceJob(NodeJob):
             self.places[name][ids] = -1
         return nodes, blocks
 
-    def train(self, make_module: Callable[[], torch.nn.Module], convolve: Convolve) -> None:
+    def fit(self, make_module: Callable[[], torch.nn.Module], convolve: Convolve) -> None:
         layers = [{key: make_module() for key in self.edges} for _ in self.fanout]
 
         def encode(batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:

@@ -15,4 +15,4 @@ def convolve(layer: torch.nn.Module, states: torch.Tensor, edges: Edges) -> torc
 
 
 job = DeviceJob()
-job.train(lambda: SAGEConv(job.width, job.width, root_weight=False, bias=False), convolve)
+job.fit(lambda: SAGEConv(job.width, job.width, root_weight=False, bias=False), convolve)

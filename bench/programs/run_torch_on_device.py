@@ -11,4 +11,4 @@ def convolve(linear: torch.nn.Module, states: torch.Tensor, edges: Edges) -> tor
 
 
 job = DeviceJob()
-job.train(lambda: job.square(bias=False), convolve)
+job.fit(lambda: job.square(bias=False), convolve)

@@ -25,7 +25,7 @@ MODELS = {
     "GATv2": ("papers", "papers_nc", "--model-encoder-type gatv2"),
 }
 SCALES = {"mag": 0.002, "papers": 0.00002}
-SHORT = "--max-steps 6 --global-batch-size 64 --hidden-size 32 --lr 0.001 --threads 2"
+SHORT = "--max-steps 6 --global-batch-size 64 --hidden-size 32 --lr 0.001 --num-omp-threads 2"
 SIZES = ("edges", "segments", "inputs")
 DRAWN_THERE = "The GPU draws the samples"
 FIRST_GPU = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}

@@ -33,14 +33,18 @@ BatchRecipe recipe_for(const Task& task, int number, int64_t index) {
           .with_originals = spec.drops_inputs()};
 }
 
+Batch sample_task(Group& group, const Task& task, const Schedule& schedule, int number,
+                  int64_t index) {
+  Batch batch = aim_task(group, task, schedule, number, index);
+  task.model.pipeline.draw(group, recipe_for(task, number, index), batch);
+  return batch;
+}
+
 void fill_cache(TrainingRun& run, const Tasks& tasks, const Schedule& schedule) {
   const auto inputs_of_step = [&](int64_t index) {
     std::vector<NodeSet> inputs;
-    for (int t = 0; t < std::ssize(tasks); ++t) {
-      Batch batch = aim_task(run.prefetch, *tasks[t], schedule, t, index);
-      run.model.pipeline.draw(run.prefetch, recipe_for(*tasks[t], t, index), batch);
-      inputs.push_back(std::move(batch.sample.inputs));
-    }
+    for (int t = 0; t < std::ssize(tasks); ++t)
+      inputs.push_back(sample_task(run.prefetch, *tasks[t], schedule, t, index).sample.inputs);
     return inputs;
   };
   run.model.pipeline.fill_cache(run.prefetch, run.model.plan.cache_limit(),

@@ -23,6 +23,10 @@ using StepBatch = std::vector<TaskBatch>;
 /// For the task with this `number`. `index` counts the run's steps from zero.
 BatchRecipe recipe_for(const Task& task, int number, int64_t index);
 
+/// Collective. Draws that task's targets and its sample, and fetches nothing.
+Batch sample_task(Group& group, const Task& task, const Schedule& schedule, int number,
+                  int64_t index);
+
 /// Collective, on the prefetch group. Fills the pipeline's cache from samples of these tasks.
 void fill_cache(TrainingRun& run, const Tasks& tasks, const Schedule& schedule);
 

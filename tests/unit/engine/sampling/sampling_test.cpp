@@ -73,7 +73,7 @@ std::vector<Seen> sample_epoch(const JobConfig& config, Layout shape) {
     const Tasks tasks = make_tasks(model);
     const Schedule schedule(model, tasks, config.global_batch(layout.world_size()));
     for (int64_t step = 0; step < schedule.steps_in_epoch(); ++step) {
-      const Batch batch = prepare_step(world.group(), tasks, schedule, step)[0].batch;
+      const Batch batch = sample_task(world.group(), *tasks[0], schedule, 0, step);
       const std::scoped_lock lock(mutex);
       steps.resize(schedule.steps_in_epoch());
       for (const NamedEdge& edge : namer.targets_in(batch.targets))
