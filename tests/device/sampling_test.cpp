@@ -99,7 +99,10 @@ TEST_F(Indices, EdgesAreListedBySourceInTheirOrderEvenAtAHub) {
   scan(RunLengths{view(lengths), stored(kRuns), offsets}, kRuns);
   run(5, PlaceEdges{sources, view(offsets), view(turns), edges, placed});
   run(5, SortStretches{sources, view(offsets), view(placed), edges, stretches});
-  run(5, MergeStretches{sources, view(offsets), view(stretches), edges, order});
+  constexpr int32_t kSpan = 3 * kStretchEdges;
+  run(5,
+      MergeStretches{sources, view(offsets), view(stretches), edges, placed, kStretchEdges, kSpan});
+  run(5, MergeStretches{sources, view(offsets), view(placed), edges, order, kSpan, kWholeRun});
   List expected(kEdges);
   std::iota(expected.begin(), expected.end(), 0);
   std::ranges::stable_sort(expected, {}, [&](int32_t edge) { return list[edge]; });

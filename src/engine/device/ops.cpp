@@ -16,11 +16,11 @@
 namespace squall::device_ops {
 namespace {
 
-/// Returns the address of a tensor's elements on the device, or null for an undefined tensor.
+/// Returns the address of a tensor's elements on the device, or null if it has none.
 /// `Stored` is the type of the elements, and `T` is the type as which the kernel reads them.
 template <typename T, typename Stored = T>
 T* address(const at::Tensor& tensor) {
-  if (!tensor.defined()) return nullptr;
+  if (!tensor.defined() || tensor.numel() == 0) return nullptr;
   ensure(!tensor.is_cpu() && tensor.is_contiguous(), "a kernel's arrays are whole, on the device");
   return reinterpret_cast<T*>(tensor.data_ptr<Stored>());
 }

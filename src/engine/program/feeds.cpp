@@ -7,12 +7,15 @@
 namespace squall {
 
 int64_t Feeds::bound(const std::function<int64_t()>& get) {
-  if (needs_.size() == rooms_.size()) rooms_.push_back(0);
+  const bool is_again = needs_.size() < rooms_.size();
+  if (!is_again) rooms_.push_back(0);
   int64_t& room = rooms_[needs_.size()];
   needs_.push_back(get);
-  // A count varies by about its square root from batch to batch, and a little more with hubs.
-  if (const int64_t needed = get(); needed > room || room == 0)
-    room = needed + needed / 16 + 4 * std::llround(std::sqrt(needed)) + 1;
+  // A count varies by about its square root from batch to batch, and more with hubs. Once one feed
+  // has outgrown its room, all get more, or else each would soon cause a building of its own.
+  const int64_t needed = get(), spare = needed / 16 + 4 * std::llround(std::sqrt(needed)) + 8;
+  if (!is_again || is_outgrown_ || needed > room)
+    room = std::max(room, needed + (is_again ? 3 : 1) * spare);
   return program_.limited(room);
 }
 

@@ -20,7 +20,8 @@ class Feeds {
  public:
   /// `rooms` has the room that each feed had in the program before, and is brought up to date. So
   /// each building must add the same feeds in the same order.
-  Feeds(Program& program, std::vector<int64_t>& rooms) : program_(program), rooms_(rooms) {}
+  Feeds(Program& program, std::vector<int64_t>& rooms, bool is_outgrown)
+      : program_(program), rooms_(rooms), is_outgrown_(is_outgrown) {}
 
   /// `get()` gives a range or a range of ranges, whose items are cast to `T`. Each `width` of them
   /// count as one. It is called more than once for a batch, so it should give a view.
@@ -84,6 +85,7 @@ class Feeds {
 
   Program& program_;
   std::vector<int64_t>& rooms_;
+  bool is_outgrown_;
   /// What each room has to hold.
   std::vector<std::function<int64_t()>> needs_;
   std::vector<std::function<void(std::byte*)>> writers_;

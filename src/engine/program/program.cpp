@@ -42,22 +42,24 @@ class Program::Recorder final : public Access {
 
 class Program::Binder final : public Access {
  public:
-  /// `base` is where `stored` will be on the device.
+  /// `base` is where `stored` will be on the device. If it is null, so are all addresses.
   Binder(const Program& program, const std::byte* base) : base(base), program_(program) {}
 
   std::byte* locate(Region region, Touch /*how*/) override {
-    return program_.buffers_[region.buffer].address + region.offset;
+    return base == nullptr ? nullptr : program_.buffers_[region.buffer].address + region.offset;
   }
   const std::byte* store(std::span<const std::byte> bytes) override {
     constexpr int64_t kAlignment = 16;
     const int64_t start = divide_up(std::ssize(stored), kAlignment) * kAlignment;
     stored.resize(start);
     stored.insert(stored.end(), bytes.begin(), bytes.end());
-    return base + start;
+    last_start = start;
+    return base == nullptr ? nullptr : base + start;
   }
 
   const std::byte* base;
   std::vector<std::byte> stored;
+  int64_t last_start = 0;
 
  private:
   const Program& program_;
@@ -103,7 +105,7 @@ int64_t Program::limited(int64_t items) {
 void Program::add_job(Job job) {
   order_.add(job.family);
   Recorder recorder(*this);
-  job.act ? void(job.act(recorder)) : void(job.store(recorder));
+  job.act ? void(job.act(recorder)) : job.store(recorder);
   jobs_.push_back(std::move(job));
 }
 
@@ -128,14 +130,21 @@ int64_t Program::plan() {
     if (buffers_[i].role == Role::kOutside) lifetimes[i] = {};
   }
   layout_ = lay_out(lifetimes);
-  return layout_.bytes;
+  // The jobs hold addresses within their own array, so they are laid out once to learn its size.
+  Binder trial(*this, nullptr);
+  for (const std::vector<int>& jobs : launches_) {
+    if (!jobs_[jobs.front()].act) bind(jobs, trial);
+  }
+  job_bytes_ = std::ssize(trial.stored);
+  return layout_.bytes + job_bytes_;
 }
 
 simt::Launch Program::bind(std::span<const int> jobs, Binder& binder) const {
   std::vector<simt::Assignment> blocks;
   for (const int index : jobs) {
     const Job& job = jobs_[index];
-    const auto offset = static_cast<int32_t>(job.store(binder) - binder.base);
+    job.store(binder);
+    const auto offset = static_cast<int32_t>(binder.last_start);
     const auto count = static_cast<int32_t>(std::clamp<int64_t>(job.blocks, 1, kMostBlocks));
     for (int32_t block = 0; block < count; ++block)
       blocks.push_back({job.kind, offset, block, count});
@@ -156,12 +165,7 @@ void Program::load() {
   for (size_t i = 0; i < buffers_.size(); ++i) {
     if (buffers_[i].role != Role::kOutside) buffers_[i].address = arena + layout_.offsets[i];
   }
-  // The jobs hold addresses within their own array, so they are laid out once to learn its size.
-  Binder trial(*this, arena);
-  for (const std::vector<int>& jobs : launches_) {
-    if (!jobs_[jobs.front()].act) bind(jobs, trial);
-  }
-  loaded_->jobs = new_bytes(device_, std::ssize(trial.stored));
+  loaded_->jobs = new_bytes(device_, job_bytes_);
   Binder binder(*this, static_cast<std::byte*>(loaded_->jobs.data_ptr()));
   std::vector<simt::Launch> queued;
   const auto record_queued = [&] {
@@ -179,7 +183,7 @@ void Program::load() {
     }
   }
   record_queued();
-  ensure(binder.stored.size() == trial.stored.size(), "an action stores nothing");
+  ensure(std::ssize(binder.stored) == job_bytes_, "an action stores nothing");
   const at::Tensor pinned = pinned_tensor({std::ssize(binder.stored)}, at::kByte);
   std::ranges::copy(binder.stored, static_cast<std::byte*>(pinned.data_ptr()));
   loaded_->jobs.copy_(pinned, /*non_blocking=*/true);

@@ -121,7 +121,7 @@ class Program {
     static_assert(kPlace.first >= 0 && std::is_trivially_copyable_v<Job>);
     add_job({kPlace.first, kPlace.second, blocks, [make = std::move(make)](Access& access) {
                const Job job = make(access);
-               return access.store(std::as_bytes(std::span(&job, 1)));
+               access.store(std::as_bytes(std::span(&job, 1)));
              }});
   }
 
@@ -151,7 +151,7 @@ class Program {
   struct Job {
     int family, kind;
     int64_t blocks;
-    std::function<const std::byte*(Access&)> store;
+    std::function<void(Access&)> store;
     std::function<Action(Access&)> act;
   };
   class Recorder;
@@ -177,6 +177,7 @@ class Program {
   bool is_too_large_ = false;
   std::vector<std::vector<int>> launches_;
   ArenaLayout layout_;
+  int64_t job_bytes_ = 0;
   std::unique_ptr<Loaded> loaded_;
 };
 

@@ -5,8 +5,9 @@
 namespace squall {
 
 void Routine::build() {
+  const bool is_outgrown = built_ != nullptr;
   release();
-  built_ = std::make_unique<Built>(device_, learns_, rooms_);
+  built_ = std::make_unique<Built>(device_, learns_, rooms_, is_outgrown);
   build_(built_->tape, built_->feeds);
   built_->bytes = built_->program.plan();
 }

@@ -34,8 +34,8 @@ class Routine {
 
  private:
   struct Built {
-    Built(const Device& device, bool learns, std::vector<int64_t>& rooms)
-        : program(device), tape(program, learns), feeds(program, rooms) {}
+    Built(const Device& device, bool learns, std::vector<int64_t>& rooms, bool is_outgrown)
+        : program(device), tape(program, learns), feeds(program, rooms, is_outgrown) {}
 
     Program program;
     Tape tape;

@@ -4,13 +4,21 @@
 namespace squall::taped {
 namespace {
 
-/// Adds a job that takes a thread for each column of each run.
+/// Adds the jobs that do some work on each column of each run. They share what they write.
 template <typename Make>
 void add_for_runs(Tape& tape, const RunWiring& runs, int32_t width, Make make) {
+  using Work = std::invoke_result_t<Make, Access&>;
   const Path path = runs.from_sources.to;
-  tape.program.add(blocks_for_threads(path.rows.bound * width), [=](Access& access) {
-    return make(access,
-                simt::SegmentCells{access.read(path.offsets), access.count(path.rows), width});
+  const auto cells = [=](Access& access) {
+    return simt::SegmentCells{access.read(path.offsets), access.count(path.rows), width};
+  };
+  const int64_t blocks = blocks_for_threads(path.rows.bound * width);
+  tape.program.add(blocks, [=](Access& access) {
+    return simt::AlongShortRuns<Work>{cells(access), make(access)};
+  });
+  if (!path.may_run_long) return;
+  tape.program.add(blocks, [=](Access& access) {
+    return simt::AlongLongRuns<Work>{cells(access), make(access)};
   });
 }
 
@@ -41,14 +49,13 @@ Value leaky_sums(Tape& tape, const Value& edges, const Value& dests, const RunWi
   const Value ours = plain(tape, edges), theirs = plain(tape, dests);
   const auto add_job = [=, &tape](const Value& upstream, const Value& of_dests) {
     const Value out = tape.matrix(ours.rows, ours.width);
-    add_for_runs(tape, runs, ours.width, [=](Access& access, simt::SegmentCells cells) {
-      return simt::LeakySums{cells,
-                             slope,
+    add_for_runs(tape, runs, ours.width, [=](Access& access) {
+      return simt::LeakySums{slope,
                              ours.strided(access),
                              theirs.strided(access),
                              upstream.strided(access),
-                             out.strided(access, Touch::kWrite),
-                             of_dests.strided(access, Touch::kWrite)};
+                             out.strided(access, Touch::kShare),
+                             of_dests.strided(access, Touch::kShare)};
     });
     return out;
   };
@@ -62,9 +69,9 @@ Value leaky_sums(Tape& tape, const Value& edges, const Value& dests, const RunWi
 Value softmax(Tape& tape, const Value& scores, const RunWiring& runs) {
   const auto add_job = [=, &tape](const Value& in, const Value& upstream) {
     const Value out = tape.matrix(in.rows, in.width);
-    add_for_runs(tape, runs, in.width, [=](Access& access, simt::SegmentCells cells) {
-      return simt::SegmentSoftmax{cells, in.strided(access), upstream.strided(access),
-                                  out.strided(access, Touch::kWrite)};
+    add_for_runs(tape, runs, in.width, [=](Access& access) {
+      return simt::SegmentSoftmax{in.strided(access), upstream.strided(access),
+                                  out.strided(access, Touch::kShare)};
     });
     return out;
   };
@@ -80,9 +87,9 @@ Value maximum(Tape& tape, const Value& rows, const RunWiring& runs, Over over) {
       over == Over::kSources ? runs.edges_from_sources : Wiring{{runs.edges()}, {runs.edges()}};
   const auto add_job = [=, &tape](const Extent& count, const Value& upstream) {
     const Value out = tape.matrix(count, in.width);
-    add_for_runs(tape, runs, in.width, [=](Access& access, simt::SegmentCells cells) {
-      return simt::SegmentMax{cells, access.read(picks.to.members), in.strided(access),
-                              upstream.strided(access), out.strided(access, Touch::kWrite)};
+    add_for_runs(tape, runs, in.width, [=](Access& access) {
+      return simt::SegmentMax{access.read(picks.to.members), in.strided(access),
+                              upstream.strided(access), out.strided(access, Touch::kShare)};
     });
     return out;
   };

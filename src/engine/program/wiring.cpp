@@ -21,19 +21,22 @@ Path transpose(Program& program, const List& sources, const Extent& source_rows)
                                                                   access.count(source_rows),
                                                                   access.write(offsets)};
                                         }}});
-  const auto step = [&]<typename Job>(Region from) {
+  const auto step = [&]<typename Job>(Region from, auto... more) {
     const Region out = program.allocate(sources.count.bound);
     program.add(blocks, [=](Access& access) {
-      return Job{access.read(sources.items), access.read(offsets), access.read(from),
-                 access.count(sources.count), access.write(out)};
+      return Job{access.read(sources.items),  access.read(offsets), access.read(from),
+                 access.count(sources.count), access.write(out),    more...};
     });
     return out;
   };
   const Region placed = step.operator()<simt::PlaceEdges>(turns),
-               sorted = step.operator()<simt::SortStretches>(placed);
+               sorted = step.operator()<simt::SortStretches>(placed),
+               merged = step.operator()<simt::MergeStretches>(sorted, simt::kStretchEdges,
+                                                              simt::kLongStretchEdges);
   return {.rows = source_rows,
           .offsets = offsets,
-          .order = step.operator()<simt::MergeStretches>(sorted),
+          .order = step.operator()<simt::MergeStretches>(merged, simt::kLongStretchEdges,
+                                                         simt::kWholeRun),
           .positions = sources.count,
           .may_run_long = true};
 }

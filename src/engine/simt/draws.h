@@ -55,6 +55,21 @@ class InEdges {
     return at == end_ || all_.excluded[at] != pair;
   }
 
+  /// How many are shown, up to `most`. Unless some are excluded, it counts 32 at a time.
+  SQUALL_DEVICE int64_t count_shown(int64_t most) const {
+    if (shows_all()) return lesser(degree, most);
+    int64_t shown = 0;
+    for (int64_t i = 0; i < degree && shown < most;) {
+      if (begin_ == end_ && (first + i) % 32 == 0 && degree - i >= 32) {
+        shown += count_bits(~all_.hidden[(first + i) / 32]);
+        i += 32;
+      } else {
+        shown += int{shows(i++)};
+      }
+    }
+    return lesser(shown, most);
+  }
+
   const int64_t first, degree;
 
  private:
@@ -79,10 +94,7 @@ struct SegmentSizes {
 
   /// The upper half counts segments, and the lower half edges.
   SQUALL_DEVICE uint64_t value(int32_t dest) const {
-    const InEdges edges(adjacency, nodes[dest]);
-    int64_t taken = edges.shows_all() ? lesser<int64_t>(edges.degree, fanout) : 0;
-    for (int64_t i = 0; !edges.shows_all() && i < edges.degree && taken < fanout; ++i)
-      taken += int{edges.shows(i)};
+    const int64_t taken = InEdges(adjacency, nodes[dest]).count_shown(fanout);
     return taken == 0 ? 0 : uint64_t{1} << 32 | taken;
   }
 

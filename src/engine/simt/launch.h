@@ -82,11 +82,14 @@ using Families =
                Family<Alone, FillInts, LookUp<int32_t>, LookUp<int64_t>, Invert, DescribeEdges,
                       NumberDistinct, OfferPositions, TakeTurns, PlaceEdges, SortStretches,
                       MergeStretches, FindHolders, CountRequests, CountUpdates>,
-               Family<Alone, Apply, SumGroups, Drop, DescribeCount, EdgeDots, SegmentSoftmax,
-                      LeakySums, SegmentMax, UpdateRows, MeasureParts, UpdateDense>,
+               Family<Alone, Apply, SumGroups, Drop, DescribeCount, EdgeDots,
+                      AlongShortRuns<SegmentSoftmax>, AlongShortRuns<LeakySums>,
+                      AlongShortRuns<SegmentMax>, UpdateRows, MeasureParts, UpdateDense>,
                Family<InWarps, DrawEdges>,
                Family<InWarps, LabelLoss, LinkLoss, Total, JoinMeasures>,
                ScanFamily<SegmentSizes, FirstAppearances, RunLengths, Requests>,
+               Family<InWarps, AlongLongRuns<SegmentSoftmax>, AlongLongRuns<LeakySums>,
+                      AlongLongRuns<SegmentMax>>,
                Family<Alone, ScorePairs>, Family<RankingSlabs, CountBetter>>;
 
 /// Calls `visit(family)` with a value of the family that has this index.

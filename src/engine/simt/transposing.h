@@ -2,14 +2,16 @@
 //
 // Atomic counters give each edge a turn in its source's run. The turns depend on the schedule, so
 // each run is then sorted: first in short stretches, by counting the lesser edges, and then across
-// the stretches of a long run, by binary searches. Both take one thread for each edge.
+// the stretches of a long run, by binary searches, in two rounds. All take one thread for each
+// edge.
 #pragma once
 
 #include "engine/simt/threads.h"
 
 namespace squall::simt {
 
-inline constexpr int kStretchEdges = 128;
+inline constexpr int kStretchEdges = 128, kLongStretchEdges = 64 * kStretchEdges,
+                     kWholeRun = 1 << 30;
 
 struct TakeTurns {
   ConstInts sources;
@@ -67,17 +69,20 @@ struct SortStretches {
   }
 };
 
+/// Joins a run's sorted stretches of `stretch` edges into ones of `span`, which is a multiple.
 struct MergeStretches {
   ConstInts sources, offsets, order;
   Count edges;
   Ints out;
+  int32_t stretch = kStretchEdges, span = kWholeRun;
 
   SQUALL_DEVICE void operator()(Thread thread) const {
     for_each_item(thread, *edges, [&](int64_t position) {
-      const int32_t edge = order[position], end = offsets[sources[edge] + 1];
-      int32_t place = offsets[sources[edge]];
-      for (int32_t first = place; first < end; first += kStretchEdges) {
-        place += first_not(first, lesser(first + kStretchEdges, end),
+      const int32_t edge = order[position], begin = offsets[sources[edge]];
+      int32_t place = begin + (static_cast<int32_t>(position) - begin) / span * span;
+      const int32_t end = place + lesser(span, offsets[sources[edge] + 1] - place);
+      for (int32_t first = place; first < end; first += stretch) {
+        place += first_not(first, lesser(first + stretch, end),
                            [&](int32_t i) { return order[i] < edge; }) -
                  first;
       }

@@ -62,7 +62,7 @@ struct SampleForm {
   }
   bool may_run_long(int stage, int relation) const {
     const int64_t fanout = fanouts[stage][relation];
-    return fanout == kAllNeighbours || fanout > 2 * int64_t{simt::kPieceTerms};
+    return fanout == kAllNeighbours || fanout > simt::kLongRunEdges;
   }
 };
 

@@ -68,7 +68,7 @@ Stages::Stages(LoadedModel& model, View view, int first, int end, const StageSta
               .first_stage = first,
               .end_stage = end,
               .key = evaluation_key(model.key),
-              .partial_sums = end > first && model.plan.model.only_averages(first),
+              .partial_sums = end > first && model.sends_sums(first),
               .states = previous != nullptr ? &previous->host : nullptr} {
   if (model.fused && (previous == nullptr || previous->is_on_device()))
     drawer_ = model.fused->best_drawer();
@@ -120,7 +120,7 @@ std::vector<Matrix> Stages::compute(Batch& batch) {
     states = compute_plainly(batch);
   }
   for (int type = 0; type < std::ssize(states); ++type) {
-    if (const auto row = first_not_finite(states[type]))
+    if (const auto row = first_not_finite(states[type]); row && !allows_any_value_)
       fail_at_node(model_, type, batch.seeds.nodes[type][*row]);
     if (view_.unit_length && recipe_.end_stage == view_.stages())
       scale_to_unit_length(states[type]);

@@ -42,6 +42,8 @@ class Stages {
 
   /// By type, a row for each node. The nodes of a type must be distinct.
   std::vector<RowView> embed(const NodeSet& nodes);
+  /// From now on, a NaN or an infinity is a result like any other.
+  void allow_any_value() { allows_any_value_ = true; }
   /// Computes the owned nodes of a type that are numbered [first, end).
   void fill(int type, int64_t first, int64_t end, const StageStates& output);
   /// Fails if `fill` has left a NaN or an infinity on the device. Not collective.
@@ -58,6 +60,7 @@ class Stages {
   View view_;
   const StageStates* previous_;
   BatchRecipe recipe_;
+  bool allows_any_value_ = false;
   Drawer drawer_ = Drawer::kHost;
   std::unique_ptr<fused::Embedding> program_;
 };

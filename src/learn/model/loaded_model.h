@@ -40,6 +40,11 @@ struct LoadedModel {
   void download();
   void upload();
 
+  /// Whether other ranks may send sums in place of a stage's inputs. The GPUs of one host do not,
+  /// so that their results are the same whoever draws the samples.
+  bool sends_sums(int stage) const {
+    return plan.model.only_averages(stage) && (!fused || graph.layout().hosts > 1);
+  }
   /// How a fused program takes the batches of a recipe.
   SampleForm sample_form(const BatchRecipe& recipe, std::vector<bool> seed_types) const;
 

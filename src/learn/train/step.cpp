@@ -29,7 +29,7 @@ BatchRecipe recipe_for(const Task& task, int number, int64_t index) {
           .first_stage = 0,
           .end_stage = spec.stages(),
           .key = step_key(task.model.key, "neighbours", number, index),
-          .partial_sums = spec.only_averages(0),
+          .partial_sums = task.model.sends_sums(0),
           .with_originals = spec.drops_inputs()};
 }
 

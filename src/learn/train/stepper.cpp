@@ -32,7 +32,7 @@ struct Stepper::Fused : fused::Step {
              update_rule(run.model.config), task_forms(tasks)) {}
 };
 
-Stepper::Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule, int64_t first)
+Stepper::Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule)
     : run_(run), tasks_(tasks), schedule_(schedule) {
   LoadedModel& model = run.model;
   if (!model.fused) return;
@@ -40,7 +40,8 @@ Stepper::Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,
   types_on_host_ = types_on_host(model);
   fused_ = std::make_unique<Fused>(run, tasks, drawer_);
   if (drawer_ == Drawer::kHost) return;
-  const StepBatch batch = prepare_step(model.group, tasks, schedule, first, {drawer_});
+  // The run's first step is a full one, wherever this launch starts.
+  const StepBatch batch = prepare_step(model.group, tasks, schedule, 0, {drawer_});
   const int64_t bytes = std::ranges::max(model.group.gather(
       "room to draw",
       std::vector{fused_->bytes(step_input(batch, [&](size_t) { return model.key; }))}));

@@ -10,9 +10,8 @@ namespace squall {
 /// that the device has the next one in hand when it ends. Its record comes later.
 class Stepper {
  public:
-  /// Collective. The model has moved to its device, if it has one. `first` is the first step's
-  /// index.
-  Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule, int64_t first);
+  /// Collective. The model has moved to its device, if it has one.
+  Stepper(TrainingRun& run, const Tasks& tasks, const Schedule& schedule);
   Stepper(const Stepper&) = delete;
   Stepper& operator=(const Stepper&) = delete;
   ~Stepper();

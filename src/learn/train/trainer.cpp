@@ -110,7 +110,7 @@ class Trainer {
     if (steps && model_.device) step_check.emplace(run_, tasks_, schedule_, first);
     const EmbeddingCheck embedding_check(model_);
     run_.move_to_device();
-    if (steps) stepper_.emplace(run_, tasks_, schedule_, first);
+    if (steps) stepper_.emplace(run_, tasks_, schedule_);
     if (step_check) step_check->compare(stepper_->drawer());
     embedding_check.compare();
   }

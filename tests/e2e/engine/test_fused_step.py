@@ -124,6 +124,15 @@ def test_a_resumed_run_repeats_the_whole_one_bit_for_bit(market, tmp_path):
     assert parts[0].losses + parts[1].losses == whole.losses
 
 
+def test_the_bits_do_not_depend_on_who_draws_the_samples(market):
+    job = job_of(market, "nodes", PLAIN | GPUS | {"program": SIMULATED, "num_trainers": 2})
+    job |= {"use_node_embeddings": True, "fanout": "-1,-1"}
+    there, here = Run("train", **job), Run("train", **job, resident_size=10_000)
+    assert [DRAWN_THERE in run.result.stderr for run in (there, here)] == [True, False]
+    assert "holds 100%" in here.result.stderr
+    assert here.losses == there.losses
+
+
 def test_a_loss_that_is_read_late_still_stops_the_job_before_it_is_saved(market, tmp_path):
     job = job_of(market, "values", {"lr": 1e30, "save_model_path": tmp_path, "num_epochs": 1})
     job |= {"global_batch_size": 8, "max_steps": 5}
