@@ -57,20 +57,6 @@ def test_four_gpus_wait_twice_and_send_nothing_through_the_host(tables):
     assert counts["ring_bytes"] > 0
 
 
-@pytest.mark.parametrize("encoder", ["rgat", "hgt"])
-def test_attention_over_hubs_follows_the_cpu(encoder, tables):
-    job = {
-        "cf": tables / "mag_nc.yaml",
-        "part_config": tables / "graph" / "g.json",
-        "hidden_size": 8,
-    }
-    job |= {"model_encoder_type": encoder, "fanout": "300,2", "global_batch_size": 16}
-    job |= {"max_steps": 3, "no_validation": True}
-    assert Run("train", program=SIMULATED, **job).losses == pytest.approx(
-        Run("train", **job).losses, rel=1e-4
-    )
-
-
 def test_the_cpu_samples_if_the_largest_possible_batch_would_not_fit(tables):
     job = {
         "cf": tables / "mag_nc.yaml",

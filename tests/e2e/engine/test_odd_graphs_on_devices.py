@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
-from program import SIMULATED, Run, construct
+from program import SIMULATED, Run, construct, squall
 
 NODES = 2000
 MODEL = {
@@ -23,8 +23,8 @@ MODEL |= {"global_batch_size": 30, "num_epochs": 2, "node_feat_name": ["n:feat",
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
-    """61 of the `n` are trained on. They have few edges, unlike the last ones, and all hear the lone
-    `hub`. Nothing hears `far`, whose features overflow."""
+    """61 of the `n` are trained on. They have few edges, unlike the last ones, and all hear the
+    lone `hub`. Nothing hears `far`, whose features overflow."""
     folder, rng = tmp_path_factory.mktemp("odd"), np.random.default_rng(0)
 
     def table(name, **columns):
@@ -89,3 +89,14 @@ def test_a_resume_at_a_short_batch_still_makes_room_for_the_full_ones(job, tmp_p
         for steps in (2, 3)
     ]
     assert said[0] == said[1] != []
+
+
+@pytest.mark.parametrize("encoder", ["gat", "sage"])
+def test_attention_and_pooling_over_hubs_follow_the_cpu(encoder, tmp_path):
+    squall("generate", "papers", tmp_path, scale=0.00002)
+    graph = construct(tmp_path / "graph.json", tmp_path / "g", add_reverse_edges=True)
+    job = {"cf": tmp_path / "papers_nc.yaml", "part_config": graph, "model_encoder_type": encoder}
+    job |= {"hidden_size": 8, "num_layers": 2, "fanout": "-1,3", "global_batch_size": 8}
+    job |= {"max_steps": 3, "no_validation": True}
+    there = Run("train", program=SIMULATED, **job)
+    assert there.losses == pytest.approx(Run("train", **job).losses, rel=1e-4)
