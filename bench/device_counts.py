@@ -35,7 +35,7 @@ def run(tables: Path, gpus: int, steps: int, flags: list[str]) -> list[dict[str,
         ranks = [json.loads(file.read_text()) for file in folder.glob("*.json")]
         ranks.sort(key=lambda counts: counts["device"])
         return [
-            counts | {"tcp_bytes": totals["bytes_sent"]}
+            counts | {"tcp_bytes": totals["bytes_sent"], "tcp_rounds": totals["rounds"]}
             for counts, totals in zip(ranks, epoch["ranks"], strict=True)
         ]
 

@@ -53,7 +53,7 @@ def test_four_gpus_wait_twice_and_send_nothing_through_the_host(tables):
     counts = count(tables, "--gpus", "4")
     assert counts["main_stalls"] + counts["main_waits"] <= 2
     assert 0 < counts["bus_bytes"] < 2e6
-    assert counts["tcp_bytes"] == 0
+    assert counts["tcp_bytes"] == counts["tcp_rounds"] == 0
     assert counts["ring_bytes"] > 0
 
 

@@ -96,7 +96,7 @@ def test_attention_and_pooling_over_hubs_follow_the_cpu(encoder, tmp_path):
     squall("generate", "papers", tmp_path, scale=0.00002)
     graph = construct(tmp_path / "graph.json", tmp_path / "g", add_reverse_edges=True)
     job = {"cf": tmp_path / "papers_nc.yaml", "part_config": graph, "model_encoder_type": encoder}
-    job |= {"hidden_size": 8, "num_layers": 2, "fanout": "-1,3", "global_batch_size": 8}
+    job |= {"hidden_size": 8, "fanout": "2,-1,2", "global_batch_size": 8}
     job |= {"max_steps": 3, "no_validation": True}
     there = Run("train", program=SIMULATED, **job)
     assert there.losses == pytest.approx(Run("train", **job).losses, rel=1e-4)
