@@ -64,7 +64,7 @@ int run_wrapped_agent(AgentSetup setup, const ClusterConfig& config) {
 
 }  // namespace
 
-void launch(const Cluster& cluster, const Program& program) {
+void launch(const Cluster& cluster, const RankProgram& program) {
   Launch state{cluster, program, listen_for_agents(cluster), draw_secret().substr(0, 16),
                MergedLog(program.ours)};
   if (cluster.kind == Cluster::Kind::kTasks) state.keyring.add(cluster.task.secret);

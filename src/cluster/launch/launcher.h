@@ -6,7 +6,7 @@ namespace squall {
 
 /// Runs the program as every rank, with restarts, and throws JobFailed if it does not succeed.
 /// Among the tasks of srun, mpirun or torchrun, task 0 calls this.
-void launch(const Cluster& cluster, const Program& program);
+void launch(const Cluster& cluster, const RankProgram& program);
 
 /// Runs the agent of a task other than task 0, through any restarts. Returns the job's exit status.
 int follow(const TaskPlace& task, const ClusterConfig& config);

@@ -245,7 +245,7 @@ class Session {
     std::erase_if(extra,
                   [](const std::string& pair) { return split(pair, "=")[0] == kVisibleGpus; });
     std::vector<Json> ranks(names_.size(), Json::array());
-    const Program& program = launch_.program;
+    const RankProgram& program = launch_.program;
     const std::string secret = draw_secret();
     for (RankPlace& place : places_) {
       std::tie(place.port, place.token, place.attempt) = std::tuple(port, launch_.id, attempt_);

@@ -12,7 +12,7 @@
 namespace squall {
 
 /// What each rank runs.
-struct Program {
+struct RankProgram {
   /// Whether the program is Squall itself, in which case `command` gives only the arguments.
   bool ours = true;
   /// Whether the program saves its work on SIGTERM or SIGUSR1, and so must be given time.
@@ -25,7 +25,7 @@ struct Program {
 /// What stays the same over a launch's attempts.
 struct Launch {
   const Cluster& cluster;
-  const Program& program;
+  const RankProgram& program;
   Listener listener;
   /// Identifies this launch. It is no secret.
   std::string id;

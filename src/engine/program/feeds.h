@@ -26,7 +26,7 @@ class Feeds {
   /// `get()` gives a range or a range of ranges, whose items are cast to `T`. Each `width` of them
   /// count as one. It is called more than once for a batch, so it should give a view.
   template <typename T = int32_t, typename Get>
-  List list(Get get, int64_t width = 1) {
+  List list(const Get& get, int64_t width = 1) {
     const Extent items = count([=] { return size_of(get()) / width; });
     const Region region = program_.add_input(items.bound * width * int64_t{sizeof(T)});
     writers_.emplace_back(
@@ -36,7 +36,7 @@ class Feeds {
 
   /// `get()` gives a value of a fixed size.
   template <typename Get>
-  Region value(Get get) {
+  Region value(const Get& get) {
     const Region region = program_.add_input(sizeof(get()));
     writers_.emplace_back([=](std::byte* inputs) {
       const auto given = get();

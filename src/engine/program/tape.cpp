@@ -102,7 +102,7 @@ void Tape::add_gradient(const Value& value, SumTerms terms) {
   if (value.node < 0) return;
   ensure(terms.width() == value.width, "a gradient is as wide as its value");
   terms.first_column = value.node_column;
-  nodes_[value.node].terms.push_back(std::move(terms));
+  nodes_[value.node].terms.push_back(terms);
 }
 
 void Tape::differentiate() {

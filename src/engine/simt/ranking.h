@@ -98,7 +98,8 @@ struct CountBetter {
     for (int32_t turn = thread.block; turn / stripes * kRankedRows < height;
          turn += thread.blocks) {
       const int32_t first_query = turn / stripes * kRankedRows,
-                    own_query = first_query + thread.index / kAcross * kPatch;
+                    own_query = first_query + thread.index / kAcross * kPatch,
+                    own_candidate = thread.index % kAcross * kPatch;
       int32_t better[kPatch] = {}, equal[kPatch] = {};  // NOLINT(modernize-avoid-c-arrays)
       for (int64_t first = int64_t{turn % stripes} * kRankedRows; first < candidate_count;
            first += int64_t{stripes} * kRankedRows) {
@@ -107,9 +108,7 @@ struct CountBetter {
         for (int i = 0; i < kPatch; ++i) {
           SQUALL_UNROLL
           for (int j = 0; j < kPatch; ++j) {
-            if (own_query + i >= height ||
-                first + thread.index % kAcross * kPatch + j >= candidate_count)
-              continue;
+            if (own_query + i >= height || first + own_candidate + j >= candidate_count) continue;
             const float score = scorer.finish(patch.sums[i][j]), truth = truths[own_query + i];
             better[i] += int{!(score <= truth)};
             equal[i] += int{score == truth};

@@ -154,8 +154,8 @@ Pass of_relation(const Pass& pass, const Flow& flow) {
 
 Messages hgt_messages(const Pass& pass, const LayerInput& input) {
   Tape& tape = pass.tape();
-  const float scale =
-      1 / std::sqrt(static_cast<float>(input.out_size / pass.spec().attention_heads));
+  const int64_t depth = input.out_size / pass.spec().attention_heads;
+  const float scale = 1 / std::sqrt(static_cast<float>(depth));
   Messages messages(input.states.size());
   std::vector<Value> queries(input.states.size());
   for (const Flow& flow : input.flows) {

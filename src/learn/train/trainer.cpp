@@ -110,7 +110,7 @@ class Trainer {
     if (steps && model_.device) step_check.emplace(run_, tasks_, schedule_, first);
     const EmbeddingCheck embedding_check(model_);
     run_.move_to_device();
-    if (steps) stepper_.emplace(run_, tasks_, schedule_);
+    if (steps) stepper_ = std::make_unique<Stepper>(run_, tasks_, schedule_);
     if (step_check) step_check->compare(stepper_->drawer());
     embedding_check.compare();
   }
@@ -306,7 +306,7 @@ class Trainer {
   const Tasks& tasks_;
   MetricsFile& metrics_;
   Schedule schedule_;
-  std::optional<Stepper> stepper_;
+  std::unique_ptr<Stepper> stepper_;
   Stopwatch since_last_record_;
   int64_t epoch_steps_;
   int64_t total_steps_ = 0;
