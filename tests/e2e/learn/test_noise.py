@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from noise import WAYS_OF_SPLITTING, Noise
-from program import Run, assert_rejected, attempt
+from program import SIMULATED, Run, assert_rejected, attempt
 
 FORMS = ["repeated", "both directions", "own reverse", "own reverse in one type", "copied"]
 KEYS = {
@@ -67,6 +67,12 @@ EDGE_CASES = [
 def test_edges(task, form, splitting, add_reverse_edges, tmp_path):
     job = edge_job(Noise(tmp_path, 1, splitting), task, form, add_reverse_edges=add_reverse_edges)
     assert_noise_is_not_learned(tmp_path, task, job, hosts=1 + (splitting == "masks"))
+
+
+def test_links_that_a_device_samples(tmp_path):
+    noise = Noise(tmp_path, 1, "masks")
+    job = edge_job(noise, "link_prediction", "own reverse", add_reverse_edges=False)
+    assert_noise_is_not_learned(tmp_path, "link_prediction", job | {"program": SIMULATED})
 
 
 @pytest.mark.parametrize("task", KEYS)
