@@ -1,5 +1,6 @@
 #include "job_test.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 
@@ -25,6 +26,8 @@ JobTest::JobTest() : state_(std::make_unique<State>()) {}
 JobTest::~JobTest() = default;
 
 void JobTest::SetUp() {
+  // Some tests fork, which OpenMP's threads can turn into a deadlock.
+  at::set_num_threads(1);
   Group alone;
   state_->device = choose_device(alone, {});
   if (!state_->device) GTEST_SKIP() << backend::open(0).why_not;

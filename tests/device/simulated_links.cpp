@@ -16,11 +16,12 @@
 namespace squall::simulation {
 namespace {
 
+/// A file, because the hosts of the test bed share /tmp and not their abstract sockets.
 struct Address {
   sockaddr_un name{AF_UNIX};
 
   Address(const std::string& ring, int rank) {
-    fmt::format_to_n(name.sun_path + 1, sizeof name.sun_path - 1, "{}-{}", ring, rank);
+    fmt::format_to_n(name.sun_path, sizeof name.sun_path - 1, "/tmp/{}-{}", ring, rank);
   }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
 };
@@ -115,7 +116,10 @@ Links::Links(const backend::RingPlace& place, int silent_seconds)
     if (!is_well) fail("simulated ring: the ranks did not connect in {} s", place.seconds);
   };
   const Socket door(new_socket());
-  if (bind(door.get(), Address(place.id, place.rank).get(), sizeof(sockaddr_un)) != 0 ||
+  const Address own(place.id, place.rank);
+  const auto remove = [](const Address* address) { unlink(address->name.sun_path); };
+  const std::unique_ptr<const Address, decltype(remove)> file(&own);
+  if (bind(door.get(), own.get(), sizeof(sockaddr_un)) != 0 ||
       listen(door.get(), place.size) != 0) {
     fail("simulated ring: rank {} cannot listen: {}", place.rank, system_message());
   }

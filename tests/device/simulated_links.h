@@ -1,5 +1,5 @@
-// The connections of one rank of a simulated ring to the others. They are Unix sockets without
-// names in the file system, so nothing is left behind, and a rank's death is seen at once.
+// The connections of one rank of a simulated ring to the others. They are Unix sockets, whose
+// files are removed once the ranks have connected. A rank's death is seen at once.
 #pragma once
 
 #include <span>

@@ -52,6 +52,7 @@ def test_no_kernel_spills(architecture, tmp_path):
     assert {name: size for name, size in spills.items() if size != "0"} == {}
 
 
-@pytest.mark.parametrize("name", ["nccl.cu", "open.cu"])
-def test_the_sources_without_kernels_compile(name, tmp_path):
-    assert "entry function" not in compile_source(name, ARCHITECTURES[-1:], tmp_path)
+@pytest.mark.parametrize(("name", "kernels"), [("nccl.cu", 0), ("open.cu", 1)])
+def test_the_other_sources_compile(name, kernels, tmp_path):
+    """open.cu has an empty kernel, with which it finds whether the build suits a GPU."""
+    assert compile_source(name, ARCHITECTURES[-1:], tmp_path).count("entry function") == kernels
