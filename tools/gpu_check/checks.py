@@ -116,8 +116,8 @@ class Checks:
             raise CheckError(message)
         return "the losses are the same"
 
-    def kernels(self) -> str:
-        tests = self.jobs.program.with_name("squall_device_tests")
+    def run_tests(self, name: str) -> str:
+        tests = self.jobs.program.with_name(name)
         said = self.jobs.run([tests, "--gtest_brief=1"]).stdout
         if "SKIPPED" in said:
             raise CheckError(said)
@@ -136,7 +136,12 @@ class Checks:
 
     def run(self, *, with_kernels: bool) -> None:
         has_two = self.count_gpus() > 1
-        checks = {"kernels and samples, one by one": self.kernels} if with_kernels else {}
+        tests = (
+            {"kernels, one by one": "device", "samples, id by id": "sample"} if with_kernels else {}
+        )
+        checks = {
+            name: partial(self.run_tests, f"squall_{kind}_tests") for name, kind in tests.items()
+        }
         for case in CASES + (CASES_WITH_NCCL if has_two else []):
             checks[", ".join(filter(None, (case.model, case.way)))] = partial(self.compare, case)
         for model in ("RGCN on links", "GAT"):

@@ -32,5 +32,8 @@ def build(folder: Path, kit: Path) -> Path:
         ["cmake", "-S", ROOT, "-B", folder, "-GNinja", "--log-level=ERROR", *flags], check=True
     )
     jobs = f"-j{len(os.sched_getaffinity(0))}"
-    subprocess.run(["ninja", "-C", folder, jobs, "squall", "squall_device_tests"], check=True)
+    subprocess.run(
+        ["ninja", "-C", folder, jobs, "squall", "squall_device_tests", "squall_sample_tests"],
+        check=True,
+    )
     return folder / "bin" / "squall"
