@@ -155,14 +155,10 @@ void adam_dense(const AdamTensors& state, const at::Tensor& gradient, AdamStep s
 }
 
 at::Tensor adam_steps(c10::Device device, double rate) {
-  const AdamStep last = adam_step(INT32_MAX, rate);
   Buffer<float> pairs;
-  for (int64_t count = 1;; ++count) {
-    const AdamStep step = adam_step(count, rate);
+  for (const AdamStep step : squall::adam_steps(rate))
     pairs.insert(pairs.end(), {step.size, step.second_scale});
-    // Of the two corrections, the second is the slower to settle.
-    if (step.second_scale == last.second_scale) return send_to<float>(device, pairs).view({-1, 2});
-  }
+  return send_to<float>(device, pairs).view({-1, 2});
 }
 
 void adam_rows(const AdamTensors& state, const at::Tensor& updates, std::span<const int32_t> rows,

@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 from market import Market
 from market_jobs import result_paths
-from program import ROOT, Run, all_results, assert_same_results, construct, squall
+from program import SIMULATED, Run, all_results, assert_same_files, construct, squall
 
-SIMULATED = {"program": ROOT / "build" / "bin" / "squall_simulated"}
+ON_DEVICE = {"program": SIMULATED}
 TWO_BY_TWO = {"simulate_hosts": 2, "num_trainers": 2}
 
 
@@ -32,13 +32,11 @@ def halves(market: Market, tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def assert_follows_the_cpu(job: dict[str, Any], there: dict[str, Any], folder: Path) -> Run:
     expected = Run("train", **job, **result_paths("nodes", folder / "cpu"))
-    actual = Run("train", **job, **there, **SIMULATED, **result_paths("nodes", folder / "device"))
+    actual = Run("train", **job, **there, **ON_DEVICE, **result_paths("nodes", folder / "device"))
     assert "of the hottest features" in actual.result.stderr
     assert actual.losses == pytest.approx(expected.losses, rel=1e-4)
-    ours, theirs = all_results(folder / "device"), all_results(folder / "cpu")
-    assert ours.keys() == theirs.keys() != set()
-    for key, results in ours.items():
-        assert_same_results(results, theirs[key], tolerance=5e-3)
+    assert all_results(folder / "cpu")
+    assert_same_files(folder / "device", folder / "cpu")
     return actual
 
 
@@ -65,7 +63,7 @@ def test_float16_columns_reside_as_they_are_stored(
 
 def test_fp16_rounds_a_row_alike_whether_it_is_hot_or_cold(market: Market) -> None:
     job = market.job("nodes", part_config=market.plain, node_feat_name="feat", max_steps=4)
-    job |= SIMULATED | {"feature_precision": "fp16"}
+    job |= ON_DEVICE | {"feature_precision": "fp16"}
     some, every = (Run("train", **job, resident_size=size) for size in (300, 900))
     assert [held_percent(run.result.stderr) for run in (some, every)] == [33, 100]
     assert some.losses == every.losses
@@ -75,7 +73,7 @@ def test_any_number_of_prefetch_threads_gives_the_same_bits_and_the_same_early_s
     market: Market,
 ) -> None:
     job = market.job("nodes", part_config=market.divided, num_epochs=50, lr=0.3, resident_size=500)
-    job |= SIMULATED | {"simulate_hosts": 2, "use_early_stop": True, "early_stop_rounds": 1}
+    job |= ON_DEVICE | {"simulate_hosts": 2, "use_early_stop": True, "early_stop_rounds": 1}
     one, four = (Run("train", **job, num_omp_threads=cores) for cores in (2, 5))
     assert "Prefetch threads in each rank: 1" in one.result.stderr
     assert "Prefetch threads in each rank: 4" in four.result.stderr
@@ -100,7 +98,7 @@ def test_eight_cards_hold_the_features_of_papers100m_once(market: Market, tmp_pa
 
     card = {"SIMULATED_DEVICE_BYTES": str(80 * 2**30)}
     said = squall("train", **job, resident_size="40G").stdout.splitlines()[-1]
-    assert said == squall("train", **job, **SIMULATED, env=card).stdout.splitlines()[-1]
+    assert said == squall("train", **job, **ON_DEVICE, env=card).stdout.splitlines()[-1]
     assert "holds 100% of a host's 53.0 GiB" in said
     assert re.search("of edges; .* of one table of features, of .* that 8 GPUs share", said)
     copied = squall("train", **job, resident_size="40G", backend="gloo").stdout
