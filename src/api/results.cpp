@@ -43,6 +43,7 @@ void Graph::write(const std::filesystem::path& folder, const std::string& type, 
     if (group.rank() != 0) return;
     require_writable_folder(folder / type_file_name(info.name), "the folder for the results");
     claim = claim_folder(folder, "the folder for the results", kSecondsForClaim);
+    recover_result_folder(folder);
   });
   const JobConfig defaults;
   ResultFolder result_folder(folder, {});

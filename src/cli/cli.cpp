@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/leftovers.h"
 #include "base/limits.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -18,6 +17,7 @@
 #include "config/completion.h"
 #include "config/flags.h"
 #include "config/reference.h"
+#include "formats/files/leftovers.h"
 #include "formats/files/streams.h"
 
 namespace squall {

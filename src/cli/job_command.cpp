@@ -2,7 +2,6 @@
 // so a rank reads neither the YAML file nor the environment.
 #include <unistd.h>
 
-#include "base/leftovers.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/signals.h"
@@ -14,6 +13,7 @@
 #include "cluster/launch/gpu_search.h"
 #include "cluster/launch/launcher.h"
 #include "config/task_keys.h"
+#include "formats/files/leftovers.h"
 #include "formats/files/streams.h"
 #include "learn/plan/memory_estimate.h"
 #include "learn/plan/requests.h"

@@ -15,12 +15,12 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/leftovers.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cluster/hosts/ticker.h"
 #include "cluster/launch/child.h"
+#include "formats/files/leftovers.h"
 
 namespace squall {
 namespace {

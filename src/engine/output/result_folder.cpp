@@ -1,6 +1,7 @@
 // Publishing only renames files, so the folder may be a mount point, and the user's own files in it
-// are never touched. Should it be killed halfway, the folder holds a part of one model's results,
-// without summaries, and its record says that they are not whole.
+// are never touched. Halfway through, the folder holds a part of one model's results, without
+// summaries, and its record says that they are not whole. If the job is killed then, its sweeper or
+// the next job makes the remaining moves.
 #include "engine/output/result_folder.h"
 
 #include <map>
@@ -29,8 +30,11 @@ bool is_summary(ResultSort sort) { return sort >= kEmbeddingSummary; }
 
 std::string table_key(const fs::path& place, ResultSort sort) { return place / name_of(sort); }
 
-/// What a job that was killed had staged.
-void remove_leftovers(const fs::path& folder) {
+}  // namespace
+
+void recover_result_folder(const fs::path& folder) {
+  finish_moves(record_staging(folder));
+  fs::remove_all(record_staging(folder));
   for (const std::string& name : names_in(folder)) {
     const auto ends_it = [&](const char* sort) {
       return name.ends_with(fmt::format(".{}.partial", sort));
@@ -39,8 +43,6 @@ void remove_leftovers(const fs::path& folder) {
       fs::remove_all(folder / name);
   }
 }
-
-}  // namespace
 
 struct ResultFolder::Earlier {
   enum class Fate : uint8_t { kStays, kDeleted, kMovedAside };
@@ -57,8 +59,9 @@ ResultFolder::ResultFolder(fs::path path, ResultOrigin origin, std::vector<fs::p
     : path_(std::move(path)), origin_(std::move(origin)), usual_places_(std::move(usual_places)) {}
 
 ResultFolder::~ResultFolder() {
-  std::error_code ignored;
-  for (const Staged& staged : staged_) fs::remove_all(staged.folder, ignored);
+  if (staged_.empty() || has_unfinished_moves(record_staging(path_))) return;
+  for (const Staged& staged : staged_) discard_staged(staged.folder);
+  discard_staged(record_staging(path_));
 }
 
 bool ResultFolder::holds_all_nodes(const fs::path& place) const {
@@ -73,7 +76,6 @@ fs::path ResultFolder::stage(const fs::path& place, ResultSort sort) {
   const fs::path folder = path_ / place;
   const bool is_apart = fs::exists(folder) && !are_on_one_mount(folder.parent_path(), folder);
   const fs::path beside = is_apart || is_summary(sort) ? folder : folder.parent_path();
-  if (staged_.empty()) remove_leftovers(path_);
   fs::path target = beside / (place.filename().string() + "." + name_of(sort));
   staged_.push_back({place, sort, staging_path(target)});
   leftovers_.emplace_back(staging_path(target));
@@ -161,31 +163,37 @@ void ResultFolder::check_movable(const std::vector<Earlier>& earlier) const {
     require_writable_folder(path_ / place, "the folder for results");
 }
 
-void ResultFolder::take_out(const std::vector<Earlier>& earlier, const fs::path& aside) const {
+std::vector<FileMove> ResultFolder::moves_of(const std::vector<Earlier>& earlier,
+                                             const fs::path& aside) const {
+  std::vector<FileMove> moves;
   for (const auto& [file, sort, fate, successor] : earlier) {
-    if (fate == Earlier::Fate::kStays) continue;
-    const bool is_deleted = fate == Earlier::Fate::kDeleted;
-    move_file(path_ / file,
-              is_deleted ? successor / kReplacedFolder / file.filename() : aside / file);
-    const auto is_written = [&, place = file.parent_path()](const Staged& staged) {
-      return staged.place == place;
-    };
-    std::error_code not_empty;
-    if (file.has_parent_path() && !fs::is_symlink(path_ / file.parent_path()) &&
-        std::ranges::none_of(staged_, is_written)) {
-      fs::remove(path_ / file.parent_path(), not_empty);
-    }
+    if (fate == Earlier::Fate::kMovedAside) moves.push_back({path_ / file, aside / file});
+    if (fate == Earlier::Fate::kDeleted)
+      moves.push_back({path_ / file, successor / kReplacedFolder / file.filename()});
   }
-}
-
-void ResultFolder::put_in() const {
   for (const bool summaries : {false, true}) {
     for (const Staged& staged : staged_) {
       if (is_summary(staged.sort) != summaries) continue;
-      for (const std::string& name : names_in(staged.folder)) {
-        if (name != kReplacedFolder) fs::rename(staged.folder / name, path_ / staged.place / name);
-      }
-      flush_to_disk(path_ / staged.place);
+      for (const std::string& name : names_in(staged.folder))
+        moves.push_back({staged.folder / name, path_ / staged.place / name});
+    }
+  }
+  return moves;
+}
+
+FileMove ResultFolder::stage_record(const std::string& name, const Json& record) const {
+  write_json_file(record_staging(path_) / name, record);
+  return {record_staging(path_) / name, path_ / kResultRecordFile};
+}
+
+void ResultFolder::remove_emptied_places(const std::vector<Earlier>& earlier) const {
+  for (const Earlier& one : earlier) {
+    const fs::path place = one.file.parent_path();
+    const auto is_written = [&](const Staged& staged) { return staged.place == place; };
+    std::error_code not_empty;
+    if (!place.empty() && !fs::is_symlink(path_ / place) &&
+        std::ranges::none_of(staged_, is_written)) {
+      fs::remove(path_ / place, not_empty);
     }
   }
 }
@@ -210,10 +218,14 @@ void ResultFolder::publish() {
   }
   Json meanwhile = record;
   meanwhile["is_whole"] = false;
-  write_json_file(path_ / kResultRecordFile, meanwhile);
-  take_out(earlier, aside);
-  put_in();
-  write_json_file(path_ / kResultRecordFile, next);
+  leftovers_.emplace_back(record_staging(path_));
+  fs::create_directories(record_staging(path_));
+  std::vector<FileMove> moves = moves_of(earlier, aside);
+  moves.insert(moves.begin(), stage_record("meanwhile", meanwhile));
+  moves.push_back(stage_record("next", next));
+  move_together(record_staging(path_), moves);
+  remove_emptied_places(earlier);
+  fs::remove_all(record_staging(path_));
   for (const Staged& staged : std::exchange(staged_, {})) fs::remove_all(staged.folder);
 }
 

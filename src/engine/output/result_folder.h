@@ -8,9 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "base/leftovers.h"
 #include "engine/output/result_names.h"
 #include "formats/files/json.h"
+#include "formats/files/leftovers.h"
+#include "formats/files/moves.h"
 
 namespace squall {
 
@@ -26,8 +27,12 @@ struct ResultOrigin {
   bool replaces_training = false;
 };
 
-/// Every rank has one, but only rank 0's looks at the disk. The caller must have claimed the
-/// folder. A `place` is a folder within it, such as a node type's.
+/// Puts in place the results that a killed job had begun to publish, and removes what else it had
+/// staged. The caller must have claimed the folder.
+void recover_result_folder(const std::filesystem::path& folder);
+
+/// Every rank has one, but only rank 0's looks at the disk. The caller must have claimed and
+/// recovered the folder. A `place` is a folder within it, such as a node type's.
 class ResultFolder {
  public:
   /// Results that have no record, such as GraphStorm's, are looked for in the `usual_places` and
@@ -69,8 +74,10 @@ class ResultFolder {
   bool may_delete(const Json& record) const;
   void check_movable(const std::vector<Earlier>& earlier) const;
   Json describe(const Json& record, const std::vector<Earlier>& earlier) const;
-  void take_out(const std::vector<Earlier>& earlier, const std::filesystem::path& aside) const;
-  void put_in() const;
+  std::vector<FileMove> moves_of(const std::vector<Earlier>& earlier,
+                                 const std::filesystem::path& aside) const;
+  FileMove stage_record(const std::string& name, const Json& record) const;
+  void remove_emptied_places(const std::vector<Earlier>& earlier) const;
 
   std::filesystem::path path_;
   ResultOrigin origin_;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "formats/files/earlier_files.h"
+#include "formats/files/moves.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -39,6 +40,8 @@ std::set<std::string> neighbours_files(const fs::path& folder, const fs::path& p
 
 }  // namespace
 
+fs::path record_staging(const fs::path& folder) { return folder / ".record.partial"; }
+
 Json read_result_record(const fs::path& folder) {
   Json blank = {{"model", ""},
                 {"is_whole", true},
@@ -73,6 +76,7 @@ std::vector<FoundResult> find_results(const fs::path& folder, std::set<fs::path>
 
 void move_results(const fs::path& from, const fs::path& to) {
   if (!fs::is_directory(fs::symlink_status(from))) return;
+  finish_moves(record_staging(from));
   for (const std::string& name : names_in(from)) move_results(from / name, to / name);
   std::error_code error;
   if (!fs::exists(from / kResultRecordFile, error)) return;

@@ -13,6 +13,9 @@ namespace squall {
 
 inline constexpr const char* kResultRecordFile = ".squall-results.json";
 
+/// Where the next record is staged. The moves that publish results are listed beside that folder.
+std::filesystem::path record_staging(const std::filesystem::path& folder);
+
 /// A record that is missing or damaged vouches for no file, so nothing is deleted.
 Json read_result_record(const std::filesystem::path& folder);
 

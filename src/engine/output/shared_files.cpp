@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "formats/files/files.h"
 #include "formats/files/mapping.h"
+#include "formats/files/moves.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -91,8 +92,7 @@ StagedFolder::StagedFolder(Group& group, const fs::path& first_target, Remover r
 }
 
 StagedFolder::~StagedFolder() {
-  std::error_code ignored;
-  if (leftover_ && std::uncaught_exceptions() > 0) fs::remove_all(path_, ignored);
+  if (leftover_ && std::uncaught_exceptions() > 0) discard_staged(path_);
 }
 
 void StagedFolder::collect(std::span<const fs::path> written) {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "base/leftovers.h"
 #include "cluster/comm/group.h"
+#include "formats/files/leftovers.h"
 
 namespace squall {
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -17,6 +18,8 @@ namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr int kIfItExists = O_RDWR;
+
 /// On these, a lock reaches other hosts only if it is on a file that is open for writing.
 bool is_network_disk(const fs::path& folder) {
   // NFS, Lustre, GPFS, BeeGFS, Ceph, CIFS, SMB2 and FUSE.
@@ -31,6 +34,7 @@ bool is_network_disk(const fs::path& folder) {
 Descriptor lock(const fs::path& path, int flags, const fs::path& named, std::string_view role,
                 double seconds) {
   Descriptor descriptor(open(path.c_str(), flags | O_CLOEXEC, 0666));
+  if (!descriptor && errno == ENOENT && flags == kIfItExists) return descriptor;
   if (!descriptor)
     reject("{} {} cannot be written: {}", role, quote(named.string()), system_message());
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
@@ -59,6 +63,19 @@ Descriptor claim_file(const fs::path& file, std::string_view role, double second
   std::error_code ignored;
   fs::create_directories(fs::absolute(file).parent_path(), ignored);
   return lock(file, O_RDWR | O_CREAT, file, role, seconds);
+}
+
+Descriptor claim_existing_file(const fs::path& file, std::string_view role, double seconds) {
+  for (;;) {
+    Descriptor descriptor = lock(file, kIfItExists, file, role, seconds);
+    if (!descriptor || is_in_place(descriptor, file)) return descriptor;
+  }
+}
+
+bool is_in_place(const Descriptor& descriptor, const fs::path& file) {
+  struct stat opened{}, named{};
+  return fstat(descriptor.get(), &opened) == 0 && stat(file.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
 }
 
 }  // namespace squall

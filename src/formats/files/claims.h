@@ -13,4 +13,11 @@ Descriptor claim_folder(const std::filesystem::path& folder, std::string_view ro
 /// The same for a file, whose content stays as it is.
 Descriptor claim_file(const std::filesystem::path& file, std::string_view role, double seconds);
 
+/// The same for a file that its holder removes at the end. The result is empty if there is none.
+Descriptor claim_existing_file(const std::filesystem::path& file, std::string_view role,
+                               double seconds);
+
+/// Whether the open file still has that name. A lock on one that has lost it keeps nobody out.
+bool is_in_place(const Descriptor& descriptor, const std::filesystem::path& file);
+
 }  // namespace squall

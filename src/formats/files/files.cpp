@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/leftovers.h"
 #include "base/text.h"
+#include "formats/files/earlier_files.h"
+#include "formats/files/leftovers.h"
+#include "formats/files/moves.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -179,6 +181,7 @@ void replace_file(const fs::path& file, std::string_view content) {
 }
 
 void begin_folder(const fs::path& target) {
+  finish_moves(staging_path(target));
   fs::remove_all(staging_path(target));
   fs::create_directories(staging_path(target));
 }
@@ -187,10 +190,7 @@ StagingFolder::StagingFolder(const fs::path& target) : path_(staging_path(target
   begin_folder(target);
 }
 
-StagingFolder::~StagingFolder() {
-  std::error_code error;
-  fs::remove_all(path_, error);
-}
+StagingFolder::~StagingFolder() { discard_staged(path_); }
 
 void carry_over(const fs::path& from, const fs::path& to) {
   constexpr auto kAll = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
@@ -206,18 +206,15 @@ void publish_folder(const fs::path& staged, const fs::path& target) {
     if (entry.is_regular_file()) flush_to_disk(entry.path());
   }
   flush_to_disk(staged);
-  fs::path old = staged;
   if (!fs::exists(target)) {
     fs::rename(staged, target);
   } else if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0) {
-    // NFS cannot swap two folders. The old one stays whole beside the target until the new is in.
-    old.concat(".old");
-    fs::remove_all(old);
-    fs::rename(target, old);
-    fs::rename(staged, target);
+    // NFS cannot swap two folders.
+    const fs::path old = unused_path(fs::path(staged).concat(".old-"));
+    move_together(staged, {{target, old}, {staged, target}, {old, staged}});
   }
   flush_to_disk(folder_of(target));
-  fs::remove_all(old);
+  fs::remove_all(staged);
 }
 
 }  // namespace squall

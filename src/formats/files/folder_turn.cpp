@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -12,17 +11,9 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "formats/files/claims.h"
 
 namespace squall {
-namespace {
-
-bool is_in_place(const Descriptor& descriptor, const std::filesystem::path& file) {
-  struct stat opened{}, named{};
-  return fstat(descriptor.get(), &opened) == 0 && stat(file.c_str(), &named) == 0 &&
-         opened.st_ino == named.st_ino;
-}
-
-}  // namespace
 
 FolderTurn::FolderTurn(const std::filesystem::path& folder) : file_(folder / ".squall-turn") {
   if (!folder.empty()) std::filesystem::create_directories(folder);

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "base/leftovers.h"
 #include "base/signals.h"
 #include "formats/files/files.h"
+#include "formats/files/leftovers.h"
 
 namespace squall {
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "formats/files/fingerprint.h"
+#include "formats/files/moves.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -37,10 +38,13 @@ Json listed_files(const Json& description) {
   return files.is_object() ? files : Json::object();
 }
 
-void write_description(const TableDestination& destination, Json description, const Json& files) {
+/// Writes a description to `staged`, and returns the move that puts it in place.
+FileMove stage_description(const fs::path& staged, const TableDestination& destination,
+                           Json description, const Json& files) {
   const std::string own = fingerprint_without_writer(description);
   description[kWriter] = {{"command", destination.command}, {"description", own}, {"files", files}};
-  write_json_file(destination.folder / kDescriptionFile, description);
+  write_json_file(staged, description);
+  return {staged, destination.folder / kDescriptionFile};
 }
 
 }  // namespace
@@ -98,12 +102,12 @@ void StagedTables::publish(Json description) const {
     stop_if_signalled();
   }
   destination_.check(names_);
-  write_description(destination_, Json::object(), old_or_new);
-  for (const std::string& name : names_) {
-    fs::create_directories((folder / name).parent_path());
-    fs::rename(staging_.path() / name, folder / name);
-  }
-  write_description(destination_, std::move(description), files);
+  const fs::path& staged = staging_.path();
+  std::vector moves = {
+      stage_description(staged / ".meanwhile", destination_, Json::object(), old_or_new)};
+  for (const std::string& name : names_) moves.push_back({staged / name, folder / name});
+  moves.push_back(stage_description(staged / ".next", destination_, std::move(description), files));
+  move_together(staged, moves);
   stop_if_signalled();
 }
 

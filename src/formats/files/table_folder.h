@@ -32,8 +32,8 @@ class StagedTables {
   /// Returns where to write the file that is to become `name` in the folder.
   std::filesystem::path add(const std::string& name);
 
-  /// Puts the files in place. If it is killed meanwhile, the description names no tables, so that
-  /// old and new ones are never read together.
+  /// Puts the files in place. Meanwhile the description names no tables, so that old and new ones
+  /// are never read together.
   void publish(Json description) const;
 
  private:

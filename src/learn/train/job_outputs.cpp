@@ -1,6 +1,7 @@
 #include "learn/train/job_outputs.h"
 
 #include "base/text.h"
+#include "engine/output/result_folder.h"
 #include "engine/output/result_names.h"
 #include "formats/files/claims.h"
 #include "learn/checkpoint/run_folder.h"
@@ -62,6 +63,9 @@ void OutputClaims::claim(const fs::path& folder, std::string_view role) {
 void OutputClaims::claim_results_and_metrics() {
   claim(config_.save_embed_path, "save_embed_path");
   claim(config_.save_prediction_path, "save_prediction_path");
+  for (const fs::path& folder : {config_.save_embed_path, config_.save_prediction_path}) {
+    if (setup_.layout.rank == 0 && !folder.empty()) recover_result_folder(folder);
+  }
   if (setup_.layout.rank == 0 && stores_events(config_.metrics_file))
     held_.push_back(claim_file(config_.metrics_file, "metrics_file", seconds_to_wait()));
 }

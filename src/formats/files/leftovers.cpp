@@ -1,6 +1,6 @@
 // The list is a file in memory, which other processes open through /proc. Each record is a sign, a
 // path and a zero byte, appended in one write: "+" lists the path and "-" takes it off again.
-#include "base/leftovers.h"
+#include "formats/files/leftovers.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -16,6 +17,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "formats/files/moves.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -69,7 +72,12 @@ void LeftoverList::sweep() const {
     if (line.starts_with('+')) paths.insert(line.substr(1));
     if (line.starts_with('-')) paths.erase(line.substr(1));
   }
-  for (const std::string& path : paths) remove_leftover(path);
+  try {
+    std::ranges::for_each(paths, finish_moves);
+    std::ranges::for_each(paths, remove_leftover);
+  } catch (const std::exception& error) {
+    log_warning("scratch files stay, so that the next job can put them in place: {}", error.what());
+  }
   [[maybe_unused]] const int emptied = ftruncate(descriptor_, 0);
 }
 

@@ -1,4 +1,4 @@
-#include "base/leftovers.h"
+#include "formats/files/leftovers.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

@@ -32,7 +32,8 @@ class LeftoverList {
   LeftoverList(const LeftoverList&) = delete;
   LeftoverList& operator=(const LeftoverList&) = delete;
 
-  /// Removes what is listed, and empties the list. Those who wrote to it must have ended.
+  /// Finishes the moves of any staged folder that is listed, removes what is listed, and empties
+  /// the list. Those who wrote to it must have ended.
   void sweep() const;
 
  private:
