@@ -7,6 +7,7 @@
 #include "engine/output/shared_files.h"
 #include "formats/arrays/array_file.h"
 #include "formats/files/earlier_files.h"
+#include "formats/files/moves.h"
 #include "graph/feature_record.h"
 
 namespace squall::api {
@@ -77,15 +78,21 @@ int check(const Graph& graph, const fs::path& folder, const std::map<std::string
   }
 }
 
+fs::path real_folder(const fs::path& folder) {
+  const fs::path real = fs::weakly_canonical(fs::absolute(folder));
+  return real.has_filename() ? real : real.parent_path();
+}
+
 }  // namespace
 
 void save_checkpoint(const Graph& graph, const fs::path& folder,
                      const std::map<std::string, Rows>& rows, std::string_view bytes) {
   Group& group = graph.state->ranks->group();
-  fs::path target = fs::weakly_canonical(fs::absolute(folder));
-  if (!target.has_filename()) target = target.parent_path();
+  const fs::path target = real_folder(folder);
   graph.state->ranks->check_together([&] {
-    if (group.rank() == 0) check_target(target);
+    if (group.rank() != 0) return;
+    finish_moves(staging_path(target));
+    check_target(target);
   });
   StagedFolder staged(group, target);
   const fs::path own = rows_file(staged.path(), group.rank());
@@ -115,6 +122,9 @@ void save_checkpoint(const Graph& graph, const fs::path& folder,
 std::string load_checkpoint(const Graph& graph, const fs::path& folder,
                             const std::map<std::string, Rows>& rows) {
   Group& group = graph.state->ranks->group();
+  graph.state->ranks->check_together([&] {
+    if (group.rank() == 0) finish_moves(staging_path(real_folder(folder)));
+  });
   if (group.any("no checkpoint", group.rank() == 0 && !fs::exists(folder / kInfoFile)))
     reject("{} is no checkpoint of a model of your own: it has no {}", folder.string(), kInfoFile);
   const ReadableFolder readable(group, folder, kInfoFile, JobConfig().scratch_folder());

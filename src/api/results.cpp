@@ -2,6 +2,7 @@
 #include "api/state.h"
 #include "engine/fetch/directory.h"
 #include "engine/output/result_files.h"
+#include "engine/output/result_record.h"
 #include "formats/files/claims.h"
 #include "graph/type_file_name.h"
 

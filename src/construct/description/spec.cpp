@@ -293,6 +293,13 @@ GraphSpec read_graph_spec(const fs::path& file) {
   const JsonFields json(spec.document, file.string());
   json.allow_only({"version", "nodes", "edges", "is_homogeneous", "add_reverse_edges",
                    "reverse_names", "written_by", "dataset"});
+  if (json.has("written_by") && spec.document.size() == 1) {
+    reject(
+        "{} names no tables: the command that writes them was killed while it put them in place, "
+        "or "
+        "is doing that now. Run it again.",
+        file.string());
+  }
   spec.add_reverse_edges = json.flag("add_reverse_edges");
   if (json.has("reverse_names")) {
     spec.reverse_style =

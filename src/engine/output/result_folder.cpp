@@ -22,8 +22,6 @@ using enum ResultSort;
 
 /// Within a staging folder, this gets the files that are replaced. Deleting them takes a while.
 constexpr const char* kReplacedFolder = "replaced";
-/// In the order of ResultSort.
-constexpr std::array kSortNames = {"embed", "pred.predict", "embed.summary", "pred.summary"};
 
 std::string name_of(ResultSort sort) { return kSortNames.at(static_cast<size_t>(sort)); }
 bool is_summary(ResultSort sort) { return sort >= kEmbeddingSummary; }
@@ -31,18 +29,6 @@ bool is_summary(ResultSort sort) { return sort >= kEmbeddingSummary; }
 std::string table_key(const fs::path& place, ResultSort sort) { return place / name_of(sort); }
 
 }  // namespace
-
-void recover_result_folder(const fs::path& folder) {
-  finish_moves(record_staging(folder));
-  fs::remove_all(record_staging(folder));
-  for (const std::string& name : names_in(folder)) {
-    const auto ends_it = [&](const char* sort) {
-      return name.ends_with(fmt::format(".{}.partial", sort));
-    };
-    if (name.starts_with('.') && std::ranges::any_of(kSortNames, ends_it))
-      fs::remove_all(folder / name);
-  }
-}
 
 struct ResultFolder::Earlier {
   enum class Fate : uint8_t { kStays, kDeleted, kMovedAside };

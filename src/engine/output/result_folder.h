@@ -27,10 +27,6 @@ struct ResultOrigin {
   bool replaces_training = false;
 };
 
-/// Puts in place the results that a killed job had begun to publish, and removes what else it had
-/// staged. The caller must have claimed the folder.
-void recover_result_folder(const std::filesystem::path& folder);
-
 /// Every rank has one, but only rank 0's looks at the disk. The caller must have claimed and
 /// recovered the folder. A `place` is a folder within it, such as a node type's.
 class ResultFolder {

@@ -1,6 +1,7 @@
 // What the files of results are called, which is as GraphStorm calls them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,6 +19,9 @@ enum class ResultSort : uint8_t {
   kEmbeddingSummary,
   kPredictionSummary
 };
+
+/// For staging folders and the record, in the order of ResultSort.
+inline constexpr std::array kSortNames = {"embed", "pred.predict", "embed.summary", "pred.summary"};
 
 struct ResultNames {
   ResultSort sort;

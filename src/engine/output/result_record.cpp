@@ -42,6 +42,18 @@ std::set<std::string> neighbours_files(const fs::path& folder, const fs::path& p
 
 fs::path record_staging(const fs::path& folder) { return folder / ".record.partial"; }
 
+void recover_result_folder(const fs::path& folder) {
+  finish_moves(record_staging(folder));
+  fs::remove_all(record_staging(folder));
+  for (const std::string& name : names_in(folder)) {
+    const auto ends_it = [&](const char* sort) {
+      return name.ends_with(fmt::format(".{}.partial", sort));
+    };
+    if (name.starts_with('.') && std::ranges::any_of(kSortNames, ends_it))
+      fs::remove_all(folder / name);
+  }
+}
+
 Json read_result_record(const fs::path& folder) {
   Json blank = {{"model", ""},
                 {"is_whole", true},
@@ -76,7 +88,7 @@ std::vector<FoundResult> find_results(const fs::path& folder, std::set<fs::path>
 
 void move_results(const fs::path& from, const fs::path& to) {
   if (!fs::is_directory(fs::symlink_status(from))) return;
-  finish_moves(record_staging(from));
+  if (has_unfinished_moves(record_staging(from))) recover_result_folder(from);
   for (const std::string& name : names_in(from)) move_results(from / name, to / name);
   std::error_code error;
   if (!fs::exists(from / kResultRecordFile, error)) return;

@@ -16,6 +16,10 @@ inline constexpr const char* kResultRecordFile = ".squall-results.json";
 /// Where the next record is staged. The moves that publish results are listed beside that folder.
 std::filesystem::path record_staging(const std::filesystem::path& folder);
 
+/// Puts in place the results that a killed job had begun to publish, and removes what else it had
+/// staged. The caller must have claimed the folder.
+void recover_result_folder(const std::filesystem::path& folder);
+
 /// A record that is missing or damaged vouches for no file, so nothing is deleted.
 Json read_result_record(const std::filesystem::path& folder);
 

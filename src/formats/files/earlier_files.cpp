@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formats/files/files.h"
+#include "formats/files/leftovers.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -60,8 +61,14 @@ void move_file(const fs::path& from, const fs::path& to) {
     return;
   }
   if (are_on_one_mount(from.parent_path(), to.parent_path())) return fs::rename(from, to);
-  fs::copy_file(from, to, fs::copy_options::overwrite_existing);
-  flush_to_disk(to);
+  const StagingFolder staging(to);
+  const Leftover leftover(staging.path());
+  const fs::path copy = staging.path() / to.filename();
+  fs::copy_file(from, copy);
+  fs::last_write_time(copy, fs::last_write_time(from));
+  flush_to_disk(copy);
+  fs::rename(copy, to);
+  flush_to_disk(to.parent_path());
   fs::remove(from);
 }
 

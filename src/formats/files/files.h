@@ -80,11 +80,12 @@ void replace_file(const std::filesystem::path& file, std::string_view content);
 /// The hidden sibling in which `target` is prepared.
 std::filesystem::path staging_path(const std::filesystem::path& target);
 
-/// Makes an empty staging folder for `target`, discarding what an interrupted run left there.
+/// Makes an empty staging folder for `target`. What an interrupted run left there is put in place
+/// if that had begun, and is otherwise discarded.
 void begin_folder(const std::filesystem::path& target);
 
 /// Makes the staging folder for `target`. The destructor removes that folder, unless it has been
-/// moved away by then.
+/// moved away by then, or its files are only partly in place.
 class StagingFolder {
  public:
   explicit StagingFolder(const std::filesystem::path& target);

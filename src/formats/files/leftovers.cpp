@@ -76,7 +76,7 @@ void LeftoverList::sweep() const {
     std::ranges::for_each(paths, finish_moves);
     std::ranges::for_each(paths, remove_leftover);
   } catch (const std::exception& error) {
-    log_warning("scratch files stay, so that the next job can put them in place: {}", error.what());
+    log_warning("scratch files stay: {}", error.what());
   }
   [[maybe_unused]] const int emptied = ftruncate(descriptor_, 0);
 }

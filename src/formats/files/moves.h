@@ -8,6 +8,9 @@
 
 namespace squall {
 
+/// The list has the staged folder's name, with this added.
+inline constexpr const char* kMovesExtension = ".moves";
+
 /// Both paths lie within the staged folder's parent.
 struct FileMove {
   std::filesystem::path from, to;
@@ -18,8 +21,8 @@ void move_together(const std::filesystem::path& staged, const std::vector<FileMo
 
 bool has_unfinished_moves(const std::filesystem::path& staged);
 
-/// Makes the moves that are left, if any are. A file that has changed since they were listed is not
-/// moved. If it is in the way of a new one, ".kept-N" is added to its name.
+/// Makes the moves that are left, if any are. If one of their files has changed meanwhile, it
+/// makes none, and rejects the folder.
 void finish_moves(const std::filesystem::path& staged);
 
 /// Removes a staged folder, unless its files have yet to be moved.

@@ -8,6 +8,7 @@
 #include "formats/files/earlier_files.h"
 #include "formats/files/encoding.h"
 #include "formats/files/files.h"
+#include "formats/files/moves.h"
 #include "graph/fitted_description.h"
 #include "learn/checkpoint/checkpoint_info.h"
 #include "learn/checkpoint/graphstorm_checkpoint.h"
@@ -261,9 +262,12 @@ void delete_run(const fs::path& folder, const Manifest& graph) {
 
 void tidy_run_folder(const fs::path& folder, const Manifest& graph) {
   for (const std::string& name : names_in(folder)) {
-    const std::string pattern = name_pattern(name, 1);
-    if (pattern == ".epoch-#.partial" || pattern == ".epoch-#-iter-#.partial")
-      fs::remove_all(folder / name);
+    fs::path staged = folder / name;
+    if (staged.extension() == kMovesExtension) staged.replace_extension();
+    const std::string pattern = name_pattern(staged.filename().string(), 1);
+    if (pattern != ".epoch-#.partial" && pattern != ".epoch-#-iter-#.partial") continue;
+    finish_moves(staged);
+    fs::remove_all(staged);
   }
   if (!fs::exists(folder / kLeavingFolder)) return;
   check_run_folder(folder, /*is_resumed=*/false);

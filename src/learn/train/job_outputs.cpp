@@ -1,8 +1,8 @@
 #include "learn/train/job_outputs.h"
 
 #include "base/text.h"
-#include "engine/output/result_folder.h"
 #include "engine/output/result_names.h"
+#include "engine/output/result_record.h"
 #include "formats/files/claims.h"
 #include "learn/checkpoint/run_folder.h"
 #include "learn/infer/result_plan.h"

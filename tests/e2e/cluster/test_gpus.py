@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cluster import NODES, SSH, read_events, wait_until
-from program import ROOT, Run, assert_rejected, attempt, command
+from program import SIMULATED, Run, assert_rejected, attempt, command
 
-SIMULATED = ROOT / "build" / "bin" / "squall_simulated"
 # Each rank prints its host, the entry of CUDA_VISIBLE_DEVICES that is its own, and its backend.
 SHOW = [
     "--",

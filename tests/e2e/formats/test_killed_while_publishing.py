@@ -1,9 +1,10 @@
 """Whichever rename a job is killed at, its folder ends up with the old files or the new, whole."""
 
 import shutil
+import sys
 
 import pytest
-from program import SQUALL, attempt, squall
+from program import SQUALL, assert_rejected, attempt, squall
 
 FOREVER = 10**6
 #: Under this a job fails at its first table.
@@ -122,17 +123,45 @@ def test_the_next_job_completes_results_even_if_it_then_fails(results, embed):
     assert not scratch_in(results.folder)
 
 
-def test_a_file_that_was_changed_after_the_kill_is_kept(results, embed):
-    results.kill(results.renames - 4, also_sweeper=True)
-    (waiting, *_) = results.folder.glob(".user.embed.partial/embed-*")
-    (results.folder / "user" / waiting.name).write_text("mine")
+def test_a_copy_of_a_half_filled_folder_is_completed(results, embed, tmp_path):
+    results.kill(results.renames - 2, also_sweeper=True)
+    copy = shutil.copytree(results.folder, tmp_path / "copy")
+    assert embed(copy, epoch=0, under=SMALL_FILES).returncode == 1
+    assert contents(copy) == results.new
+
+
+@pytest.mark.parametrize("change", ["edit", "removal", "damaged list"])
+def test_nothing_is_deleted_from_a_folder_that_changed_after_the_kill(change, results, embed):
+    results.kill(results.renames - 5, also_sweeper=True)
+    changed = results.folder / "user/embed-00000_00000.parquet"
+    if change == "edit":
+        changed.write_text("mine")
+    elif change == "removal":
+        changed = results.folder / ".user.embed.partial"
+        shutil.rmtree(changed)
+    else:
+        changed = results.folder / ".record.partial.moves"
+        changed.write_text(changed.read_text()[:-30])
+    before = sorted(results.folder.rglob("*"))
+    assert_rejected(embed(results.folder), str(changed), "Nothing has been deleted")
+    assert sorted(results.folder.rglob("*")) == before
+    (results.folder / ".record.partial.moves").unlink()
+    assert embed(results.folder).returncode == 0
+
+
+def test_a_move_to_another_disk_that_was_killed_after_the_copy_is_completed(results, embed):
+    results.kill(results.renames - 2, also_sweeper=True)
+    (waiting,) = results.folder.glob(".user.embed.partial/embed-*")
+    shutil.copy2(waiting, results.folder / "user")
     assert embed(results.folder, epoch=0, under=SMALL_FILES).returncode == 1
-    assert contents(results.folder) == results.new | {f"user/{waiting.name}.kept-1": b"mine"}
+    assert contents(results.folder) == results.new
 
 
-def test_the_next_command_completes_tables_even_if_it_then_fails(generated):
+def test_the_next_command_completes_tables_even_if_it_then_fails(generated, tmp_path):
     generated.kill(generated.renames - 4, also_sweeper=True)
     assert contents(generated.folder) not in (generated.old, generated.new)
+    described = {"conf_file": generated.folder / "graph.json", "graph_name": "g"}
+    assert_rejected(attempt("construct", output_dir=tmp_path / "g", **described), "was killed")
     assert generate(generated.folder, seed=3, under=SMALL_FILES).returncode == 1
     assert contents(generated.folder) == generated.new
     assert not scratch_in(generated.folder)
@@ -150,3 +179,29 @@ def test_a_folder_is_replaced_safely_on_a_disk_that_cannot_swap_two(node_job, tm
         job.kill(rename)
         assert contents(job.folder)["epoch-0/notes.txt"] == b"mine", f"at rename {rename}"
         assert not scratch_in(job.folder), f"at rename {rename}"
+        job.kill(rename, also_sweeper=True)
+        assert train(job.folder, resume=True).returncode == 0
+        assert contents(job.folder)["epoch-0/notes.txt"] == b"mine", f"at rename {rename}"
+        assert not list(job.folder.glob(".epoch*")), f"at rename {rename}"
+
+
+OWN_MODEL = """
+import squall, sys
+graph = squall.Graph(sys.argv[1])
+if sys.argv[3] == "load":
+    print(squall.load_checkpoint(graph, sys.argv[2]))
+else:
+    squall.save_checkpoint(graph, sys.argv[2], sys.argv[3])
+"""
+
+
+def test_loading_completes_a_killed_save_of_ones_own_model(one_part, tmp_path):
+    def run(folder, word="new", **options):
+        words = ["-c", OWN_MODEL, one_part, folder / "model", word]
+        return attempt(*words, program=sys.executable, **options)
+
+    assert run(tmp_path / "earlier", "old").returncode == 0
+    job = Replacement(tmp_path / "earlier", tmp_path, run)
+    job.kill(job.renames - 1)
+    assert not (job.folder / "model").exists()
+    assert run(job.folder, "load").stdout == "new\n"
