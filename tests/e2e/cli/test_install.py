@@ -1,5 +1,6 @@
 """Installed outside the checkout, Squall runs the README's job from the shell, Python and C++."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -74,12 +75,16 @@ def test_the_conda_package(tmp_path):
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_pip_from_a_git_url(tmp_path):
-    """It builds the last commit."""
-    prefix = tmp_path / "env"
+    """It builds the last commit, with the checkout's layout and flags, so that ccache has most."""
+    prefix, scratch = tmp_path / "env", tmp_path / "scratch"
+    scratch.mkdir()
+    cached = {
+        "TMPDIR": str(scratch),
+        "CCACHE_BASEDIR": str(scratch),
+        "SKBUILD_BUILD_DIR": "build",
+        "CMAKE_CXX_COMPILER_LAUNCHER": str(ROOT / ".env" / "bin" / "ccache"),
+        "CMAKE_ARGS": "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON",
+    }
     run(sys.executable, "-m", "venv", "--system-site-packages", prefix)
-    run(
-        prefix / "bin" / "pip",
-        "install",
-        f"git+file://{ROOT}",
-    )
+    run(prefix / "bin" / "pip", "install", f"git+file://{ROOT}", env=os.environ | cached)
     try_out(prefix, tmp_path)
