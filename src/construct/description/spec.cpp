@@ -296,8 +296,7 @@ GraphSpec read_graph_spec(const fs::path& file) {
   if (json.has("written_by") && spec.document.size() == 1) {
     reject(
         "{} names no tables: the command that writes them was killed while it put them in place, "
-        "or "
-        "is doing that now. Run it again.",
+        "or is doing that now. Run it again.",
         file.string());
   }
   spec.add_reverse_edges = json.flag("add_reverse_edges");

@@ -43,7 +43,14 @@ std::set<std::string> neighbours_files(const fs::path& folder, const fs::path& p
 fs::path record_staging(const fs::path& folder) { return folder / ".record.partial"; }
 
 void recover_result_folder(const fs::path& folder) {
-  finish_moves(record_staging(folder));
+  // A folder of results around this one may have staged its files here.
+  for (fs::path around :
+       {fs::absolute(folder / "").lexically_normal(), fs::canonical(folder) / ""}) {
+    for (int depth = 0; depth <= kDeepestPlace; ++depth) {
+      around = around.parent_path();
+      finish_moves(record_staging(around));
+    }
+  }
   fs::remove_all(record_staging(folder));
   for (const std::string& name : names_in(folder)) {
     const auto ends_it = [&](const char* sort) {

@@ -1,14 +1,44 @@
 #include "formats/files/earlier_files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdio>
 
 #include "formats/files/files.h"
 #include "formats/files/leftovers.h"
+#include "formats/files/moves.h"
 
 namespace squall {
 namespace fs = std::filesystem;
+namespace {
+
+/// Links or copies `from` to `to`, so that a staged folder keeps what the one it replaces has.
+void carry_over(const fs::path& from, const fs::path& to) {
+  constexpr auto kAll = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
+  std::error_code error;
+  if (!fs::is_symlink(from)) fs::create_hard_link(from, to, error);
+  if (fs::is_symlink(from) || error) fs::copy(from, to, kAll);
+}
+
+/// The `target` is never absent meanwhile, so nobody concludes that nothing has been saved.
+void replace_file_by_file(const fs::path& staged, const fs::path& target,
+                          std::vector<std::string> written,
+                          const std::function<bool(const std::string&)>& is_own) {
+  std::vector<FileMove> moves;
+  for (const std::string& name : names_in(target)) {
+    if (is_own(name) && (!fs::exists(staged / name) || fs::is_directory(target / name)))
+      moves.push_back({target / name, staged / ".replaced" / name});
+  }
+  // A description comes after the files that it vouches for.
+  std::ranges::stable_partition(written,
+                                [](const std::string& name) { return !name.ends_with(".json"); });
+  for (const std::string& name : written) moves.push_back({staged / name, target / name});
+  move_together(staged, moves);
+}
+
+}  // namespace
 
 std::string name_pattern(std::string_view name, size_t digits) {
   std::string pattern;
@@ -74,10 +104,17 @@ void move_file(const fs::path& from, const fs::path& to) {
 
 void publish_beside_others(const fs::path& staged, const fs::path& target,
                            const std::function<bool(const std::string&)>& is_own) {
+  if (!fs::is_directory(target)) return publish_folder(staged, target);
+  const std::vector<std::string> written = names_in(staged);
   for (const std::string& name : names_in(target)) {
     if (!is_own(name)) carry_over(target / name, staged / name);
   }
-  publish_folder(staged, target);
+  flush_folder(staged);
+  // NFS cannot swap two folders.
+  if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0)
+    replace_file_by_file(staged, target, written, is_own);
+  flush_to_disk(fs::absolute(target).parent_path());
+  fs::remove_all(staged);
 }
 
 }  // namespace squall

@@ -4,12 +4,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/files/earlier_files.h"
 #include "formats/files/leftovers.h"
 #include "formats/files/moves.h"
 
@@ -192,29 +190,19 @@ StagingFolder::StagingFolder(const fs::path& target) : path_(staging_path(target
 
 StagingFolder::~StagingFolder() { discard_staged(path_); }
 
-void carry_over(const fs::path& from, const fs::path& to) {
-  constexpr auto kAll = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
-  std::error_code error;
-  if (!fs::is_symlink(from)) fs::create_hard_link(from, to, error);
-  if (fs::is_symlink(from) || error) fs::copy(from, to, kAll);
+void flush_folder(const fs::path& folder) {
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.is_regular_file()) flush_to_disk(entry.path());
+  }
+  flush_to_disk(folder);
 }
 
 void publish_folder(const fs::path& staged, const fs::path& target) {
   if (fs::exists(target) && !fs::is_directory(target))
     fail("cannot make the folder {}, because a file has that name", target.string());
-  for (const auto& entry : fs::directory_iterator(staged)) {
-    if (entry.is_regular_file()) flush_to_disk(entry.path());
-  }
-  flush_to_disk(staged);
-  if (!fs::exists(target)) {
-    fs::rename(staged, target);
-  } else if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0) {
-    // NFS cannot swap two folders.
-    const fs::path old = unused_path(fs::path(staged).concat(".old-"));
-    move_together(staged, {{target, old}, {staged, target}, {old, staged}});
-  }
+  flush_folder(staged);
+  fs::rename(staged, target);
   flush_to_disk(folder_of(target));
-  fs::remove_all(staged);
 }
 
 }  // namespace squall

@@ -103,11 +103,10 @@ class StagingFolder {
 /// and only to the host that wrote.
 void flush_to_disk(const std::filesystem::path& path);
 
-/// Flushes the files in `staged` to disk and puts the folder in the place of `target`.
-void publish_folder(const std::filesystem::path& staged, const std::filesystem::path& target);
+/// The same for a folder and the files in it.
+void flush_folder(const std::filesystem::path& folder);
 
-/// Links or copies `from` to `to`. This lets a staged folder keep a file or folder from the one
-/// that it is to replace.
-void carry_over(const std::filesystem::path& from, const std::filesystem::path& to);
+/// Flushes `staged` to disk and renames it to `target`, which is not yet a folder.
+void publish_folder(const std::filesystem::path& staged, const std::filesystem::path& target);
 
 }  // namespace squall

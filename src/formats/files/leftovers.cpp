@@ -8,13 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <set>
+#include <vector>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -40,13 +40,28 @@ void record(char sign, const std::string& path) {
   close(file);
 }
 
-/// A large folder takes a while to remove, and the next job may want its name meanwhile. So it is
-/// renamed first.
-void remove_leftover(const fs::path& path) {
-  const fs::path aside = path.parent_path() / fmt::format(".squall-swept-{}", getpid());
+/// Takes off the list whatever lies in a folder with moves that are still to be made. They may be
+/// those of the next job, which stages under the same names.
+void spare_unfinished(std::set<std::string>& paths) {
+  for (const fs::path staged : std::set(paths)) {
+    if (!has_unfinished_moves(staged)) continue;
+    const std::string folder = staged.parent_path() / "";
+    std::erase_if(paths, [&](const std::string& path) { return path.starts_with(folder); });
+  }
+}
+
+/// A large folder takes a while to remove, and the next job may want the names meanwhile. So all
+/// are renamed first.
+void remove_leftovers(const std::set<std::string>& paths) {
+  std::vector<fs::path> doomed;
   std::error_code error;
-  fs::rename(path, aside, error);
-  fs::remove_all(error ? path : aside, error);
+  for (const fs::path path : paths) {
+    const fs::path aside =
+        path.parent_path() / fmt::format(".squall-swept-{}-{}", getpid(), doomed.size());
+    fs::rename(path, aside, error);
+    if (error != std::errc::no_such_file_or_directory) doomed.push_back(error ? path : aside);
+  }
+  for (const fs::path& path : doomed) fs::remove_all(path, error);
 }
 
 }  // namespace
@@ -72,12 +87,15 @@ void LeftoverList::sweep() const {
     if (line.starts_with('+')) paths.insert(line.substr(1));
     if (line.starts_with('-')) paths.erase(line.substr(1));
   }
-  try {
-    std::ranges::for_each(paths, finish_moves);
-    std::ranges::for_each(paths, remove_leftover);
-  } catch (const std::exception& error) {
-    log_warning("scratch files stay: {}", error.what());
+  for (const std::string& path : paths) {
+    try {
+      finish_moves(path);
+    } catch (const std::exception& error) {
+      log_warning("{}", error.what());
+    }
   }
+  spare_unfinished(paths);
+  remove_leftovers(paths);
   [[maybe_unused]] const int emptied = ftruncate(descriptor_, 0);
 }
 

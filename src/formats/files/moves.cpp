@@ -93,7 +93,8 @@ size_t count_made(const MoveList& list, const fs::path& file) {
   size_t made = 0;
   for (; !differing.empty(); ++made) {
     nearest = std::min(nearest, {differing.size(), *differing.begin()});
-    if (made == list.moves.size()) refuse(file, nearest.second.string() + " has changed since");
+    if (made == list.moves.size())
+      refuse(file, nearest.second.string() + " is not as the job left it");
     const auto& [from, to] = list.moves[made];
     // A move to another disk is a copy and then a removal.
     if (differing.size() == 1 && differing.contains(to) && found.at(to) == expected.at(from)) break;

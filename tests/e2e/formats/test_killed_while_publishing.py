@@ -123,6 +123,13 @@ def test_the_next_job_completes_results_even_if_it_then_fails(results, embed):
     assert not scratch_in(results.folder)
 
 
+def test_a_job_in_an_inner_folder_completes_the_outer_one(results, embed):
+    results.kill(results.renames - 2, also_sweeper=True)
+    assert embed(results.folder / "inner").returncode == 0
+    shutil.rmtree(results.folder / "inner")
+    assert contents(results.folder) == results.new
+
+
 def test_a_copy_of_a_half_filled_folder_is_completed(results, embed, tmp_path):
     results.kill(results.renames - 2, also_sweeper=True)
     copy = shutil.copytree(results.folder, tmp_path / "copy")
@@ -202,6 +209,7 @@ def test_loading_completes_a_killed_save_of_ones_own_model(one_part, tmp_path):
 
     assert run(tmp_path / "earlier", "old").returncode == 0
     job = Replacement(tmp_path / "earlier", tmp_path, run)
-    job.kill(job.renames - 1)
-    assert not (job.folder / "model").exists()
+    job.kill(job.renames)
+    assert contents(job.folder) not in (job.old, job.new)
+    assert (job.folder / "model/own_model.json").exists()
     assert run(job.folder, "load").stdout == "new\n"
