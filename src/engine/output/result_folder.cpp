@@ -173,14 +173,12 @@ FileMove ResultFolder::stage_record(const std::string& name, const Json& record)
 }
 
 void ResultFolder::remove_emptied_places(const std::vector<Earlier>& earlier) const {
-  for (const Earlier& one : earlier) {
-    const fs::path place = one.file.parent_path();
-    const auto is_written = [&](const Staged& staged) { return staged.place == place; };
-    std::error_code not_empty;
-    if (!place.empty() && !fs::is_symlink(path_ / place) &&
-        std::ranges::none_of(staged_, is_written)) {
-      fs::remove(path_ / place, not_empty);
-    }
+  std::set<fs::path> places;
+  for (const Earlier& one : earlier) places.insert(one.file.parent_path());
+  for (const Staged& staged : staged_) places.erase(staged.place);
+  std::error_code not_empty;
+  for (const fs::path& place : places) {
+    if (!place.empty() && !fs::is_symlink(path_ / place)) fs::remove(path_ / place, not_empty);
   }
 }
 

@@ -132,11 +132,14 @@ void make_moves(std::span<const FileMove> moves, const fs::path& list) {
 }  // namespace
 
 void move_together(const fs::path& staged, const std::vector<FileMove>& moves) {
-  std::set<fs::path> sources;
-  for (const FileMove& move : moves) sources.insert(folder_of(move.from));
+  std::set<fs::path> sources, destinations;
+  for (const auto& [from, to] : moves) {
+    sources.insert(folder_of(from));
+    destinations.insert(folder_of(to));
+  }
   std::ranges::for_each(sources, flush_to_disk);
   // If the disk has no room for these, it is better to fail before the first move.
-  for (const FileMove& move : moves) fs::create_directories(folder_of(move.to));
+  for (const fs::path& folder : destinations) fs::create_directories(folder);
   const fs::path list = list_of(staged);
   replace_file(list, spell(staged.parent_path(), moves));
   if (const Descriptor claim = claim_list(list)) return make_moves(moves, list);
