@@ -1,7 +1,4 @@
 cmake_minimum_required(VERSION 3.25)
-if(SKBUILD)
-  include(cmake/Wheel.cmake)
-endif()
 project(Squall VERSION 0.1.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -16,6 +13,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-
 option(SQUALL_TESTS "Define the unit tests' target" ON)
 option(SQUALL_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(SQUALL_CUDA "Use GPUs, which needs nvcc, NCCL and a libtorch with CUDA" OFF)
+set(SQUALL_WHEEL "" CACHE PATH "Where tools/wheel has put what only the wheel needs, to build that")
 option(SQUALL_FUZZ "Link the fuzz targets, which needs Clang" OFF)
 
 include(cmake/Dependencies.cmake)
@@ -23,8 +21,8 @@ include(cmake/Layer.cmake)
 
 # The layers, from the bottom up. Each may name only those that come before it.
 squall_layer(base
-  PUBLIC fmt::fmt spdlog::spdlog OpenMP::OpenMP_CXX Threads::Threads
-  PRIVATE mimalloc indicators::indicators)
+  PUBLIC fmt::fmt OpenMP::OpenMP_CXX Threads::Threads
+  PRIVATE mimalloc indicators::indicators spdlog::spdlog_header_only)
 target_include_directories(squall_base PUBLIC include)
 
 squall_layer(formats/files LAYERS base PUBLIC nlohmann_json::nlohmann_json PRIVATE ${ICONV_LIBRARY})
@@ -84,11 +82,14 @@ squall_layer(learn/train LAYERS buckets tasks)
 squall_layer(cli LAYERS datasets generate launch platforms report train)
 
 include(cmake/Backend.cmake)
+target_link_libraries(squall_api PRIVATE squall_backend)
+if(SQUALL_WHEEL)
+  include(cmake/Wheel.cmake)
+  return()
+endif()
 
 add_executable(squall src/main.cpp)
 target_link_libraries(squall PRIVATE squall_backend squall_cli)
-
-target_link_libraries(squall_api PRIVATE squall_backend)
 if(SQUALL_PYTHON)
   include(cmake/Python.cmake)
 endif()

@@ -12,7 +12,8 @@ dependencies:
   - hdf5=1.14.6=nompi_h19486de_110
   - liblzma-devel=5.8.3=hb03c661_1
   - libzip=1.12.1=h6008cf6_0
-  - libcurl=8.23.0=ha042cf0_0
+  - libcurl=8.21.0=hcf29cc6_1  # Later builds load ICU, which a manylinux wheel cannot carry.
+  - libiconv=1.18=h0cb94f2_3
   - openssl=3.6.5=h781a0a9_0
   - liburing=2.14=hb700be7_0
   - libcrc32c=1.1.2=h9c3ff4c_0
@@ -30,7 +31,7 @@ dependencies:
   # Build
   - gxx_linux-64=14.4.0=h0047a55_2
   - sysroot_linux-64=2.28=h4ee821c_9
-  - cmake=4.4.4=hff7ac6b_0
+  - cmake=4.4.2=hc85cc9f_0
   - ninja=1.13.2=h171cf75_1
   - ccache=4.14=h420ae53_0
   # Python
@@ -58,9 +59,13 @@ dependencies:
   - ogb=1.3.6=pyhd8ed1ab_1
   - compiler-rt22=22.1.5=hb700be7_1
   - psutil=7.2.2=py313hd42f317_3
+  - nbclient=0.11.0=pyhcf101f3_1
+  - ipykernel=7.4.0=pyh4a3486f_0
+  - uv=0.12.21=h841d291_0
   # Linters
   - clang-tools=22.1.0=default_h99862b1_0
   - clang-22=22.1.5=default_h99862b1_1
+  - actionlint=1.7.12=h8bc977c_0
   - shellcheck=0.11.0=ha770c72_1
   - ruff=0.16.9=hbcb56a7_0
   - mypy=1.20.0=py313h07c4f96_0

@@ -33,6 +33,13 @@ foreach(name metis hdf5 lzma zip utf8proc uring)
 endforeach()
 
 # Torch's own CMake package also looks for protobuf, MKL and CUDA, none of which this build needs.
+# The presets make the environment's headers the last to be searched, so a wheel's come first.
+set(SQUALL_TORCH "" CACHE PATH "The folder of a torch wheel, to take libtorch from")
+if(SQUALL_TORCH)
+  set(TORCH_CPU_LIBRARY ${SQUALL_TORCH}/lib/libtorch_cpu.so)
+  set(C10_LIBRARY ${SQUALL_TORCH}/lib/libc10.so)
+  set(TORCH_INCLUDE_DIR ${SQUALL_TORCH}/include)
+endif()
 find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
 find_library(C10_LIBRARY c10 REQUIRED)
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)

@@ -1,5 +1,4 @@
-# In a wheel, the prefix is the Python package's own folder. Otherwise the package goes where the
-# prefix's Python looks. Either way, it finds the program as bin/squall inside itself.
+# The Python package goes where the prefix's Python looks, and has a link to the program in its bin/.
 include(CMakePackageConfigHelpers)
 
 set_target_properties(squall_api PROPERTIES OUTPUT_NAME squall EXPORT_NAME squall)
@@ -11,20 +10,10 @@ install(EXPORT Squall FILE SquallConfig.cmake NAMESPACE Squall:: DESTINATION lib
 write_basic_package_version_file(SquallConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/SquallConfigVersion.cmake DESTINATION lib/cmake/Squall)
 
-if(SKBUILD)
-  install(TARGETS squall DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(TARGETS squall_python DESTINATION .)
-  set_target_properties(squall_python PROPERTIES INSTALL_RPATH $ORIGIN/lib INSTALL_RPATH_USE_LINK_PATH ON)
-  set(data ${SKBUILD_DATA_DIR})
-  set(libraries ${environment}/lib)
-else()
-  set(data .)
-  set(libraries $<INSTALL_PREFIX>/lib)
-endif()
 # conda-forge's linker does not follow a library's own search path to what that needs.
-target_link_options(squall_api INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath-link=${libraries}>)
+target_link_options(squall_api INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath-link=$<INSTALL_PREFIX>/lib>)
 
-if(SQUALL_PYTHON AND NOT SKBUILD)
+if(SQUALL_PYTHON)
   set(package lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/squall)
   install(TARGETS squall_python DESTINATION ${package})
   set_target_properties(squall_python PROPERTIES INSTALL_RPATH $ORIGIN/../../..)
@@ -38,5 +27,5 @@ add_custom_command(OUTPUT squall.bash squall.fish DEPENDS squall
   COMMAND squall completion bash > squall.bash
   COMMAND squall completion fish > squall.fish)
 add_custom_target(squall_completions ALL DEPENDS squall.bash squall.fish)
-install(FILES ${PROJECT_BINARY_DIR}/squall.bash DESTINATION ${data}/share/bash-completion/completions RENAME squall)
-install(FILES ${PROJECT_BINARY_DIR}/squall.fish DESTINATION ${data}/share/fish/vendor_completions.d)
+install(FILES ${PROJECT_BINARY_DIR}/squall.bash DESTINATION share/bash-completion/completions RENAME squall)
+install(FILES ${PROJECT_BINARY_DIR}/squall.fish DESTINATION share/fish/vendor_completions.d)

@@ -1,4 +1,7 @@
-"""Installs a conda environment file with py-rattler, for machines that have no conda tool."""
+"""Installs a conda environment file with py-rattler, for machines that have no conda tool.
+
+The file may also list packages under `alone`, whose own dependencies are left out.
+"""
 
 import asyncio
 import os
@@ -17,11 +20,18 @@ def strict_spec(spec: str) -> str:
 
 async def install(file: Path, prefix: Path) -> None:
     environment = yaml.safe_load(file.read_text())
+    channels = [channel for channel in environment["channels"] if channel != "nodefaults"]
+    gateway = rattler.Gateway()
     records = await rattler.solve(
-        [channel for channel in environment["channels"] if channel != "nodefaults"],
-        [strict_spec(spec) for spec in environment["dependencies"]],
+        channels,
+        [strict_spec(spec) for spec in environment.get("dependencies", [])],
+        gateway=gateway,
         virtual_packages=rattler.VirtualPackage.detect(),
     )
+    for spec in environment.get("alone", []):
+        platforms = ["linux-64", "noarch"]
+        found = await gateway.query(channels, platforms, [strict_spec(spec)], recursive=False)
+        records.append(next(record for platform in found for record in platform))
     await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 

@@ -1,13 +1,12 @@
 """Trains graph neural networks on partitioned graphs: Squall's models, or your own."""
 
-import torch as _torch  # noqa: F401 (it loads the libraries that _core needs)
-
+from . import installation as _installation  # noqa: F401 (it loads what _core needs)
 from ._core import InputError, PeerError, RunError, __version__
 from .batch import Batch, Block, Links
 from .checkpoints import load_checkpoint, save_checkpoint
 from .graph import Graph, Relation
 from .inference import NodeValues, infer_layers, infer_layers_dict
-from .jobs import Result, embed, infer, read_results, train
+from .jobs import Result, embed, infer, read_results, train, write_config
 from .loaders import LinkLoader, NodeLoader
 from .pyg import describe
 from .ranks import Place, init
@@ -42,4 +41,5 @@ __all__ = [
     "read_results",
     "save_checkpoint",
     "train",
+    "write_config",
 ]

@@ -1,4 +1,4 @@
-"""`squall train`, `infer` and `embed` as functions. Keywords are the commands' options."""
+"""`squall init`, `train`, `infer` and `embed` as functions. Keywords are the commands' options."""
 
 import json
 import os
@@ -51,6 +51,12 @@ def _job(command: str, part_config: PathName, options: dict[str, object]) -> Res
         warnings.warn(f"the result is empty: only the first host has {file}", stacklevel=3)
     done = events[-1] if events and events[-1]["event"] == "done" else {}
     return Result(done.get("best_epoch"), done.get("val", {}), done.get("test", {}), events)
+
+
+def write_config(part_config: PathName, output: PathName, **options: object) -> Path:
+    """Runs `squall init`, which writes a first config for the graph, and gives the file's path."""
+    run("init", options | {"part_config": part_config, "output": output})
+    return Path(output)
 
 
 def train(part_config: PathName, cf: PathName | None = None, **options: object) -> Result:

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from . import _core
+from .installation import PROGRAM, VARIABLES
 from .ranks import added_variables
-
-PROGRAM = Path(__file__).parent / "bin" / "squall"
 
 
 def _word(value: object) -> str:
@@ -51,13 +50,14 @@ def run(command: str, options: Mapping[str, object], hidden: str = "", scratch: 
     If this process dies, the program removes the temporary folder `scratch`, and ends.
     """
     error = ""
+    inherited = {name: value for name, value in os.environ.items() if name not in added_variables}
     folder = str(Path(scratch).absolute()) if scratch else ""
     with (
         _input([str(os.getpid()), folder, *_flags(options)], scratch) as words,
         subprocess.Popen(
             [PROGRAM, command, "__piped"],
             stdin=words,
-            env={name: value for name, value in os.environ.items() if name not in added_variables},
+            env={**inherited, **VARIABLES},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/uris.h"
 #include "cli/commands.h"
+#include "formats/files/encoding.h"
 #include "formats/files/files.h"
 #include "formats/files/json.h"
 #include "graph/graph_source.h"
@@ -204,7 +205,8 @@ void run_init(const InitOptions& options) {
     if (!options.label_field.empty() && options.label_field != label) continue;
     const std::string text = config_text(manifest, target, targets);
     if (options.output.empty()) return fmt::print("{}", text);
-    if (fs::exists(options.output))
+    // A script or a notebook may be run again, and nothing is lost by that.
+    if (fs::exists(options.output) && read_text_file(options.output, "--output") != text)
       reject("{} exists. Remove it, or name another --output.", options.output.string());
     const fs::path folder = fs::absolute(options.output).parent_path();
     require_writable_folder(folder, "the folder of --output");

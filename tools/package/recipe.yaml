@@ -31,7 +31,6 @@ requirements:
     - mimalloc
     - openssl
     - python
-    - spdlog
     - yaml-cpp
   run:
     - __glibc >=2.28

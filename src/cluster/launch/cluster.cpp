@@ -216,6 +216,9 @@ Words squall_command(const ClusterConfig& config, const Words& arguments) {
       Words{"/bin/sh", "-c", R"(if [ -x "$0" ]; then exec "$0" "$@"; fi; exec squall "$@")",
             own_program()} +
       arguments;
+  // The wheel's program must be told where its PyTorch is, and a login or a container forgets that.
+  if (const std::string torch = variable("SQUALL_TORCH"); !torch.empty())
+    command = Words{"env", "SQUALL_TORCH=" + torch} + command;
   if (config.exec_prefix.empty() && config.container.empty()) return command;
   // A scheduler sets CUDA_VISIBLE_DEVICES on the host, and a container may not inherit it. So the
   // host's shell reads the variable and sets it again inside.
@@ -236,6 +239,9 @@ Words command_on_host(const Cluster& cluster, int host, const Words& arguments) 
     return srun(cluster, component - 1, 1) + Words{"--nodelist=" + cluster.hosts[host]} + command;
   }
   if (cluster.kind != Cluster::Kind::kSsh) return command;
+  // An active virtual environment is active on the hosts too, as it is under srun.
+  if (const std::string environment = variable("VIRTUAL_ENV"); !environment.empty())
+    command = Words{"/bin/sh", "-c", R"(PATH="$0/bin:$PATH" exec "$@")", environment} + command;
   return ssh_options(cluster.config) +
          Words{"--", cluster.hosts[host], "exec " + shell_line(command)};
 }

@@ -4,7 +4,7 @@
 namespace squall::backend {
 namespace {
 
-constexpr const char* kReason = "this build has no CUDA; ./dev build --cuda makes one that has";
+constexpr const char* kReason = "this build has no CUDA, unlike the wheel and ./dev build --cuda";
 
 }  // namespace
 

@@ -25,6 +25,16 @@ class BackwardNode : public torch::autograd::Node {
   Backward backward_;
 };
 
+/// Newer releases of libtorch count a node's references inside the node.
+template <typename Node>
+auto make_node(Backward backward) {
+  if constexpr (std::is_base_of_v<c10::intrusive_ptr_target, Node>) {
+    return c10::make_intrusive<Node>(std::move(backward));
+  } else {
+    return std::make_shared<Node>(std::move(backward));
+  }
+}
+
 template <typename T>
 at::Tensor copy_as(c10::Device device, const auto& values) {
   constexpr at::ScalarType kType = c10::CppTypeToScalarType<T>::value;
@@ -96,7 +106,7 @@ bool wants_gradient(const at::Tensor& tensor) {
 
 void record_backward(const Tensors& inputs, const Tensors& outputs, Backward backward) {
   if (std::ranges::none_of(inputs, wants_gradient)) return;
-  const auto node = std::make_shared<BackwardNode>(std::move(backward));
+  const auto node = make_node<BackwardNode>(std::move(backward));
   node->set_next_edges(torch::autograd::collect_next_edges(inputs));
   for (at::Tensor output : outputs) torch::autograd::create_gradient_edge(output, node);
 }

@@ -34,11 +34,12 @@ int64_t size_or_zero(const fs::path& file) {
   return fs::exists(file) ? static_cast<int64_t>(fs::file_size(file)) : 0;
 }
 
-/// libcurl reads none of the variables that OpenSSL and the curl program take.
+/// libcurl reads none of the variables that OpenSSL and the curl program take. A later one wins.
+/// The first is set by the wheel, whose libcurl has no certificates of its own.
 void trust_named_certificates(CURL* curl) {
   for (const auto& [name, option] :
-       {std::pair("SSL_CERT_DIR", CURLOPT_CAPATH), std::pair("SSL_CERT_FILE", CURLOPT_CAINFO),
-        std::pair("CURL_CA_BUNDLE", CURLOPT_CAINFO)}) {
+       {std::pair("SQUALL_CERTIFICATES", CURLOPT_CAINFO), std::pair("SSL_CERT_DIR", CURLOPT_CAPATH),
+        std::pair("SSL_CERT_FILE", CURLOPT_CAINFO), std::pair("CURL_CA_BUNDLE", CURLOPT_CAINFO)}) {
     const char* path = std::getenv(name);
     if (path != nullptr && *path != '\0') curl_easy_setopt(curl, option, path);
   }

@@ -112,7 +112,7 @@ arrow::Result<FileSystem> open_s3(const std::string& bucket) {
   options.retry_strategy = stores().retries;
   // A small object then takes one request, and not three.
   options.allow_delayed_open = true;
-  options.tls_ca_file_path = setting({"AWS_CA_BUNDLE", "SSL_CERT_FILE"});
+  options.tls_ca_file_path = setting({"AWS_CA_BUNDLE", "SSL_CERT_FILE", "SQUALL_CERTIFICATES"});
   auto store = arrow::fs::S3FileSystem::Make(options);
   // This must run before the statics that Arrow has made so far are destroyed.
   std::atexit([] { [[maybe_unused]] const auto status = arrow::fs::EnsureS3Finalized(); });

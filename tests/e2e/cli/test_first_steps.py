@@ -24,6 +24,8 @@ def test_the_first_config_learns(five_parts, tmp_path):
         "infer", cf="job.yaml", restore_model_path="model", save_prediction_path="p", cwd=tmp_path
     )
     assert squall("init", part_config=five_parts).stdout == (tmp_path / "job.yaml").read_text()
+    squall("init", part_config=five_parts, output=tmp_path / "job.yaml")
+    (tmp_path / "job.yaml").write_text((tmp_path / "job.yaml").read_text().replace("0.2", "0.3"))
     assert_rejected(attempt("init", part_config=five_parts, output=tmp_path / "job.yaml"), "exists")
     assert_rejected(
         attempt("init", part_config=five_parts, task="edge_regression"), "link_prediction"

@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 
+import nbclient
+import nbformat
 import pytest
 from ogb_sets import OgbSet
 from program import ROOT, SQUALL, read_results
@@ -13,7 +15,7 @@ from program import ROOT, SQUALL, read_results
 FILES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
 PAGES = {page.name: page for page in [*FILES, *sorted((ROOT / "docs").glob("*.md"))]}
 # These build or install. test_install.py, test_devices.py and the demo's test run them.
-ELSEWHERE = ("./dev ", "micromamba ")
+ELSEWHERE = ("./dev ", "micromamba ", "pip ", "SQUALL_TORCH_RELEASES=")
 
 
 def blocks(page, language):
@@ -38,6 +40,22 @@ def walked(tmp_path_factory):
 def test_the_walkthrough(walked):
     assert len(read_results(walked / "work" / "predictions" / "paper", "pred")) > 100
     assert "<svg" in (walked / "work" / "report.html").read_text()
+    plans = read_results(walked / "plans" / "user", "class")
+    assert len(plans) == 300
+    assert all(plan == ["free", "plus", "pro"][user % 3] for user, plan in plans.items())
+
+
+def test_the_notebook_learns_and_may_be_run_again(tmp_path):
+    notebook = nbformat.read(ROOT / "examples" / "quickstart.ipynb", as_version=4)
+    notebook.cells *= 2
+    nbclient.execute(notebook, cwd=tmp_path, timeout=300)
+    said = "".join(
+        one.get("text", "") for cell in notebook.cells for one in cell.get("outputs", [])
+    )
+    scores = [float(score) for score in re.findall(r"Accuracy on held-out users: ([\d.]+)", said)]
+    assert len(scores) == 2
+    # The three plans are equally likely.
+    assert scores[0] == scores[1] > 0.7
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+source <(squall completion bash)

@@ -1,0 +1,1 @@
+squall completion fish | source
