@@ -5,12 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 
-import torch
+import torch  # noqa: F401 (it loads libtorch)
 
 PROGRAM = Path(__file__).parent / "bin" / "squall"
-_IS_WHEEL = (Path(__file__).parent / "lib").is_dir()
-#: The wheel's program runs on the PyTorch that this process has imported.
-VARIABLES = {"SQUALL_TORCH": str(Path(torch.__file__).absolute().parent)} if _IS_WHEEL else {}
+#: What the program needs in its environment.
+VARIABLES: dict[str, str] = {}
 
 
 def _ask(word: str) -> str:
@@ -22,7 +21,11 @@ def _ask(word: str) -> str:
     return os.fsdecode(answer.stdout).removesuffix("\n")
 
 
-if _IS_WHEEL:
+if (Path(__file__).parent / "lib").is_dir():
+    # Only the wheel has that folder, and this module.
+    from _squall_command import torch_variables
+
+    VARIABLES.update(torch_variables())
     try:
         ctypes.CDLL(_ask("__library"))
     except OSError:

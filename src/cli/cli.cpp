@@ -181,6 +181,18 @@ int dispatch(const Words& arguments, std::optional<TaskPlace>& waiting) {
 
 }  // namespace
 
+void skip_library_destructors() {
+  // The leak sanitizer reports among those destructors.
+#ifndef SQUALL_SANITIZED
+  on_exit(
+      [](int status, void* /*argument*/) {
+        std::fflush(nullptr);
+        std::_Exit(status);
+      },
+      nullptr);
+#endif
+}
+
 int run_cli(const std::vector<std::string>& arguments) {
   open_standard_streams();
   if (arguments.empty()) {

@@ -46,6 +46,7 @@ def _forget_prefix(binary: Path, prefix: Path) -> None:
 def _add_licences(root: Path, libraries: list[Path], folder: Path) -> None:
     """packages.txt names each package's licence, and a folder has the texts that came with it."""
     shutil.copytree(next(pyarrow_folder(root).parent.glob("*/licenses")), folder / "pyarrow")
+    shutil.copytree(root / ".env" / "share" / "licenses" / "gcc-libs", folder / "libgcc")
     lines = [f"{PYARROW}: Apache-2.0\n"]
     names = {"lib/" + re.sub(r"-[0-9a-f]{8}\.", ".", library.name) for library in libraries}
     for file in [*root.glob(".env/conda-meta/*.json"), *root.glob(".env-wheel/conda-meta/*.json")]:
@@ -54,7 +55,7 @@ def _add_licences(root: Path, libraries: list[Path], folder: Path) -> None:
         if name in BUILT_IN.split() or (names & set(record["files"]) and name not in NOT_NEEDED):
             lines.append(f"{name}=={record['version']}: {record['license']}\n")
             if texts.exists():
-                shutil.copytree(texts, folder / name)
+                shutil.copytree(texts, folder / name, dirs_exist_ok=True)
     (folder / "packages.txt").write_text("".join(sorted(lines)))
 
 

@@ -1,5 +1,6 @@
 """Gets the compilers and libraries that the wheel is built with. None comes from the system."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -84,7 +85,10 @@ def _unpack(requirement: str, names: str, root: Path) -> Path:
     with tempfile.TemporaryDirectory(dir=folder.parent) as name:
         target = ["--python-version=3.13", "--platform=manylinux_2_28_x86_64"]
         flags = ["--no-deps", "--only-binary=:all:", "--progress-bar=off", "--dest", name, *target]
-        subprocess.run([sys.executable, "-m", "pip", "download", *flags, requirement], check=True)
+        # What the user constrains is what gets installed, and these never are.
+        free = os.environ | {"PIP_CONSTRAINT": os.devnull}
+        download = [sys.executable, "-m", "pip", "download", *flags, requirement]
+        subprocess.run(download, env=free, check=True)
         with zipfile.ZipFile(next(Path(name).glob("*.whl"))) as wheel:
             wanted = [file for file in wheel.namelist() if re.fullmatch(names, file)]
             wheel.extractall(Path(name) / "files", wanted)

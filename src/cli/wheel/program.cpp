@@ -2,5 +2,6 @@
 #include "cli/cli.h"
 
 extern "C" __attribute__((visibility("default"))) int squall_main(int argc, char** argv) {
+  squall::skip_library_destructors();
   return squall::run_cli({argv + 1, argv + argc});
 }

@@ -40,7 +40,10 @@ std::string minor_release(const std::string& version) {
   return match[1];
 }
 
-[[noreturn]] void refuse(const fs::path& builds, const std::string& found) {
+/// Advises the `installed` release if that is one of ours, and otherwise the oldest, which asks
+/// least of Python and of the GPU's driver.
+[[noreturn]] void refuse(const fs::path& builds, const std::string& found,
+                         const std::string& installed = "") {
   std::set<std::string> releases;
   for (const fs::directory_entry& entry : fs::directory_iterator(builds)) {
     const std::string name = entry.path().filename();
@@ -48,33 +51,37 @@ std::string minor_release(const std::string& version) {
   }
   std::string all;
   for (const std::string& release : releases) all += (all.empty() ? "" : " or ") + release;
-  throw std::runtime_error(
-      "this Squall needs PyTorch " + all + ", but " + found +
-      ", so run: pip install --force-reinstall \"torch==" + *releases.rbegin() + ".*\"");
+  throw std::runtime_error("this Squall needs PyTorch " + all + ", but " + found +
+                           ", so install one, as with: pip install --force-reinstall \"torch==" +
+                           (installed.empty() ? *releases.begin() : installed) + ".*\"");
 }
 
 int start(int argc, char** argv) {
   const fs::path package = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   const fs::path builds = package / "lib";
   const char* given = std::getenv("SQUALL_TORCH");
-  const fs::path torch = given != nullptr ? given : package.parent_path() / "torch";
+  const fs::path torch =
+      given != nullptr && *given != '\0' ? given : package.parent_path() / "torch";
 
   const std::string version = read_version(torch);
   if (version.empty()) refuse(builds, "there is none in " + torch.string());
   const std::string found = torch.string() + " is " + version;
-  const fs::path build = builds / (std::string(kBuildPrefix) + minor_release(version));
+  const std::string release = minor_release(version);
+  const fs::path build = builds / (std::string(kBuildPrefix) + release);
   if (!fs::exists(build)) refuse(builds, found);
   if (argc == 2 && argv[1] == "__library"s) return std::puts((build / "libsquall.so").c_str()) < 0;
 
-  // conda's package has only links here, and a library looks for what it needs beside its path.
-  const fs::path library = fs::weakly_canonical(torch / "lib" / "libtorch_cpu.so");
-  if (dlopen(library.c_str(), RTLD_LAZY) == nullptr)
-    refuse(builds, found + " and cannot be loaded (" + dlerror() + ")");
+  // A library looks for what it needs from the path that it was loaded by. That must be the link
+  // where uv has linked each file to its cache, and the file itself in conda's package.
+  const fs::path library = torch / "lib" / "libtorch_cpu.so";
+  if (dlopen(library.c_str(), RTLD_LAZY) == nullptr &&
+      dlopen(fs::weakly_canonical(library).c_str(), RTLD_LAZY) == nullptr)
+    refuse(builds, found + " and cannot be loaded (" + dlerror() + ")", release);
   void* program = dlopen((build / "libsquall_program.so").c_str(), RTLD_NOW);
   if (program == nullptr) {
     const std::string reason = dlerror();
     if (reason.find("undefined symbol") == std::string::npos) throw std::runtime_error(reason);
-    refuse(builds, found + " and was not built like the official one");
+    refuse(builds, found + " and was not built like the official one", release);
   }
   setenv("SQUALL_CERTIFICATES", (package / "share" / "cacert.pem").c_str(), /*replace=*/1);
   return reinterpret_cast<int (*)(int, char**)>(dlsym(program, "squall_main"))(argc, argv);

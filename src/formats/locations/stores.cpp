@@ -120,6 +120,9 @@ arrow::Result<FileSystem> open_s3(const std::string& bucket) {
 }
 
 arrow::Result<FileSystem> open_gcs() {
+  // Arrow has no option for Google's client, whose OpenSSL looks only where Debian keeps them.
+  if (const std::string certificates = setting({"SQUALL_CERTIFICATES"}); !certificates.empty())
+    setenv("SSL_CERT_FILE", certificates.c_str(), /*replace=*/0);
   const std::string emulator = setting({"STORAGE_EMULATOR_HOST"});
   auto options =
       emulator.empty() ? arrow::fs::GcsOptions::Defaults() : arrow::fs::GcsOptions::Anonymous();

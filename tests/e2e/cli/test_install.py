@@ -118,7 +118,9 @@ def test_the_wheel_runs_on_the_oldest_system_that_it_claims(oldest, reference, l
     tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": tmp_path / "loaded"}
     oldest.run(program, "train", *flags, cwd=reference, env=tracing)
     np.testing.assert_allclose(losses_in(tmp_path / "metrics.jsonl"), losses, rtol=1e-4)
-    loaded = "".join(file.read_text() for file in tmp_path.glob("loaded.*"))
+    # The shell that starts the ranks is this system's.
+    logs = [log for file in tmp_path.glob("loaded.*") for log in file.read_text().split("=libc.so")]
+    loaded = "".join(log for log in logs if "libsquall_program" in log)
     assert f"calling init: {tmp_path}/libstdc++.so.6" in loaded
     assert not re.search(r"calling init: (/usr)?/lib", loaded)
 
@@ -138,19 +140,19 @@ def other_torch(venv, folder, version, libraries=None):
 
 
 @pytest.mark.parametrize(
-    ("version", "cause"),
+    ("version", "cause", "advice"),
     [
-        ("2.13.0+cu130", "is 2.13.0+cu130,"),
-        ("2.10.0a0+git1234", "is 2.10.0a0+git1234,"),
+        ("2.13.0+cu130", "is 2.13.0+cu130,", OLDEST),
+        ("2.10.0a0+git1234", "is 2.10.0a0+git1234,", OLDEST),
         # The build for this release then meets a libtorch that lacks its symbols.
-        (f"{NEWEST}.0", "not built like the official one"),
+        (f"{NEWEST}.0", "not built like the official one", NEWEST),
     ],
     ids=["release", "snapshot", "symbols"],
 )
-def test_a_pytorch_that_does_not_fit_is_one_sentence(version, cause, oldest, tmp_path):
+def test_a_pytorch_that_does_not_fit_is_one_sentence(version, cause, advice, oldest, tmp_path):
     env = other_torch(oldest, tmp_path, version)
     result = oldest.attempt("squall", "--version", env=env)
-    assert_rejected(result, f"needs PyTorch {OLDEST} or {NEWEST}", cause, f'"torch=={NEWEST}.*"')
+    assert_rejected(result, f"needs PyTorch {OLDEST} or {NEWEST}", cause, f'"torch=={advice}.*"')
     assert result.stderr.count("\n") == 1
     imported = oldest.attempt("python", "-c", "import squall", env=env).stderr
     assert imported.endswith(result.stderr.replace("error: ", "ImportError: "))
@@ -185,7 +187,7 @@ def test_cuda_is_loaded_only_where_there_is_a_driver(oldest, reference, tmp_path
     assert "error: device is cuda, but the installed PyTorch is built without CUDA" in said
 
 
-def test_downloads_trust_the_wheels_own_certificates(oldest, tmp_path):
+def test_downloads_and_buckets_trust_the_wheels_own_certificates(oldest, tmp_path):
     certificate = tmp_path / "certificate.pem"
     request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", certificate, "-out", certificate]
@@ -197,6 +199,36 @@ def test_downloads_trust_the_wheels_own_certificates(oldest, tmp_path):
         assert_rejected(oldest.attempt(*line, cwd=tmp_path), "SSL_CERT_FILE")
         trusted.write_text(trusted.read_text() + certificate.read_text())
         oldest.run(*line, cwd=tmp_path)
+
+        server.starts.clear()
+        store = {"STORAGE_EMULATOR_HOST": server.url.removesuffix("/set.zip")}
+        asked = oldest.attempt("squall", "info", "--part-config=gs://bucket/g.json", env=store)
+        assert asked.returncode == 2
+        assert server.starts
+
+
+@pytest.mark.parametrize("copy", ["-as", "-al"], ids=["links", "apart from nvidia"])
+def test_a_pytorch_that_python_can_load_is_loaded(copy, oldest, tmp_path):
+    """uv can link each file to its cache, and NVIDIA's libraries may be the system's packages."""
+    run_line("cp", "-al", oldest.packages / "torch", tmp_path)
+    folder = tmp_path
+    if copy == "-as":
+        folder = tmp_path / "links"
+        folder.mkdir()
+        run_line("cp", "-as", tmp_path / "torch", oldest.packages / "nvidia", folder)
+        program = oldest.packages / "squall" / "bin" / "squall"
+        oldest.run(program, "--version", env={"SQUALL_TORCH": folder / "torch"})
+    assert oldest.run("squall", "--version", env={"PYTHONPATH": folder}).startswith("squall ")
+
+
+def test_the_extra_for_pyg_brings_a_pair_that_works(wheel, oldest, tmp_path):
+    (tmp_path / "wanted").write_text(f"squall[pyg] @ {wheel.as_uri()}")
+    chosen = run_line(UV, "pip", "compile", "--no-cache", tmp_path / "wanted")
+    assert f"\ntorch=={OLDEST}." in chosen
+    oldest.install("pip", "install", f"{wheel}[pyg]")
+    code = """import squall, torch_geometric.datasets as sets
+print(squall.Graph(squall.construct(sets.FakeHeteroDataset()[0], 'fake')).node_types)"""
+    assert oldest.python(code, cwd=tmp_path).count("'v") == 3
 
 
 @pytest.fixture(scope="module")
