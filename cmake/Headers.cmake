@@ -12,3 +12,10 @@ add_library(squall_headers OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/all_hea
 target_include_directories(squall_headers PRIVATE src)
 target_compile_options(squall_headers PRIVATE -O0)
 target_link_libraries(squall_headers PRIVATE squall_cli)
+
+# Only the wheel's build compiles these. The target tells clang-tidy and editors how to read them.
+file(GLOB wheel_sources CONFIGURE_DEPENDS src/cli/wheel/*.cpp)
+add_library(squall_wheel_sources OBJECT EXCLUDE_FROM_ALL
+  ${wheel_sources} src/engine/backends/loaded.cpp src/engine/backends/table.cpp)
+target_include_directories(squall_wheel_sources PRIVATE src)
+target_link_libraries(squall_wheel_sources PRIVATE squall_base)

@@ -9,7 +9,7 @@
 
 namespace {
 /// An old library leaves it to its users to set up the standard streams.
-const std::ios_base::Init kStreams;
+const std::ios_base::Init kStreams;  // NOLINT(bugprone-throwing-static-initialization)
 }  // namespace
 
 void library_init() asm("_ZSt21ios_base_library_initv");
