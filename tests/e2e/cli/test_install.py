@@ -11,9 +11,9 @@ import zipfile
 
 import numpy as np
 import pytest
-from cluster import NODES
-from installed import FLAGS, JOB, Installation, losses_in, run_line
-from ogb_sets import OgbSet, serve
+from cluster import NODES, losses_in
+from installed import FLAGS, JOB, Installation, run_line
+from ogb_sets import OgbSet, make_certificate, serve
 from program import ROOT, SQUALL, assert_rejected
 
 UV = ROOT / ".env" / "bin" / "uv"
@@ -188,10 +188,7 @@ def test_cuda_is_loaded_only_where_there_is_a_driver(oldest, reference, tmp_path
 
 
 def test_downloads_and_buckets_trust_the_wheels_own_certificates(oldest, tmp_path):
-    certificate = tmp_path / "certificate.pem"
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", certificate, "-out", certificate]
-    run_line(*request.split(), *names)
+    certificate = make_certificate(tmp_path / "certificate.pem")
     trusted = oldest.packages / "squall" / "share" / "cacert.pem"
     assert trusted.read_text().count("BEGIN CERTIFICATE") > 100
     with serve(OgbSet("ogbn-arxiv").save(tmp_path / "set"), certificate) as server:

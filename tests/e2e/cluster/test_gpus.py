@@ -5,7 +5,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cluster import NODES, SSH, read_events, wait_until
+from cluster import NODES, SSH, losses_in, wait_until
 from program import SIMULATED, Run, assert_rejected, attempt, command
 
 # Each rank prints its host, the entry of CUDA_VISIBLE_DEVICES that is its own, and its backend.
@@ -103,7 +103,7 @@ def test_a_job_trains_on_all_its_gpus_unless_told_to_use_the_cpu(bed, job, tmp_p
         metrics = tmp_path / f"{device}.jsonl"
         line = command("train", program=SIMULATED, device=device, metrics_file=metrics, **options)
         log = bed.run(["salloc", "-N2", "--gpus-per-node=2", *line]).stderr
-        return log, [step["loss"] for step in read_events(metrics, "step")]
+        return log, losses_in(metrics)
 
     (on_gpus, losses), (on_cpus, expected) = (train(one, **job) for one in ("cuda", "cpu"))
     assert "GPUs in the job: 4; gradients go through NCCL" in on_gpus

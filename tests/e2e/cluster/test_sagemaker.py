@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 from boxes import Box, require_boxes
-from cluster import read_events, wait_until
+from cluster import losses_in, read_events, wait_until
 from program import ROOT, Run, read_results, squall
 
 SECRET = {"SQUALL_SECRET": "0123456789abcdef" * 4}
@@ -117,7 +117,7 @@ def test_two_hosts_are_stopped_and_go_on_from_their_checkpoints(job, node_job, t
     first, second = read_events(job.metrics, "start")
     assert (second["hosts"], second["ranks_per_host"]) == (2, 1)
     assert first["step"] == 0 < second["step"] < len(plain.steps)
-    assert [step["loss"] for step in read_events(job.metrics, "step")] == plain.losses
+    assert losses_in(job.metrics) == plain.losses
     assert "f1_score" in job.running[0].log()
     embeddings = read_results(tmp_path / "plain" / "user", "emb")
     np.testing.assert_equal(read_results(job.first / "output/data/emb/user", "emb"), embeddings)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from cluster import ALL_NODES, MPIRUN, NODES, SSH, read_events
+from cluster import ALL_NODES, MPIRUN, NODES, SSH, losses_in
 from ogb_sets import OgbSet, serve
 from program import ROOT, Run, command, read_results, squall
 from stored import StoredGraph
@@ -44,9 +44,7 @@ def check(bed, node_job, expected, tmp_path):
             log = result.stderr
         assert result.returncode == 0, log
         assert "Hosts: {}, ranks on each: {},".format(*layout) in log
-        np.testing.assert_allclose(
-            [step["loss"] for step in read_events(metrics, "step")], expected, rtol=1e-4
-        )
+        np.testing.assert_allclose(losses_in(metrics), expected, rtol=1e-4)
         return log
 
     return check
@@ -379,7 +377,7 @@ def test_two_jobs_on_the_same_nodes_never_meet(bed, node_job, tmp_path):
     ]
     bed.run(["sh", "-c", f"{lines[0]} & {lines[1]} && wait $!"], cwd=tmp_path)
     for seed in (1, 2):
-        losses = [step["loss"] for step in read_events(tmp_path / str(seed), "step")]
+        losses = losses_in(tmp_path / str(seed))
         assert losses == pytest.approx(
             Run("train", seed=seed, max_steps=STEPS, **node_job).losses, rel=1e-4
         )

@@ -3,12 +3,11 @@
 import base64
 import gzip
 import shutil
-import subprocess
 import zipfile
 
 import numpy as np
 import pytest
-from ogb_sets import OgbSet, serve
+from ogb_sets import OgbSet, make_certificate, serve
 from program import assert_rejected, attempt, construct, squall
 from stored import StoredGraph
 
@@ -150,10 +149,7 @@ def test_secrets_in_the_address_reach_only_the_server(arxiv, tmp_path):
 
 
 def test_https_trusts_the_certificates_that_the_environment_names(tmp_path):
-    file = tmp_path / "server.pem"
-    line = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
-    more = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", file, "-out", file]
-    subprocess.run([*line.split(), *more], check=True, capture_output=True)
+    file = make_certificate(tmp_path / "server.pem")
     with serve(OgbSet("ogbn-arxiv").save(tmp_path / "server"), file) as server:
         flags = {"output_dir": tmp_path / "out", "url": server.url}
         assert_rejected(attempt("dataset", "ogbn-arxiv", **flags), "SSL_CERT_FILE")

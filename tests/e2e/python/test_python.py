@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 import torch
 import yaml
-from cluster import read_events, wait_until
+from cluster import losses_in, read_events, wait_until
 from program import Run, read_results
 from stored import StoredGraph
 from torch_geometric.data import Data, HeteroData
@@ -250,7 +250,7 @@ def test_the_configs_metrics_file_is_kept(node_job, tmp_path):
     config["gsf"]["more"] = {"metrics_file": str(tmp_path / "kept.jsonl")}
     (tmp_path / "job.yaml").write_text(yaml.dump(config))
     result = squall.train(node_job["part_config"], tmp_path / "job.yaml", num_epochs=1)
-    assert result.losses == [step["loss"] for step in read_events(tmp_path / "kept.jsonl", "step")]
+    assert result.losses == losses_in(tmp_path / "kept.jsonl")
     assert result.losses
 
 

@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 from browser import look
-from cluster import read_events
+from cluster import losses_in, read_events
 from program import assert_rejected, attempt, squall
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -65,7 +65,7 @@ def test_a_run_is_drawn_from_its_figures(width, runs, tmp_path):
         "partitions",
         "config",
     ]
-    losses = [step["loss"] for step in read_events(runs[0], "step")]
+    losses = losses_in(runs[0])
     scale = (seen["loss"][-1] - seen["loss"][0]) / (losses[-1] - losses[0])
     assert scale < 0
     assert seen["loss"] == pytest.approx(

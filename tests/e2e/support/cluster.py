@@ -29,6 +29,10 @@ def read_events(file, kind):
     return [event for event in map(json.loads, lines) if event["event"] == kind]
 
 
+def losses_in(file):
+    return [step["loss"] for step in read_events(file, "step")]
+
+
 class Bed:
     def __init__(self, folder):
         self.folder = folder

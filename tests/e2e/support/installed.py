@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 
-from cluster import read_events
+from cluster import losses_in
 from program import ROOT, read_results
 
 FLAGS = "--cf tables/mag_nc.yaml --part-config graph/mag.json --num-trainers 2"
@@ -43,10 +43,6 @@ def run_line(*line, **where):
     result = attempt_line(*line, **where)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     return result.stdout
-
-
-def losses_in(file):
-    return [step["loss"] for step in read_events(file, "step")]
 
 
 def _totals(printed):

@@ -5,6 +5,7 @@ import gzip
 import http.server
 import shutil
 import ssl
+import subprocess
 import sys
 import threading
 import zlib
@@ -129,6 +130,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def make_certificate(file):
+    """Writes a key and a self-signed certificate for 127.0.0.1, as `serve` takes them."""
+    line = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
+    more = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", file, "-out", file]
+    subprocess.run([*line.split(), *more], check=True, capture_output=True)
+    return file
 
 
 @contextlib.contextmanager
