@@ -7,9 +7,11 @@ import subprocess
 from program import ROOT, SIMULATED
 
 
-def check(folder, env, *flags):
-    line = [ROOT / "dev", "gpu-check", "--program", SIMULATED, "--folder", folder, *flags]
-    result = subprocess.run(line, env=os.environ | env, capture_output=True, text=True, check=False)
+def check(folder, env, *flags, program=SIMULATED, timeout=None):
+    line = [ROOT / "dev", "gpu-check", "--program", program, "--folder", folder, *flags]
+    result = subprocess.run(
+        line, env=os.environ | env, capture_output=True, text=True, timeout=timeout, check=False
+    )
     return result.returncode, result.stdout + result.stderr
 
 
@@ -22,13 +24,23 @@ def test_it_checks_and_times_every_path(tmp_path):
     assert re.search(r"The fastest peer, .+, takes [\d.]+ times that", said)
 
 
-def test_it_reports_every_failure_and_ends_on_time(tmp_path):
-    env = {"SIMULATED_DEVICE_FAULT": "1"}
-    status, said = check(tmp_path, env, "--scale", "0", "--seconds", "12")
+def test_it_goes_on_after_a_failure_and_reports_each(tmp_path):
+    status, said = check(tmp_path, {"SIMULATED_DEVICE_FAULT": "1"}, "--scale", "0")
     assert status == 1
-    assert "does not agree with the CPU's reference" in said
-    assert "FAILED" in next(line for line in said.splitlines() if "GAT, bit for bit" in line)
-    assert "there was no time left" in said
+    assert re.search(r"ok +[\d.]+ s  RGAT, reference kernels", said)
+    last = said[said.index("GAT, bit for bit again") :]
+    assert "does not agree with the CPU's reference" in last
+    assert re.search("these checks failed: .*GATv2; .*GAT, bit for bit again", last)
+
+
+def test_it_ends_on_time_when_the_program_hangs(tmp_path):
+    hanging = tmp_path / "hanging"
+    hanging.write_text("#!/bin/sh\nexec sleep 100\n")
+    hanging.chmod(0o755)
+    status, said = check(tmp_path, {}, "--seconds", "2", program=hanging, timeout=60)
+    assert status == 1
+    assert re.search(r"FAILED +[\d.]+ s  GAT, bit for bit again: there was no time left", said)
+    assert "timing mag_nc: there was no time left" in said
 
 
 def test_it_says_that_there_is_no_gpu(tmp_path):

@@ -36,29 +36,31 @@ def unbroken(job, tmp_path_factory):
     return folder, Run("train", save_model_path=folder, save_prediction_path=folder, **job)
 
 
-def assert_same_weights(folder, expected):
+def assert_same_weights(folder, expected, last=LAST):
     for actual, wanted in zip(
-        read_checkpoint(folder / LAST), read_checkpoint(expected / LAST), strict=True
+        read_checkpoint(folder / last), read_checkpoint(expected / last), strict=True
     ):
         np.testing.assert_equal(actual, wanted)
 
 
-def test_kills_at_random_moments_lose_nothing(job, unbroken, tmp_path):
+def test_kills_at_random_moments_lose_nothing(job, tmp_path):
     """With a checkpoint after every step, many of the kills land inside one."""
     rng = random.Random(0)
-    saving = job | {"save_model_path": tmp_path, "save_model_frequency": 1, "resume": True}
+    killed, whole = folders = tmp_path / "killed", tmp_path / "whole"
+    saving = {"save_model_path": killed, "save_model_frequency": 1, "resume": True}
     for _ in range(8):
-        with background(tmp_path, **saving | {"num_epochs": 10**6}) as running:
+        with background(tmp_path, **job | saving | {"num_epochs": 10**6}) as running:
             time.sleep(rng.random() * 0.1)
             rng.choice([*running.ranks, running.launcher]).kill()
             running.finish(10)
-    run = Run("train", save_prediction_path=tmp_path, **saving)
+    # How far the killed runs came depends on the machine, so the job ends a little after that.
+    last = 2 + max(int(saved.name.split("-")[1]) for saved in killed.glob("epoch-*"))
+    job = job | {"num_epochs": last + 1}
+    run = Run("train", save_prediction_path=killed, **job | saving)
     assert run.steps[0]["step"] > 1
-    assert run.done == unbroken[1].done
-    assert_same_weights(tmp_path, unbroken[0])
-    assert_same_results(
-        *(read_results(folder / "user", "pred") for folder in (tmp_path, unbroken[0])), tolerance=0
-    )
+    assert run.done == Run("train", save_model_path=whole, save_prediction_path=whole, **job).done
+    assert_same_weights(killed, whole, f"epoch-{last}")
+    assert_same_results(*(read_results(folder / "user", "pred") for folder in folders), tolerance=0)
 
 
 @pytest.mark.parametrize(
