@@ -6,20 +6,7 @@ foreach(package fmt spdlog nlohmann_json mimalloc indicators yaml-cpp CLI11 hwy 
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 
-set(SQUALL_PYARROW "" CACHE PATH "The folder of a pyarrow wheel, to take Arrow and Parquet from")
-foreach(package Arrow Parquet)
-  if(NOT SQUALL_PYARROW)
-    find_package(${package} CONFIG REQUIRED)
-    continue()
-  endif()
-  string(TOLOWER ${package} name)
-  file(GLOB libraries ${SQUALL_PYARROW}/lib${name}.so.*)
-  list(GET libraries 0 library)
-  add_library(${package}::${name}_shared SHARED IMPORTED)
-  set_target_properties(${package}::${name}_shared PROPERTIES
-    IMPORTED_LOCATION ${library} INTERFACE_INCLUDE_DIRECTORIES ${SQUALL_PYARROW}/include)
-endforeach()
-
+include(${CMAKE_CURRENT_LIST_DIR}/Arrow.cmake)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 

@@ -1,10 +1,30 @@
-"""./dev gpu-check, on the simulated device."""
+"""./dev gpu-check: its checks on the simulated device, and its build on a wheel of pyarrow."""
 
 import os
 import re
 import subprocess
+import sys
 
+from installed import run_line
 from program import ROOT, SIMULATED
+
+STORES_PROJECT = """
+cmake_minimum_required(VERSION 3.25)
+project(Stores CXX)
+set(CMAKE_CXX_STANDARD 20)
+include(${ROOT}/cmake/Arrow.cmake)
+add_executable(stores stores.cpp)
+target_link_libraries(stores Arrow::arrow_shared)
+"""
+STORES_PROGRAM = """
+#include <arrow/filesystem/gcsfs.h>
+#include <arrow/filesystem/s3fs.h>
+#include <iostream>
+int main() {
+  std::cout << arrow::fs::IsS3Initialized();
+  std::cout << arrow::fs::GcsOptions::Anonymous().scheme;
+}
+"""
 
 
 def check(folder, env, *flags, program=SIMULATED, timeout=None):
@@ -47,3 +67,18 @@ def test_it_says_that_there_is_no_gpu(tmp_path):
     status, said = check(tmp_path, {"CUDA_VISIBLE_DEVICES": ""})
     assert status == 1
     assert "no GPU is visible" in said
+
+
+def test_its_build_links_the_object_stores_that_pyarrow_27_keeps_apart(tmp_path):
+    wheels = tmp_path / "wheels"
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile"]
+    run_line(*install, "--target", wheels, "pyarrow==27.0.0")
+    (tmp_path / "CMakeLists.txt").write_text(STORES_PROJECT)
+    (tmp_path / "stores.cpp").write_text(STORES_PROGRAM)
+    settings = [f"-DROOT={ROOT}", f"-DSQUALL_PYARROW={wheels / 'pyarrow'}"]
+    settings += ["-DCMAKE_CXX_COMPILER=x86_64-conda-linux-gnu-g++"]
+    run_line("cmake", "-GNinja", *settings, ".", cwd=tmp_path)
+    run_line("ninja", cwd=tmp_path)
+    needed = run_line("ldd", tmp_path / "stores")
+    assert f"{wheels}/pyarrow/libarrow_s3" in needed
+    assert f"{wheels}/pyarrow/libarrow_gcs" in needed
