@@ -28,7 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--program", type=Path, help="check this squall rather than building one")
     parser.add_argument("--scale", type=float, default=1, help="of the timed graph (1); 0 for none")
     parser.add_argument("--peer-device", default="cuda", help="where the peers run (cuda)")
-    parser.add_argument("--seconds", type=float, default=570, help="that it may take in all (570)")
+    parser.add_argument("--seconds", type=float, default=570, help="to build and check in (570)")
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build" / "gpu-check", help="for all that it makes"
     )
@@ -37,13 +37,13 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    deadline = time.monotonic() + arguments.seconds
     if arguments.pack:
         pack(arguments.pack)
         return
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     kit = unpack(folder) if KIT.exists() or not arguments.program else None
+    deadline = time.monotonic() + arguments.seconds
     program = arguments.program.resolve() if arguments.program else build(folder, folder / "kit")
     jobs = Jobs(program, folder / "jobs", deadline)
     Checks(jobs).run(with_kernels=program.with_name("squall_device_tests").exists())

@@ -1,11 +1,14 @@
 """A job on a cluster ends or runs, and leaves nothing behind. The time limits are promises."""
 
+import fcntl
+import os
 import shlex
 import signal
 import time
 
+import psutil
 import pytest
-from cluster import NODES, SSH, background, read_events, wait_until
+from cluster import NODES, SSH, assert_all_end, background, read_events, started, wait_until
 from program import command
 
 
@@ -127,6 +130,14 @@ def test_slurms_signals_save_a_checkpoint_first(flags, bed, node_job, tmp_path):
 
 @pytest.mark.parametrize("hosts", [2, 4, 8])
 def test_a_job_exits_soon_after_its_last_write(hosts, node_job, tmp_path):
-    with background(tmp_path, simulate_hosts=hosts, num_epochs=15, **node_job) as running:
-        wait_until(lambda: read_events(running.metrics, "done"))
-        assert running.finish(5)[0] == 0
+    # A small pipe holds the job back, so that it cannot end before its processes are known.
+    os.mkfifo(pipe := tmp_path / "pipe")
+    line = command("train", simulate_hosts=hosts, num_epochs=15, metrics_file=pipe, **node_job)
+    with started(line) as launcher, pipe.open("rb", buffering=0) as events:
+        fcntl.fcntl(events, fcntl.F_SETPIPE_SZ, 4096)
+        assert any(b'"event":"step"' in event for event in events)
+        processes = psutil.Process(launcher.pid).children(recursive=True)
+        assert len(processes) > hosts
+        assert any(b'"event":"done"' in event for event in events)
+        assert_all_end([*processes, psutil.Process(launcher.pid)], 5)
+        assert launcher.wait() == 0

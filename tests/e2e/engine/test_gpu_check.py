@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -48,17 +49,19 @@ def test_it_goes_on_after_a_failure_and_reports_each(tmp_path):
     status, said = check(tmp_path, {"SIMULATED_DEVICE_FAULT": "1"}, "--scale", "0")
     assert status == 1
     assert re.search(r"ok +[\d.]+ s  RGAT, reference kernels", said)
-    last = said[said.index("GAT, bit for bit again") :]
-    assert "does not agree with the CPU's reference" in last
-    assert re.search("these checks failed: .*GATv2; .*GAT, bit for bit again", last)
+    failures = dict(re.findall(r"(?ms)^FAILED +[\d.]+ s  (.+?): (.*?)(?=^ok|^FAILED|^Not)", said))
+    for name in ("RGCN", "GATv2", "GAT, bit for bit again"):
+        assert "does not agree with the CPU's reference" in failures[name]
+    assert set(re.search("these checks failed: (.+)", said)[1].split("; ")) == set(failures)
 
 
 def test_it_ends_on_time_when_the_program_hangs(tmp_path):
     hanging = tmp_path / "hanging"
-    hanging.write_text("#!/bin/sh\nexec sleep 100\n")
+    hanging.write_text('#!/bin/sh\ntouch "$0.ran"\nexec sleep 100\n')
     hanging.chmod(0o755)
-    status, said = check(tmp_path, {}, "--seconds", "2", program=hanging, timeout=60)
+    status, said = check(tmp_path, {}, "--seconds", "5", program=hanging, timeout=60)
     assert status == 1
+    assert hanging.with_suffix(".ran").exists()
     assert re.search(r"FAILED +[\d.]+ s  GAT, bit for bit again: there was no time left", said)
     assert "timing mag_nc: there was no time left" in said
 
@@ -80,5 +83,6 @@ def test_its_build_links_the_object_stores_that_pyarrow_27_keeps_apart(tmp_path)
     run_line("cmake", "-GNinja", *settings, ".", cwd=tmp_path)
     run_line("ninja", cwd=tmp_path)
     needed = run_line("ldd", tmp_path / "stores")
+    shutil.rmtree(wheels)
     assert f"{wheels}/pyarrow/libarrow_s3" in needed
     assert f"{wheels}/pyarrow/libarrow_gcs" in needed

@@ -96,6 +96,7 @@ def test_a_restart_goes_on_from_its_own_checkpoints(job, unbroken, tmp_path):
         assert running.finish(120)[0] == 0
     steps = [step["step"] for step in read_events(running.metrics, "step")]
     assert (steps.count(1), steps[-1]) == (1, 6 * EPOCHS)
+    assert len(read_events(running.metrics, "start")) == 2
     assert_same_weights(tmp_path, unbroken[0])
 
 
