@@ -204,18 +204,19 @@ def test_downloads_and_buckets_trust_the_wheels_own_certificates(oldest, tmp_pat
         assert server.starts
 
 
-@pytest.mark.parametrize("copy", ["-as", "-al"], ids=["links", "apart from nvidia"])
-def test_a_pytorch_that_python_can_load_is_loaded(copy, oldest, tmp_path):
-    """uv can link each file to its cache, and NVIDIA's libraries may be the system's packages."""
+def test_a_pytorch_that_uv_has_linked_to_its_cache_is_loaded(oldest, tmp_path):
     run_line("cp", "-al", oldest.packages / "torch", tmp_path)
-    folder = tmp_path
-    if copy == "-as":
-        folder = tmp_path / "links"
-        folder.mkdir()
-        run_line("cp", "-as", tmp_path / "torch", oldest.packages / "nvidia", folder)
-        program = oldest.packages / "squall" / "bin" / "squall"
-        oldest.run(program, "--version", env={"SQUALL_TORCH": folder / "torch"})
-    assert oldest.run("squall", "--version", env={"PYTHONPATH": folder}).startswith("squall ")
+    links = tmp_path / "links"
+    links.mkdir()
+    run_line("cp", "-as", tmp_path / "torch", oldest.packages / "nvidia", links)
+    program = oldest.packages / "squall" / "bin" / "squall"
+    oldest.run(program, "--version", env={"SQUALL_TORCH": links / "torch"})
+    assert oldest.run("squall", "--version", env={"PYTHONPATH": links}).startswith("squall ")
+
+
+def test_a_pytorch_apart_from_nvidias_libraries_is_loaded(oldest, tmp_path):
+    run_line("cp", "-al", oldest.packages / "torch", tmp_path)
+    assert oldest.run("squall", "--version", env={"PYTHONPATH": tmp_path}).startswith("squall ")
 
 
 def test_the_extra_for_pyg_brings_a_pair_that_works(wheel, oldest, tmp_path):

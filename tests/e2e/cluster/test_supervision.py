@@ -4,6 +4,7 @@ import fcntl
 import os
 import shlex
 import signal
+import subprocess
 import time
 
 import psutil
@@ -133,11 +134,16 @@ def test_a_job_exits_soon_after_its_last_write(hosts, node_job, tmp_path):
     # A small pipe holds the job back, so that it cannot end before its processes are known.
     os.mkfifo(pipe := tmp_path / "pipe")
     line = command("train", simulate_hosts=hosts, num_epochs=15, metrics_file=pipe, **node_job)
-    with started(line) as launcher, pipe.open("rb", buffering=0) as events:
+    with (
+        started(line, stderr=subprocess.PIPE, text=True) as launcher,
+        pipe.open("rb", buffering=0) as events,
+    ):
         fcntl.fcntl(events, fcntl.F_SETPIPE_SZ, 4096)
         assert any(b'"event":"step"' in event for event in events)
         processes = psutil.Process(launcher.pid).children(recursive=True)
         assert len(processes) > hosts
         assert any(b'"event":"done"' in event for event in events)
         assert_all_end([*processes, psutil.Process(launcher.pid)], 5)
-        assert launcher.wait() == 0
+        errors = launcher.communicate(timeout=5)[1]
+    assert errors.count("error:") <= 1, errors
+    assert launcher.returncode == 0

@@ -3,10 +3,9 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 
-from installed import run_line
+from installed import attempt_line, run_line
 from program import ROOT, SIMULATED
 
 STORES_PROJECT = """
@@ -28,11 +27,9 @@ int main() {
 """
 
 
-def check(folder, env, *flags, program=SIMULATED, timeout=None):
+def check(folder, env, *flags, program=SIMULATED, **how):
     line = [ROOT / "dev", "gpu-check", "--program", program, "--folder", folder, *flags]
-    result = subprocess.run(
-        line, env=os.environ | env, capture_output=True, text=True, timeout=timeout, check=False
-    )
+    result = attempt_line(*line, env=os.environ | env, **how)
     return result.returncode, result.stdout + result.stderr
 
 

@@ -35,8 +35,10 @@ $TOOLS/cmake --build built
 """
 
 
-def attempt_line(*line, **where):
-    return subprocess.run(line, capture_output=True, text=True, timeout=3600, check=False, **where)
+def attempt_line(*line, timeout=3600, **where):
+    return subprocess.run(
+        line, capture_output=True, text=True, timeout=timeout, check=False, **where
+    )
 
 
 def run_line(*line, **where):
