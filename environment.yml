@@ -57,6 +57,9 @@ dependencies:
   - scikit-learn=1.9.1=np2py313h4900a6c_1
   - h5py=3.16.0=nompi_py313hf402d47_105
   - ogb=1.3.6=pyhd8ed1ab_1
+  - transformers=4.57.6=pyhd8ed1ab_1
+  - tokenizers=0.22.2=py313h4d6fefd_0
+  - sentence-transformers=5.3.0=pyhd8ed1ab_0
   - compiler-rt22=22.1.5=hb700be7_1
   - psutil=7.2.2=py313hd42f317_3
   - nbclient=0.11.0=pyhcf101f3_1

@@ -43,6 +43,7 @@ std::vector<Entry> commands(const Words& launched = {}) {
       {"partition", "Divide a stored graph, or a data set, afresh", partition_command},
       {"import", "Convert DGL's partitions or chunks, or GSProcessing's output", import_command},
       {"export", "Write a graph's tables back", export_command},
+      {"export-lm", "Write a checkpoint's language model for transformers", export_lm_command},
       {"dataset", "Turn a data set of OGB's or IGBH into tables", dataset_command},
       {"info", "Show a partitioned graph's schema and balance", info_command},
       {"init", "Write a first training config for a graph", init_command},
@@ -57,8 +58,10 @@ std::vector<Entry> commands(const Words& launched = {}) {
       {"train", "Train a model", job(Command::kTrain)},
       {"infer", "Evaluate a checkpoint and write its predictions", job(Command::kInfer)},
       {"embed", "Write a checkpoint's node embeddings", job(Command::kEmbed)},
+      {"distill", "Teach a language model to give stored embeddings from text", distill_command},
       {"sagemaker", "Run as SageMaker's training container: sagemaker train|infer|embed",
        job(Command::kTrain)},
+      {"gs_gnn_distillation", "", distill_command},
       {"gs_gen_node_embedding", "", job(Command::kEmbed)}};
   for (const std::string& task : task_names()) {
     entries.push_back({"gs_" + task, "", job(Command::kTrain, task)});
@@ -132,8 +135,7 @@ int run_command(const std::string& name, std::span<const std::string> arguments,
   const std::span flags(arguments.begin(), flags_end);
   const std::vector<Entry> entries =
       commands({flags_end + int{flags_end != arguments.end()}, arguments.end()});
-  if (name == "gs_gnn_distillation")
-    reject("distillation needs a language model, which is not supported yet");
+
   const auto index = find_named(entries, name);
   if (!index) reject("unknown command {}. {}", quote(name), offer_names(name, names_of(entries)));
   Invocation invocation = entries[*index].make();

@@ -37,6 +37,7 @@ Invocation construct_command();
 Invocation partition_command();
 Invocation import_command();
 Invocation export_command();
+Invocation export_lm_command();
 Invocation dataset_command();
 Invocation info_command();
 Invocation init_command();
@@ -53,6 +54,8 @@ int run_on_sagemaker(const Words& arguments, const CommandRunner& run);
 
 /// `task` is what the command's name promises, if anything.
 Invocation job_command(Command command, const std::string& task = {});
+
+Invocation distill_command();
 
 /// Runs a rank, whose order is in standard input.
 void run_rank();

@@ -105,6 +105,8 @@ void declare_construct(Options& options, ConstructOptions& values) {
               "Store empty, NaN and infinite feature values.");
   options.add("output_conf_file", values.output_conf_file,
               "Where to put a copy of data_transform_new.json.");
+  options.choice("device", values.device, {"auto", "cpu", "cuda"},
+                 "Where `bert_hf` embeds [text](text.md). auto takes a GPU if there is one.");
   options.alias("ext_mem_workspace", "scratch_path");
   options.unneeded({"num_processes", "num_processes_for_nodes", "num_processes_for_edges",
                     "ext_mem_feat_size", "use_graphbolt"},
@@ -171,7 +173,7 @@ void declare_partition(Options& options, PartitionOptions& values) {
                    "Nodes, edges and training items are always balanced.");
   options.unneeded({"save_mappings"}, "Your ids are always kept.");
   options.unneeded({"num_trainers_per_machine", "is_homo"}, "A stored graph suits any job.");
-  options.unneeded({"lm_model_name", "max_seq_length"}, "They matter only to a language model.");
+  options.unneeded({"lm_model_name", "max_seq_length"}, "Only a data set's own features are read.");
   options.later("retain_original_features", {"true"});
 }
 
@@ -217,7 +219,7 @@ void declare_dataset(Options& options, DatasetOptions& values) {
   options.add("seed", values.seed, {}, "Decides that split, and any that IGBH needs.")
       .by_default("0");
   options.alias("savepath", "output_dir");
-  options.unneeded({"lm_model_name", "max_seq_length"}, "They matter only to a language model.");
+  options.unneeded({"lm_model_name", "max_seq_length"}, "Only a data set's own features are read.");
   options.later("retain_original_features", {"true"});
 }
 

@@ -23,6 +23,11 @@ void print_type(const ItemType& type, std::string_view items) {
     } else if (column.role == ColumnRole::kClassLabel && column.width == 1) {
       fmt::println("  label {}: classes {} to {}", column.name, column.least_class,
                    column.greatest_class);
+    } else if (column.role == ColumnRole::kTokens) {
+      fmt::println("  text {}: {} tokens, up to {} for a node", column.name, column.lists.items,
+                   column.lists.longest);
+    } else if (column.role == ColumnRole::kCategories) {
+      fmt::println("  categories {}: {} values", column.name, column.lists.bound);
     } else if (column.role == ColumnRole::kHardNegatives) {
       fmt::println("  negatives {}: up to {}", column.name, column.width);
     } else {

@@ -10,7 +10,9 @@
 #include "formats/files/json.h"
 #include "graph/graph_source.h"
 #include "graph/manifest.h"
+#include "learn/checkpoint/graphstorm_transforms.h"
 #include "learn/plan/label_sets.h"
+#include "learn/plan/planning.h"
 
 namespace squall {
 namespace {
@@ -91,6 +93,39 @@ std::string key(std::string_view name, const Json& value, std::string_view comme
          fmt::format("    {}: {}\n", name, value.dump());
 }
 
+/// GraphStorm stores tokens as plain features, which mean nothing as numbers.
+bool is_padded_text(const NodeType& type, const ColumnInfo& column) {
+  const Words names = {"input_ids", "attention_mask", "token_type_ids", "valid_len"};
+  return padded_text(type) && std::ranges::count(names, column.name) > 0;
+}
+
+/// The section about texts that a language model reads in training, if the graph has any.
+std::string text_keys(const Manifest& manifest) {
+  std::string text;
+  Words models;
+  bool has_texts = false;
+  for (const NodeType& type : manifest.schema.node_types) {
+    has_texts =
+        has_texts || std::ranges::count(type.columns, ColumnRole::kTokens, &ColumnInfo::role) > 0;
+    if (!padded_text(type)) continue;
+    if (const auto name = model_of_padded_tokens(manifest, type)) {
+      models.insert(models.end(),
+                    {"model_name=" + *name, "node_types=" + type.name + ":input_ids"});
+    } else {
+      text += fmt::format("    # To use the input_ids of {}, name their model in node_lm_models.\n",
+                          quote(type.name));
+    }
+  }
+  if (!models.empty()) text += key("node_lm_models", models);
+  if (has_texts || !models.empty()) {
+    text +=
+        key("lm_train_nodes", 0,
+            "0 keeps the language model frozen. -1 tunes it, which wants a GPU or a small fanout.");
+    text += key("lm_tune_lr", 2e-5);
+  }
+  return text.empty() ? "" : "  text:\n" + text;
+}
+
 /// All but those that were made from the target's label.
 Words features_of(const Schema& schema, const Target& target) {
   Words features;
@@ -99,7 +134,7 @@ Words features_of(const Schema& schema, const Target& target) {
     for (const ColumnInfo& column : type.columns) {
       if (target.label != nullptr && gives_away(type, column, *target.type, target.label->name))
         continue;
-      if (column.role == ColumnRole::kFeature &&
+      if (column.is_input() && !is_padded_text(type, column) &&
           column.name.find_first_of(",:") == std::string::npos)
         names.push_back(column.name);
     }
@@ -162,7 +197,7 @@ std::string config_text(const Manifest& manifest, const Target& target,
                                  : fs::absolute(manifest.path).lexically_normal().string());
   text += key("node_feat_name", features_of(manifest.schema, target),
               "type:feature,feature. A type that is left out gets learnable rows.");
-  text += "  model:\n" +
+  text += text_keys(manifest) + "  model:\n" +
           key("model_encoder_type", "rgcn",
               "Or rgat or hgt; with one node type and relation, also sage, gat or gatv2.");
   text += key("num_layers", 2) + key("hidden_size", 64) + key("dropout", 0.2);

@@ -2,10 +2,12 @@
 
 #include "base/text.h"
 #include "engine/device/opened.h"
+#include "formats/files/files.h"
 #include "learn/checkpoint/graphstorm_checkpoint.h"
 #include "learn/checkpoint/graphstorm_transforms.h"
 #include "learn/checkpoint/run_folder.h"
 #include "learn/memory/device_budget.h"
+#include "learn/model/pretrained_weights.h"
 #include "learn/plan/saved_plan.h"
 #include "learn/train/job_outputs.h"
 
@@ -79,6 +81,13 @@ void check_job(const Plan& plan) {
   if (is_graphstorm_checkpoint(checkpoint))
     check_graphstorm_transforms(checkpoint, plan.manifest, plan.model, plan.restoring.parts);
   check_saved_config(plan, checkpoint, plan.restoring);
+}
+
+void check_text_cache(const Plan& plan, bool is_in_bucket) {
+  if (!plan.config.text.cache_lm_embed || plan.model.language_models.empty()) return;
+  if (is_in_bucket)
+    reject("cache_lm_embed writes beside the graph, and cannot do that in a bucket");
+  require_writable_folder(text_cache_folder(plan.config), "the folder of cache_lm_embed");
 }
 
 void show_residency(const Plan& plan, const Layout& layout) {

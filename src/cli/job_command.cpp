@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/uris.h"
 #include "cli/commands.h"
+#include "cli/distillation.h"
 #include "cli/job_checks.h"
 #include "cli/job_settings.h"
 #include "cli/rank_order.h"
@@ -73,7 +74,8 @@ void start_ranks(const Plan& plan, const Cluster& cluster, const std::vector<Set
     const auto order = [&](const RankPlace& place) {
       return to_arguments({place, plan.config.command, plan.manifest.identity,
                            isatty(STDERR_FILENO) != 0, metrics_file,
-                           buckets.are_used() ? pack_store_variables() : "", settings});
+                           buckets.are_used() ? pack_store_variables() : "",
+                           plan.config.text.found_models, settings});
     };
     return launch(cluster, {true, plan.config.saves_on_signal(), command, order});
   }
@@ -102,12 +104,18 @@ void show_memory(const Plan& plan, const Cluster& cluster) {
   show_residency(plan, memory.layout);
 }
 
+/// Stands in for a task's name.
+constexpr const char* kDistillation = "distillation";
+
 void run(Options& options, JobConfig& config, const std::string& task, std::vector<Setting> flags) {
+  const bool distills = task == kDistillation;
+  if (distills) flags.insert(flags.begin(), {"task", {"node_regression"}});
   JobBuckets buckets;
   std::vector<Setting> settings = load_settings(options, config, std::move(flags), buckets);
+  if (distills) describe_distillation(options, config, settings);
   share_with_tasks(options, settings);
   options.check_required();
-  check_task(task, config);
+  if (!distills) check_task(task, config);
   if (is_uri(config.metrics_file) && !config.symlink_metrics.empty())
     reject("metrics_file must be a local path with symlink_metrics, which Python's jobs use");
   buckets.localise(config, /*leads=*/true);
@@ -115,18 +123,23 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
   start_logging(config.log_level(), config.logging_file);
   const Cluster cluster = find_cluster(config.cluster, read_task_place(), config.device);
   link_metrics(options, config, settings);
+  if (distills && !config.dry_run) store_distillation_set(config, cluster.size());
   std::optional<Plan> plan;
   if (!config.part_config.empty()) {
     buckets.check_outputs(plan.emplace(make_plan(config)).config);
     buckets.fetch_checkpoint(config);
     check_files(*plan, cluster.is_here() && !buckets.has_graph());
     check_requests(*plan, options, settings);
+    check_text_cache(*plan, buckets.has_graph());
     check_job(*plan);
     record_settings(options, settings, *plan);
   }
   options.log_remarks();
   for (const std::string& warning : plan ? plan->warnings : Words()) log_warning("{}", warning);
-  if (plan && !config.dry_run) return start_ranks(*plan, cluster, settings, buckets);
+  if (plan && !config.dry_run) {
+    start_ranks(*plan, cluster, settings, buckets);
+    return distills ? write_student(config) : void();
+  }
   fmt::println("The config is valid{}.", plan ? " for this graph" : "; no graph was named");
   if (plan) show_memory(*plan, cluster);
   if (cluster.kind == Cluster::Kind::kTasks) dismiss_tasks(cluster.task, 0);
@@ -144,5 +157,7 @@ Invocation job_command(Command command, const std::string& task) {
   declare_job_options(invocation.options, *config);
   return invocation;
 }
+
+Invocation distill_command() { return job_command(Command::kTrain, kDistillation); }
 
 }  // namespace squall

@@ -49,6 +49,7 @@ void run_rank() {
   adopt_store_variables(order.store_variables);
   JobBuckets buckets(fmt::format("squall-{}-{}", order.place.token, order.place.attempt));
   config.metrics_file = order.metrics_file;
+  config.text.found_models = order.found_models;
   buckets.localise(config, order.place.layout.rank == 0);
   Plan plan = make_plan(config);
   record_settings(options, order.settings, plan);

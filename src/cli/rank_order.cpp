@@ -30,6 +30,7 @@ void for_each_field(RankOrder& order, const auto& visit) {
   visit("on_terminal", order.on_terminal);
   visit("metrics_file", order.metrics_file);
   visit("store_variables", order.store_variables);
+  visit("found_models", order.found_models);
 }
 
 std::string spell(const std::string& text) { return text; }

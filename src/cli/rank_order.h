@@ -16,6 +16,8 @@ struct RankOrder {
   std::string metrics_file;
   /// As `pack_store_variables` gives them, if the job uses buckets.
   std::string store_variables;
+  /// As in `TextConfig`.
+  std::string found_models;
   std::vector<Setting> settings;
 };
 

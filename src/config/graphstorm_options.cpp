@@ -13,25 +13,19 @@ void declare_unneeded(Options& options) {
                    "Results reach the first host whether or not the disk is shared.");
   options.unneeded({"multi_tasks", "task_type"},
                    "GraphStorm notes them in the config that it saves.");
-  options.unneeded({"graph_name", "norm", "bert_infer_bs", "bert_tune_lr", "mp_opt_level",
-                    "train_nodes", "debug", "self_loop_init", "local_rank", "num_gpus",
-                    "separate_eval", "use_wholegraph_sparse_emb", "restore_optimizer_path",
-                    "log_report_frequency", "loss_weight"},
-                   "GraphStorm ignores them too.");
+  options.unneeded(
+      {"graph_name", "norm", "bert_infer_bs", "bert_tune_lr", "mp_opt_level", "train_nodes",
+       "debug", "self_loop_init", "local_rank", "num_gpus", "separate_eval",
+       "use_wholegraph_sparse_emb", "restore_optimizer_path", "log_report_frequency", "loss_weight",
+       "gnn_warmup_epochs", "use_bert_cache", "refresh_cache"},
+      "GraphStorm ignores them too.");
   options.unneeded({"profile_path", "save_perf_results_path"},
                    "Timings and metrics go to metrics_file.");
-  options.unneeded(
-      {"lm_tune_lr", "lm_train_nodes", "lm_infer_batch_size", "freeze_lm_encoder_epochs",
-       "cache_lm_embed", "use_pseudolabel", "textual_data_path", "max_distill_step", "max_seq_len",
-       "gnn_warmup_epochs", "use_bert_cache", "refresh_cache"},
-      "They tune language models and distillation, which this job does not use.");
+
+  options.unneeded({"lm_infer_batch_size"}, "Texts are batched by their number of tokens.");
 }
 
 void declare_later(Options& options) {
-  options.later("lm_model").needing("a language model");
-  options.later("training_method", {"name:default", "name:default kwargs:"})
-      .needing("a language model");
-  options.later("lm_encoder_only", {"false"}).needing("a language model");
   options.later("construct_feat_encoder", {"rgcn"});
   options.later("save_embed_format", {"pytorch"});
 }

@@ -104,6 +104,8 @@ void declare_inputs(Options& options, JobConfig& config) {
               "Types whose inputs come from their neighbours' features.");
   options.add("construct_feat_fanout", config.construct_feat_fanout, {.least = -1, .most = 1 << 24},
               "The fanout for that. -1 takes all.");
+  options.add("category_embed_size", config.category_embed_size, {.least = 1, .most = 1 << 10},
+              "Width of the vector that is learned for each value of a `category_embedding`.");
 }
 
 void declare_model(Options& options, JobConfig& config) {
@@ -111,11 +113,10 @@ void declare_model(Options& options, JobConfig& config) {
   options
       .choice("model_encoder_type", config.model_encoder_type,
               {kEncoderNames.begin(), kEncoderNames.end()}, "The encoder.")
-      .not_yet({"lm"})
-      .needing("a language model")
+
       .required();
   options.add("hidden_size", config.hidden_size, {.least = 1, .most = 1 << 14}, "Layer width.")
-      .required();
+      .by_default("required, except for `lm`");
   options.add("num_layers", config.num_layers, kLayerCount, "Layers of messages.")
       .by_default("required for a GNN");
   options
@@ -153,6 +154,12 @@ void declare_training(Options& options, JobConfig& config) {
   options
       .add("sparse_optimizer_lr", config.sparse_optimizer_lr, kPositive, "That of learnable rows.")
       .by_default("`lr`");
+  options.add(
+      "input_lr", config.input_lr,
+      "`type:input=RATE` for each [input](models.md#inputs) whose encoder has a rate of its own. "
+      "`type=RATE` is for a type's learnable rows.");
+  options.add("freeze_inputs", config.freeze_inputs,
+              "Inputs, named in the same way, whose encoders are not trained.");
   options.add("wd_l2norm", config.wd_l2norm, kNotNegative, "Weight decay of dense parameters.");
   options.add("alpha_l2norm", config.alpha_l2norm, kNotNegative,
               "Add this times the sum of their squares to the loss.");
@@ -190,7 +197,7 @@ void declare_files(Options& options, JobConfig& config) {
                   "A checkpoint to start from, or a `save_model_path`, whose best one is taken.");
   options
       .add("restore_model_layers", config.restore_model_layers,
-           "Some of `node_embed`, `dense_embed`, `sparse_embed`, `edge_embed`, `gnn` and "
+           "Some of `node_embed`, `dense_embed`, `sparse_embed`, `lm`, `edge_embed`, `gnn` and "
            "`decoder`, between commas.")
       .by_default("all");
   options.add("resume", config.resume,
@@ -252,6 +259,10 @@ void add_by_type(TaskConfig task, std::vector<TaskConfig>& tasks) {
 void check_encoder(const JobConfig& config) {
   using enum EncoderKind;
   const EncoderKind kind = config.model_encoder_type;
+  require_option(config.hidden_size > 0 || kind == kLm, "hidden_size",
+                 "as the width of the layers");
+  if (config.text.lm_encoder_only && kind != kLm && kind != kMlp)
+    reject("lm_encoder_only needs the model_encoder_type lm or mlp");
   require_option(config.num_layers > 0 || kind >= kMlp, "num_layers",
                  "for a GNN, and is at least 1");
   if (kind >= kMlp) {
@@ -323,6 +334,8 @@ void declare_job_options(Options& options, JobConfig& config) {
   declare_device(options, config);
   declare_inputs(options, config);
   declare_model(options, config);
+  declare_text_model(options, config.text);
+  declare_text_training(options, config.text);
   declare_training(options, config);
   declare_task_options(options, config);
   declare_files(options, config);
@@ -335,6 +348,7 @@ bool describes_model(std::string_view option) {
     Options options;
     declare_inputs(options, unused);
     declare_model(options, unused);
+    declare_text_model(options, unused.text);
     declare_task_options(options, unused);
     Words names = names_of(options.all());
     names.insert(names.end(), {"task", "multi_task_learning", "seed", "fanout", "eval_fanout",
@@ -374,6 +388,8 @@ void check_job_config(const JobConfig& config) {
   check_encoder(config);
   parse_features(config.node_feat_name, "node_feat_name");
   parse_features(config.edge_feat_name, "edge_feat_name");
+  parse_language_models(config.text.node_lm_models, "node_lm_models");
+  parse_training_method(config.text.training_method);
   parse_model_parts(config.restore_model_layers);
   parse_disk_parts(config.keep_on_disk);
   check_outputs(config);

@@ -8,6 +8,7 @@
 #include "config/cluster_config.h"
 #include "config/device_choices.h"
 #include "config/task_config.h"
+#include "config/text_config.h"
 
 namespace squall {
 
@@ -60,6 +61,8 @@ struct JobConfig : TaskConfig {
   EdgeOp edge_feat_mp_op = EdgeOp::kConcat;
   Words construct_feat_ntype;
   int64_t construct_feat_fanout = 5;
+  int64_t category_embed_size = 32;
+  TextConfig text;
   int64_t num_ffn_layers_in_input = 0;
   int64_t num_ffn_layers_in_gnn = 0;
   Norm gnn_norm = Norm::kNone;
@@ -75,6 +78,8 @@ struct JobConfig : TaskConfig {
   std::optional<int64_t> max_steps;
   std::optional<double> lr;
   std::optional<double> sparse_optimizer_lr;
+  Words input_lr;
+  Words freeze_inputs;
   double wd_l2norm = 0;
   double alpha_l2norm = 0;
   std::optional<double> max_grad_norm;

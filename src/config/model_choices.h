@@ -10,9 +10,9 @@ namespace squall {
 
 /// Code compares these by range, so a new kind goes into its group: first those for typed graphs,
 /// then those for homogeneous ones, and last those that pass no messages.
-enum class EncoderKind : uint8_t { kRgcn, kRgat, kHgt, kSage, kGat, kGatV2, kMlp, kLearnable };
-inline constexpr std::array<std::string_view, 8> kEncoderNames = {
-    "rgcn", "rgat", "hgt", "sage", "gat", "gatv2", "mlp", "learnable_embed"};
+enum class EncoderKind : uint8_t { kRgcn, kRgat, kHgt, kSage, kGat, kGatV2, kMlp, kLearnable, kLm };
+inline constexpr std::array<std::string_view, 9> kEncoderNames = {
+    "rgcn", "rgat", "hgt", "sage", "gat", "gatv2", "mlp", "learnable_embed", "lm"};
 
 /// How a source's state and an edge's combine.
 enum class EdgeOp : uint8_t { kConcat, kAdd, kSub, kMul, kDiv };

@@ -119,16 +119,6 @@ Option& Option::positional() {
   return required();
 }
 
-Option& Option::not_yet(Words values) {
-  later_values = std::move(values);
-  return *this;
-}
-
-Option& Option::needing(std::string what) {
-  needs = " needs " + std::move(what) + ", which";
-  return *this;
-}
-
 std::vector<Setting> effective_settings(std::span<const Setting> settings) {
   std::vector<Setting> effective;
   for (const Setting& setting : settings) {
@@ -266,11 +256,11 @@ void Options::unneeded(const Words& names, const std::string& reason) {
 Option& Options::later(std::string name, const Words& harmless) {
   Option& option = declare(std::move(name), "", join(harmless, " or "), "", {});
   option.support = Option::Support::kLater;
-  option.assign = [harmless, &needs = option.needs](const Words& values) {
+  option.assign = [harmless](const Words& values) {
     const std::string text = join(values, " ");
     if (lower_case(text) == "none") return;
     if (std::ranges::none_of(harmless, [&](const auto& word) { return same_value(text, word); })) {
-      reject("{}{} is not supported yet. Leave the option out{}.", quote(text), needs,
+      reject("{} is not supported yet. Leave the option out{}.", quote(text),
              harmless.empty() ? "" : ", or give " + harmless.front());
     }
   };
@@ -306,15 +296,25 @@ const Option& Options::resolve(std::string_view written, bool is_flag, const std
          nearest ? fmt::format("Did you mean {}?", quote(*nearest)) : "--help lists the options.");
 }
 
+std::vector<Setting> Options::read_words(const Words& words, const std::string& where) {
+  std::vector<Setting> settings;
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos)
+      reject("{}: {} is not of the form key=value", where, quote(word));
+    const std::string& name = resolve(word.substr(0, equals), false, where + ": ").name;
+    const auto index = find_named(settings, name);
+    Setting& setting =
+        index ? settings[*index] : settings.emplace_back(name, Words(), where + ": " + name);
+    setting.values.push_back(word.substr(equals + 1));
+  }
+  return settings;
+}
+
 void Options::apply(std::span<const Setting> settings) {
   for (const Setting& setting : effective_settings(settings)) {
     Option* option = find(setting.name);
     ensure(option != nullptr, "a setting names a declared option");
-    if (contains(option->later_values, lower_case(setting.values.front()))) {
-      reject("{}: {}{} is not supported yet. Choose from {}.", setting.where,
-             quote(setting.values.front()), option->needs,
-             replace_all(option->value_name, "|", ", "));
-    }
     try {
       if (option->value_name == "PATH") require_local(setting.values.front(), "it");
       option->assign(setting.values);

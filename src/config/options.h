@@ -53,9 +53,7 @@ struct Option {
   /// Not read from YAML.
   bool flag_only = false;
   bool given = false;
-  /// Values that GraphStorm takes and Squall does not yet.
-  Words later_values;
-  std::string needs;
+
   /// Throws an InputError that says what is wrong with the values.
   std::function<void(const Words&)> assign;
 
@@ -63,9 +61,7 @@ struct Option {
   bool is_neutral(const Words& values) const;
   Option& required();
   Option& positional();
-  Option& not_yet(Words values);
-  /// Names, in the refusal, what the option or its later values would need.
-  Option& needing(std::string what);
+
   /// For a default that is worked out later.
   Option& by_default(std::string text);
 };
@@ -138,6 +134,10 @@ class Options {
   /// The option that a key or flag means; a flag may be any unambiguous prefix. Rejects others.
   /// `context` starts the message.
   const Option& resolve(std::string_view written, bool is_flag, const std::string& context);
+
+  /// Reads words of the form key=value. A key that comes again gets a further value. `where` starts
+  /// any message.
+  std::vector<Setting> read_words(const Words& words, const std::string& where);
 
   /// Later settings win.
   void apply(std::span<const Setting> settings);

@@ -47,8 +47,6 @@ std::string reference_text(const Options& options, const std::string& elsewhere)
     } else if (option.support == Option::Support::kLater) {
       const std::string& harmless = option.default_value;
       later.push_back(code(option.name) + (harmless.empty() ? "" : " other than " + harmless));
-    } else if (!option.later_values.empty()) {
-      later.push_back(code(option.name) + ": " + join(option.later_values, ", "));
     }
   }
   for (const auto& [reason, names] : by_reason) {

@@ -132,9 +132,10 @@ std::vector<Metric> parse_metrics(const TaskConfig& task) {
 
 ModelParts parse_model_parts(const Words& words) {
   if (words.empty()) return kWholeModel;
-  // The first are in the order of ModelPart. The last two stand for dense_embed and sparse_embed.
-  const Words names = {"dense_embed",  "edge_embed", "gnn",  "decoder",
-                       "sparse_embed", "node_embed", "embed"};
+  // The first are in the order of ModelPart. The last two stand for dense_embed and sparse_embed,
+  // and dense_embed takes in the language models.
+  const Words names = {"dense_embed",  "edge_embed", "gnn",        "decoder",
+                       "sparse_embed", "lm",         "node_embed", "embed"};
   ModelParts parts{};
   for (const std::string& word : split(join(words, ","), ",")) {
     const size_t index = std::ranges::find(names, word) - names.begin();
@@ -143,9 +144,10 @@ ModelParts parse_model_parts(const Words& words) {
     if (index < parts.size()) {
       parts.at(index) = true;
     } else {
-      parts.front() = parts.back() = true;
+      parts.front() = parts.at(static_cast<size_t>(ModelPart::kRows)) = true;
     }
   }
+  parts.back() = parts.back() || parts.front();
   return parts;
 }
 

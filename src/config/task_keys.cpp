@@ -62,18 +62,7 @@ std::vector<Setting> parse_task_words(const Words& words, const std::string& whe
   TaskConfig unused;
   Options options;
   declare_task_options(options, unused);
-  std::vector<Setting> settings;
-  for (const std::string& word : words) {
-    const size_t equals = word.find('=');
-    if (equals == std::string::npos)
-      reject("{}: {} is not of the form key=value", where, quote(word));
-    const std::string& name = options.resolve(word.substr(0, equals), false, where + ": ").name;
-    const auto index = find_named(settings, name);
-    Setting& setting =
-        index ? settings[*index] : settings.emplace_back(name, Words(), where + ": " + name);
-    setting.values.push_back(word.substr(equals + 1));
-  }
-  return settings;
+  return options.read_words(words, where);
 }
 
 void apply_task_settings(TaskConfig& task, std::span<const Setting> settings) {

@@ -66,8 +66,10 @@ class YamlReader {
       if (name == tasks.back()) return read_tasks(title, section);
       if (!section.IsMap() && !section.IsNull())
         reject("{}expected keys under {}, without hyphens", tree_.place(title), quote(name));
-    } else if (name == "lm_model" || !(section.IsMap() || section.IsNull())) {
+    } else if (name != "lm_model" && !(section.IsMap() || section.IsNull())) {
       return read_key(title, section);
+    } else if (name == "lm_model") {
+      return read_language_models(title, section);
     } else if (const auto task = nearest_name(name, tasks)) {
       reject("{}unknown task {}. Did you mean {}?", tree_.place(title), quote(name), quote(*task));
     }
@@ -127,9 +129,68 @@ class YamlReader {
              setting.where);
   }
 
+  void read_language_models(const YAML::Node& title, const YAML::Node& section) {
+    if (!section.IsMap() && !section.IsNull() && lower_case(tree_.text(section)) != "none")
+      reject("{}expected node_lm_models under 'lm_model'", tree_.place(title));
+    for (const auto& [key, value] : tree_.distinct_entries(section)) read_option(key, value);
+  }
+
+  /// Gives a word of the form key=value for each value of a map. The `first` key comes first.
+  Words flatten(const YAML::Node& map, const std::string& first) {
+    Words words;
+    for (const auto& [key, value] : tree_.distinct_entries(map)) {
+      const auto add = [&](const YAML::Node& item) {
+        if (!item.IsScalar())
+          reject("{}expected a value or a list under {}", tree_.place(key), quote(key.Scalar()));
+        tree_.charge(key.Scalar().size());
+        words.insert(key.Scalar() == first ? words.begin() : words.end(),
+                     key.Scalar() + "=" + tree_.text(item));
+      };
+      if (value.IsSequence() && value.size() == 0) add(YAML::Node("none"));
+      if (value.IsSequence()) std::for_each(value.begin(), value.end(), add);
+      if (!value.IsSequence() && !value.IsNull()) add(value);
+    }
+    return words;
+  }
+
+  /// The words of an option that YAML writes as sections. Any other gives nothing.
+  std::optional<Words> nested_words(const std::string& name, const YAML::Node& key,
+                                    const YAML::Node& value) {
+    Words words;
+    if (name == "training_method" && value.IsMap()) {
+      words = {"default"};
+      for (const auto& [part, content] : tree_.distinct_entries(value)) {
+        if (part.Scalar() == "name") {
+          words.front() = tree_.text(content);
+        } else if (part.Scalar() == "kwargs" && (content.IsMap() || content.IsNull())) {
+          std::ranges::move(flatten(content, ""), std::back_inserter(words));
+        } else {
+          reject("{}expected name and a section kwargs", tree_.place(part));
+        }
+      }
+      return words;
+    }
+    if (!name.ends_with("_lm_models") || !value.IsSequence() || value.size() == 0 ||
+        !value[0].IsMap())
+      return std::nullopt;
+    for (const YAML::Node& entry : value) {
+      const Words own = flatten(entry, "model_name");
+      if (own.empty() || !own.front().starts_with("model_name="))
+        reject("{}each entry of {} needs a model_name", tree_.place(key), name);
+      words.insert(words.end(), own.begin(), own.end());
+    }
+    return words;
+  }
+
   void read_key(const YAML::Node& key, const YAML::Node& value) {
+    key.Scalar() == "lm_model" ? read_language_models(key, value) : read_option(key, value);
+  }
+
+  void read_option(const YAML::Node& key, const YAML::Node& value) {
     const Option* option = resolve(key);
     if (option == nullptr) return;
+    if (auto words = nested_words(option->name, key, value))
+      return settings_.push_back(setting_at(key, option->name, std::move(*words)));
     Setting setting = read_setting(*option, key, value);
     if (setting.name != kByType) return settings_.push_back(std::move(setting));
     if (by_type_.values.empty()) by_type_ = setting_at(key, setting.name);

@@ -24,7 +24,7 @@ class ContentTerms {
 
   bool is_sampled(int64_t id) const { return (id & mask_) == 0; }
   bool counts_in(const ColumnInfo& column, int64_t id) const {
-    return column.role != ColumnRole::kFeature || is_sampled(id);
+    return !column.is_input() || is_sampled(id);
   }
 
   /// Only for an item that counts in the column.

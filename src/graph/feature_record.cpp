@@ -7,7 +7,13 @@ namespace {
 
 /// Gaps may first appear in later tables, so those may fill them where the `stored` ones did not.
 /// Unlike `Json`, nlohmann::json does not mind the order of keys.
-bool same_transform(const nlohmann::json& stored, nlohmann::json wanted) {
+bool same_transform(nlohmann::json stored, nlohmann::json wanted) {
+  // A language model is known by its fingerprints, wherever it was found.
+  for (nlohmann::json* transform : {&stored, &wanted}) {
+    if (!transform->contains("tokenizer")) continue;
+    for (const char* key : {"bert_model", "revision", "tokenized"}) transform->erase(key);
+    if (!transform->contains("weights")) transform->erase("pooling");
+  }
   if (!stored.contains("impute") && wanted.contains("impute")) {
     wanted.erase("impute");
     if (stored.is_null() && wanted.value("name", "") == "no-op") return true;
@@ -31,7 +37,8 @@ Json field_of(const Json& record, const char* name) { return record.value(name, 
 
 void record_feature(const ItemType& type, const ColumnInfo& feature, Json& record) {
   const std::string name = type.name + ":" + feature.name;
-  record["transforms"][name] = feature.transform.empty() ? Json() : Json::parse(feature.transform);
+  record["transforms"][name] =
+      feature.transform.empty() ? Json() : parse_json(feature.transform, name);
   if (!feature.joins.empty()) record["joins"][name] = feature.joins;
 }
 

@@ -7,13 +7,15 @@
 #include "base/text.h"
 #include "formats/files/encoding.h"
 #include "formats/files/json.h"
+#include "graph/list_place.h"
 
 namespace squall {
 namespace {
 
 constexpr std::string_view kFormat = "squall-graph";
-constexpr std::array<std::string_view, 6> kRoles = {
-    "feature", "class_label", "regression_label", "hard_negatives", "dgl_id", "table_row"};
+constexpr std::array<std::string_view, 8> kRoles = {
+    "feature", "class_label", "regression_label", "hard_negatives",
+    "tokens",  "categories",  "dgl_id",           "table_row"};
 // Far above any real graph, and low enough that sums of counts cannot overflow.
 constexpr int64_t kMostItems = int64_t{1} << 44;
 
@@ -37,7 +39,9 @@ Json to_json(const ItemType& type) {
       entry["classes"] = {column.least_class, column.greatest_class};
     }
     if (!column.class_names.empty()) entry["class_names"] = column.class_names;
-    if (!column.transform.empty()) entry["transform"] = Json::parse(column.transform);
+    if (!column.transform.empty()) entry["transform"] = parse_json(column.transform, column.name);
+    if (const auto [items, longest, bound] = column.lists; column.holds_lists())
+      entry["lists"] = {{"items", items}, {"longest", longest}, {"bound", bound}};
     if (!column.made_from.empty()) entry["made_from"] = column.made_from;
     if (!column.joins.empty()) entry["joins"] = column.joins;
     if (column.not_finite > 0) entry["not_finite"] = column.not_finite;
@@ -133,6 +137,13 @@ class ManifestParser {
       const bool holds_ids = column.role != ColumnRole::kRegressionLabel;
       check(column.dtype == (holds_ids ? DType::kInt64 : DType::kFloat32), "dtype");
     }
+    if (column.holds_lists()) {
+      const Json& lists = json.at("lists");
+      column.lists = {field(lists, "items", 0, kMostItems),
+                      field(lists, "longest", 0, ListPlace::kLongest),
+                      field(lists, "bound", 1, 1 << 24)};
+      check(column.width == 1 && json.at("transform").is_object(), "transform");
+    }
     if (json.contains("transform")) column.transform = json.at("transform").dump();
     if (json.contains("made_from")) json.at("made_from").get_to(column.made_from);
     if (json.contains("joins")) json.at("joins").get_to(column.joins);
@@ -157,6 +168,7 @@ class ManifestParser {
     const int last_type = manifest_.schema.num_node_types() - 1;
     Relation relation{item_type(json), static_cast<int>(field(json, "source_type", 0, last_type)),
                       static_cast<int>(field(json, "dest_type", 0, last_type))};
+    check(std::ranges::none_of(relation.columns, &ColumnInfo::holds_lists), "role");
     relation.input_count = field(json, "input_count", 0, relation.count());
     relation.content_hash = content_hash(json);
     if (json.contains("dgl_id")) relation.dgl_id = field(json, "dgl_id", 0, INT32_MAX);
@@ -233,6 +245,14 @@ void write_manifest(const Manifest& manifest) {
     if (relation.reverse) entry["reverse"] = *relation.reverse;
     put_content_hash(relation.content_hash, entry);
     json["relations"].push_back(entry);
+  }
+  // The fitted description repeats the mappings, and both must stay small enough to be read.
+  constexpr size_t kLargestBytes = 48 << 20;
+  if (json.dump(2, ' ', false, Json::error_handler_t::replace).size() > kLargestBytes) {
+    reject(
+        "the names of the graph's categories and classes take over {}. Make a node type of a "
+        "column with very many values, or give it a 'mapping' of those that matter.",
+        format_bytes(kLargestBytes));
   }
   write_json_file(manifest.path, json);
 }

@@ -1,4 +1,5 @@
 #include "graph/partition.h"
+#include "graph/list_place.h"
 
 namespace squall {
 namespace {
@@ -10,6 +11,10 @@ ItemPart read_items(const ArrayFile& file, const std::string& prefix, const Item
   for (const ColumnInfo& column : type.columns) {
     items.columns.push_back(
         file.get_stored(prefix + type.array_of(column), column.dtype, count, column.width));
+    items.list_items.push_back(
+        column.holds_lists()
+            ? file.get_stored(prefix + ItemType::items_of(column), DType::kInt32, -1)
+            : StoredArray());
   }
   for (const SplitInfo& split : type.splits) {
     const IdArray ordinals = file.get_ids(prefix + "ordinals/" + split.name, type.count(), -1);
@@ -23,6 +28,16 @@ ItemPart read_items(const ArrayFile& file, const std::string& prefix, const Item
 
 std::string node_prefix(int type) { return fmt::format("node/{}/", type); }
 std::string edge_prefix(int relation) { return fmt::format("edge/{}/", relation); }
+
+std::span<const int32_t> ItemPart::list(size_t column, int64_t row,
+                                        Buffer<std::byte>& spare) const {
+  const auto [start, length] = ListPlace::unpack(columns[column].at<int64_t>(row));
+  if (start < 0 || start + length > list_items[column].rows)
+    reject("the graph is damaged: a node's tokens or categories lie outside its partition");
+  if (length == 0) return {};
+  const std::span<const std::byte> bytes = list_items[column].read(start, spare, length);
+  return {reinterpret_cast<const int32_t*>(bytes.data()), static_cast<size_t>(length)};
+}
 
 std::string_view NodePart::text_id(int64_t row, Buffer<std::byte>& spare) const {
   const auto first = raw.at<int64_t>(row);

@@ -25,6 +25,11 @@ struct ItemPart {
   IdArray original;
   std::vector<StoredArray> columns;
   std::vector<SplitPart> splits;
+  /// By column: the ids of its lists, if it has any.
+  std::vector<StoredArray> list_items;
+
+  /// One row's list. It lies in the mapping, or else in `spare`. The caller checks the ids.
+  std::span<const int32_t> list(size_t column, int64_t row, Buffer<std::byte>& spare) const;
 };
 
 /// The owned nodes of one type, in input order. Row i has global id `first + i`.

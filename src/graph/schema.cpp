@@ -28,10 +28,10 @@ int64_t ItemType::split_count(std::string_view split) const {
 }
 
 std::string ItemType::array_of(const ColumnInfo& column) const {
-  const bool is_shared = column.role == ColumnRole::kFeature &&
-                         std::ranges::any_of(columns, [&](const ColumnInfo& other) {
-                           return other.role != column.role && other.name == column.name;
-                         });
+  const bool is_shared =
+      column.is_input() && std::ranges::any_of(columns, [&](const ColumnInfo& other) {
+        return other.role != column.role && other.name == column.name;
+      });
   return (is_shared ? "feature/" : "column/") + column.name;
 }
 

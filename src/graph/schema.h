@@ -24,6 +24,9 @@ enum class ColumnRole : uint8_t {
   kRegressionLabel,
   /// For each edge, original ids of the destination type, padded with -1.
   kHardNegatives,
+  /// For each node, a list of its text's tokens or of its categories. See `ListPlace`.
+  kTokens,
+  kCategories,
   /// For each node of an imported graph, its partitioned id in DGL.
   kDglId,
   /// For each edge of a relation from which some were dropped, its row in the tables.
@@ -54,6 +57,17 @@ struct ColumnInfo {
   int64_t not_finite = 0;
   /// As `ContentTerms` defines it. Format 1 has none, here or in a split or a relation.
   std::optional<uint64_t> content_hash;
+
+  /// For lists: how many ids they hold together, the most in one, and the bound that all are below.
+  struct Lists {
+    int64_t items = 0, longest = 0, bound = 0;
+  } lists;
+
+  bool holds_lists() const {
+    return role == ColumnRole::kTokens || role == ColumnRole::kCategories;
+  }
+  /// Whether it came from a table's `features`, and a model may read it.
+  bool is_input() const { return role == ColumnRole::kFeature || holds_lists(); }
 
   /// Whether it is only Squall's own record, and nothing that the tables held.
   bool is_record() const { return role >= ColumnRole::kDglId; }
@@ -87,6 +101,8 @@ struct ItemType {
 
   /// The name of a column's array in a partition. A feature and a label may have the same name.
   std::string array_of(const ColumnInfo& column) const;
+  /// The same for the array that has the ids of its lists.
+  static std::string items_of(const ColumnInfo& column) { return "items/" + column.name; }
 };
 
 /// Whether a `column` of the `holder` is, or was made from, the `label` of a `labelled` type.

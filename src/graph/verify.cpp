@@ -20,6 +20,7 @@ std::set<std::string> feature_arrays(const Schema& schema) {
   const auto add = [&](const ItemType& type, const std::string& prefix) {
     for (const ColumnInfo& column : type.columns) {
       if (column.role == ColumnRole::kFeature) names.insert(prefix + type.array_of(column));
+      if (column.holds_lists()) names.insert(prefix + ItemType::items_of(column));
     }
   };
   for (int t = 0; t < schema.num_node_types(); ++t) add(schema.node_types[t], node_prefix(t));

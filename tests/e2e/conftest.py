@@ -1,5 +1,6 @@
 import pytest
 from cluster import Bed, why_no_bed
+from library import Library
 from market import Market
 from people import Tables
 from program import ROOT, construct
@@ -73,3 +74,8 @@ def tables(tmp_path):
 @pytest.fixture(scope="session")
 def market(tmp_path_factory):
     return Market(tmp_path_factory.mktemp("market"))
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    return Library(tmp_path_factory.mktemp("library"))

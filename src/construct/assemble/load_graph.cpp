@@ -6,6 +6,7 @@
 #include "construct/assemble/load_graph.h"
 
 #include "base/text.h"
+#include "construct/assemble/list_column.h"
 #include "construct/assemble/part_files.h"
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"
@@ -93,6 +94,14 @@ class GraphLoader {
       table.ids.push_back(part.text_id(row, spare));
     });
     for (size_t column = 0; column < type.columns.size(); ++column) {
+      if (type.columns[column].holds_lists()) {
+        ListWriter lists(workspace_);
+        for_nodes(index, [&](const NodePart& part, int64_t row) {
+          lists.append(part.list(column, row, spare));
+        });
+        table.columns.push_back(lists.finish(type.columns[column]));
+        continue;
+      }
       SpoolWriter rows(workspace_);
       for_nodes(index, [&](const NodePart& part, int64_t row) {
         rows.append(row_of(part.columns[column], row));

@@ -48,7 +48,7 @@ GraphSize size_of_graph(const WholeGraph& graph) {
   GraphSize size{static_cast<double>(graph.type_starts().back())};
   const auto add_columns = [&](const ItemTable& items, int64_t count) {
     for (const ColumnData& column : items.columns)
-      size.column_bytes += double(count * column.row_bytes());
+      size.column_bytes += double(count * column.row_bytes() + column.info.lists.items * 4);
   };
   for (const NodeTable& nodes : graph.nodes) add_columns(nodes, nodes.ids.size());
   for (const EdgeTable& edges : graph.edges) {
@@ -62,7 +62,8 @@ GraphSize size_of_graph(const Manifest& manifest) {
   GraphSize size;
   const auto add_columns = [&](const ItemType& type) {
     for (const ColumnInfo& column : type.columns) {
-      size.column_bytes += double(type.count()) * double(column.width * size_of(column.dtype));
+      size.column_bytes += double(type.count()) * double(column.width * size_of(column.dtype)) +
+                           double(column.lists.items * 4);
     }
   };
   for (const NodeType& type : manifest.schema.node_types) {

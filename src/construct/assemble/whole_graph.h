@@ -20,6 +20,8 @@ inline constexpr int64_t kMostNodes = kNoNode - 1;
 struct ColumnData {
   ColumnInfo info;
   Spool bytes;
+  /// For a column of lists: the ids that the `ListPlace`s in its rows point into.
+  std::shared_ptr<const Spool> list_items;
 
   int64_t row_bytes() const { return info.width * size_of(info.dtype); }
   int64_t rows() const { return bytes.size_bytes() / row_bytes(); }

@@ -4,7 +4,7 @@
 // original id i in the partition that holds global id i.
 #include "construct/assemble/write_nodes.h"
 
-#include "graph/content_hash.h"
+#include "construct/assemble/list_column.h"
 #include "graph/partition.h"
 
 namespace squall {
@@ -36,8 +36,16 @@ NodeWriter::NodeWriter(Workspace& workspace, NodeTable nodes, std::span<const Pa
 
   originals_ = files.begin_ids(prefix + "original", type.count(), counts);
   directory_ = files.begin_ids(prefix + "directory", type.count(), counts);
-  for (const ColumnInfo& column : type.columns) {
-    columns_.push_back(files.begin_column(prefix, type, column));
+  for (const ColumnData& column : nodes_.columns) {
+    columns_.push_back(files.begin_column(prefix, type, column.info));
+    list_items_.emplace_back();
+    if (!column.info.holds_lists()) continue;
+    Counts items(manifest.num_parts);
+    SpoolReader rows(column.bytes);
+    for (const PartIndex part : parts)
+      items[part] += ListPlace::unpack(rows.take<int64_t>()).length;
+    list_items_.back() =
+        files.begin(prefix + ItemType::items_of(column.info), DType::kInt32, items);
   }
   if (ids.is_text()) raw_text_ = files.begin(prefix + "raw_text", DType::kInt8, text_bytes);
   for (int64_t& count : counts) count += int{ids.is_text()};
@@ -63,12 +71,32 @@ void NodeWriter::fill_ids() {
   }
 }
 
+uint64_t NodeWriter::fill_lists(size_t index, const ColumnData& column, const ContentTerms& terms) {
+  Counts ends(raw_.size());
+  ListReader lists(column);
+  uint64_t hash = 0;
+  for (int64_t node = 0; const PartIndex part : parts_) {
+    const std::span<const int32_t> list = lists.next();
+    columns_[index][part]->put(ListPlace{ends[part], std::ssize(list)}.packed());
+    if (!list.empty()) list_items_[index][part]->append(std::as_bytes(list));
+    ends[part] += std::ssize(list);
+    if (terms.counts_in(column.info, node)) hash += ContentTerms::of_row(node, std::as_bytes(list));
+    ++node;
+  }
+  workspace_.advance(static_cast<double>(column.bytes.size_bytes()));
+  return hash;
+}
+
 void NodeWriter::fill(NodeType& type) {
   fill_ids();
   const ContentTerms terms(type.count());
   for (size_t i = 0; i < columns_.size(); ++i) {
     const ColumnData column = std::move(nodes_.columns[i]);
     uint64_t& hash = type.columns[i].content_hash.emplace();
+    if (column.info.holds_lists()) {
+      hash = fill_lists(i, column, terms);
+      continue;
+    }
     int64_t node = 0;
     column.bytes.for_batches(column.row_bytes(), [&](std::span<const std::byte> rows) {
       for (size_t at = 0; at < rows.size(); at += column.row_bytes(), ++node) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "construct/assemble/part_files.h"
+#include "graph/content_hash.h"
 
 namespace squall {
 
@@ -19,6 +20,8 @@ class NodeWriter {
 
  private:
   void fill_ids();
+  /// Returns the column's hash.
+  uint64_t fill_lists(size_t index, const ColumnData& column, const ContentTerms& terms);
 
   Workspace& workspace_;
   NodeTable nodes_;
@@ -26,7 +29,8 @@ class NodeWriter {
   BigArray<NodeNumber> global_ids_;
   std::vector<int64_t> part_offsets_;
   Sinks originals_, directory_, raw_, raw_text_;
-  std::vector<Sinks> columns_;
+  /// Both are by column.
+  std::vector<Sinks> columns_, list_items_;
 };
 
 }  // namespace squall

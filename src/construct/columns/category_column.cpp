@@ -2,8 +2,11 @@
 // it. Unless a mapping is given, a first pass collects the categories and numbers them in sorted
 // order, so the columns do not depend on the order of the rows. A value that a given mapping lacks
 // sets no column, so that a model can be used on data with categories that it never saw.
+//
+// category_embedding finds its categories in the same way, and stores their numbers as a list.
 #include "base/log.h"
 #include "base/text.h"
+#include "construct/assemble/list_column.h"
 #include "construct/columns/column_builder.h"
 #include "construct/columns/missing_values.h"
 #include "construct/columns/spelling.h"
@@ -12,7 +15,7 @@
 namespace squall {
 namespace {
 
-constexpr size_t kMostCategories = 1 << 16;
+constexpr size_t kMostCategories = 1 << 16, kMostListedCategories = 1 << 19;
 /// If this many values all miss the mapping, it is for another column, and they are not just new.
 constexpr int64_t kTooManyMisses = 100;
 
@@ -24,7 +27,8 @@ class CategoryColumn final : public ColumnBuilder {
         categories_(NameNumbers(spec.mapping.begin(), spec.mapping.end())),
         surveying_(spec.mapping.empty() || spec.impute == Impute::kMostFrequent),
         fill_(spec.fill_category),
-        rows_(workspace) {
+        rows_(workspace),
+        lists_(workspace) {
     if (!surveying_) settle();
   }
 
@@ -45,11 +49,13 @@ class CategoryColumn final : public ColumnBuilder {
       } else {
         (parse_real(name) ? has_numbers_ : has_words_) = true;
       }
-      if (seen_.size() <= kMostCategories) return;
+      const size_t most = makes_lists() ? kMostListedCategories : kMostCategories;
+      if (seen_.size() <= most) return;
       cells.reject_row(
-          row, fmt::format("to_categorical has met over {} values, and each takes a byte in every "
-                           "row. Give a 'mapping' of those that matter.",
-                           kMostCategories));
+          row,
+          fmt::format("{} has met over {} values. Give a 'mapping' of those that matter, or {}.",
+                      name_of(spec_.transform), most,
+                      makes_lists() ? "make them a node type" : "use category_embedding"));
     };
     for_names(cells, take, [] {});
   }
@@ -73,9 +79,11 @@ class CategoryColumn final : public ColumnBuilder {
   void add(std::span<const Cells> batch) override {
     const Cells& cells = batch.front();
     const int64_t cell_bytes = size_of(spec_.dtype);
-    std::vector<std::byte> stored(width_ * cell_bytes);
+    std::vector<std::byte> stored(makes_lists() ? 0 : width_ * cell_bytes);
+    std::set<int32_t> listed;
     bool has_value = false;
     const auto mark = [&](int64_t place) {
+      if (makes_lists()) return void(listed.insert(static_cast<int32_t>(place)));
       from_doubles(std::array{1.0}, spec_.dtype, &stored[place * cell_bytes]);
     };
     const auto take = [&](int64_t row, std::string_view name) {
@@ -88,6 +96,10 @@ class CategoryColumn final : public ColumnBuilder {
     };
     for_names(cells, take, [&] {
       if (!std::exchange(has_value, false) && fill_place_) mark(*fill_place_);
+      if (makes_lists()) {
+        lists_.append(std::vector(listed.begin(), listed.end()));
+        return listed.clear();
+      }
       rows_.append(stored);
       std::ranges::fill(stored, std::byte{0});
     });
@@ -107,14 +119,19 @@ class CategoryColumn final : public ColumnBuilder {
     nlohmann::json fitted = {{"name", name_of(spec_.transform)}, {"mapping", categories_.places()}};
     if (spec_.separator) fitted["separator"] = *spec_.separator;
     if (fill_) fitted["impute"] = nlohmann::json::array({*fill_});
-    return {{.name = spec_.name,
-             .dtype = spec_.dtype,
-             .width = width_,
-             .transform = fitted.dump(-1, ' ', false, Json::error_handler_t::replace)},
+    const std::string transform = fitted.dump(-1, ' ', false, Json::error_handler_t::replace);
+    if (makes_lists()) {
+      return lists_.finish({.name = spec_.name,
+                            .role = ColumnRole::kCategories,
+                            .transform = transform,
+                            .lists = {.bound = width_}});
+    }
+    return {{.name = spec_.name, .dtype = spec_.dtype, .width = width_, .transform = transform},
             rows_.finish()};
   }
 
  private:
+  bool makes_lists() const { return spec_.transform == Transform::kCategoryLists; }
   void for_names(const Cells& cells, const auto& take, const auto& end_row) const {
     const auto [offsets, names] = cells.id_lists(spec_.separator);
     for (int64_t row = 0; row < cells.size(); ++row) {
@@ -147,6 +164,8 @@ class CategoryColumn final : public ColumnBuilder {
 
   void settle() {
     for (const auto& [name, place] : categories_.places()) width_ = std::max(width_, place + 1);
+    if (makes_lists() && std::cmp_greater(width_, kMostListedCategories))
+      reject("feature {} has over {} categories", quote(spec_.name), kMostListedCategories);
     if (width_ != spec_.feature_dim.value_or(width_)) {
       reject("feature {} has {} categories, and its feature_dim says {}", quote(spec_.name), width_,
              spec_.feature_dim.value_or(0));
@@ -186,6 +205,7 @@ class CategoryColumn final : public ColumnBuilder {
   bool misses_differ_ = false, has_match_ = false;
 
   SpoolWriter rows_;
+  ListWriter lists_;
 };
 
 }  // namespace

@@ -10,8 +10,17 @@ namespace squall {
 namespace {
 
 JsonFields::Names transform_names() {
-  return {"no-op",          "max_min_norm",          "standard", "rank_gauss", "bucket_numerical",
-          "to_categorical", "edge_dst_hard_negative"};
+  return {"no-op",
+          "max_min_norm",
+          "standard",
+          "rank_gauss",
+          "bucket_numerical",
+          "to_categorical",
+          "edge_dst_hard_negative",
+          "category_embedding",
+          "text_hash",
+          "tokenize_hf",
+          "bert_hf"};
 }
 
 void read_plain_options(const JsonFields& json, FeatureSpec& feature) {
@@ -27,7 +36,7 @@ void read_plain_options(const JsonFields& json, FeatureSpec& feature) {
 
 void read_impute(const JsonFields& json, FeatureSpec& feature) {
   if (!json.has("impute")) return;
-  const bool has_categories = feature.transform == Transform::kCategorical;
+  const bool has_categories = feature.has_categories();
   const JsonFields::Names methods = {"mean", "median", "most_frequent"};
   const std::string word = json.at("impute").is_string() ? json.text("impute") : "";
   if (has_categories ? std::ranges::count(methods, lower_case(word)) > 0
@@ -35,7 +44,7 @@ void read_impute(const JsonFields& json, FeatureSpec& feature) {
     constexpr std::array kMethods = {Impute::kMean, Impute::kMedian, Impute::kMostFrequent};
     feature.impute = kMethods.at(json.choice("impute", methods));
     if (has_categories && feature.impute != Impute::kMostFrequent) {
-      json.reject_key("impute", "to_categorical takes most_frequent, or a category");
+      json.reject_key("impute", name_of(feature.transform) + " takes most_frequent, or a category");
     }
     return;
   }
@@ -62,8 +71,13 @@ void check_effects(const JsonFields& json, const FeatureSpec& feature) {
   const std::string reason = "with " + name_of(feature.transform);
   if (feature.transform >= Transform::kBucket) json.forbid({"truncate_dim"}, reason);
   if (feature.transform == Transform::kHardNegatives) json.forbid({"impute", "out_dtype"}, reason);
+  if (feature.transform == Transform::kCategoryLists) json.forbid({"out_dtype"}, reason);
+  if (feature.transform >= Transform::kTextHash) json.forbid({"impute"}, reason);
+  if (feature.transform >= Transform::kTextHash && !feature.text.tokenized)
+    json.forbid({"separator"}, reason);
   const bool scales =
-      feature.transform != Transform::kNone && feature.transform < Transform::kBucket;
+      (feature.transform != Transform::kNone && feature.transform < Transform::kBucket) ||
+      feature.transform == Transform::kTextHash || feature.transform == Transform::kTextVectors;
   if (scales && feature.dtype == DType::kInt8) {
     json.reject_key("out_dtype", fmt::format("int8 cannot hold the fractions that {} gives",
                                              name_of(feature.transform)));
@@ -106,28 +120,55 @@ void check_range(const JsonFields& json, const char* low_key, const char* high_k
   }
 }
 
-void read_transform(const JsonFields& json, FeatureSpec& feature) {
-  const std::string name = json.text("name");
-  if (name == "tokenize_hf" || name == "bert_hf" || name == "tabular") {
-    json.reject_key("name", quote(name) +
-                                " needs a pretrained model, which is not supported yet. Compute "
-                                "the vectors beforehand, and give them as a column.");
-  }
-  feature.transform = static_cast<Transform>(json.choice("name", transform_names()));
-  const std::array<JsonFields::Names, 7> own_keys = {
+void read_text_options(const JsonFields& json, TextSpec& text) {
+  text.model = {json.text("bert_model"), json.optional_text("revision").value_or("")};
+  if (json.has("max_seq_length")) text.max_seq_length = json.integer("max_seq_length", 3, 1 << 16);
+  if (json.has("pooling"))
+    text.pooling =
+        static_cast<Pooling>(json.choice("pooling", {kPoolingNames.begin(), kPoolingNames.end()}));
+  if (json.has("normalize")) text.normalize = json.flag("normalize");
+  text.tokenized = json.flag("tokenized");
+  text.tokenizer = json.optional_text("tokenizer");
+  text.weights = json.optional_text("weights");
+}
+
+void check_keys(const JsonFields& json, const FeatureSpec& feature) {
+  // Texts are taken by their tokens, so GraphStorm's infer_batch_size changes nothing.
+  const std::array<JsonFields::Names, 11> own_keys = {
       {{"truncate_dim"},
        {"min_val", "max_val", "min_bound", "max_bound"},
        {"sum"},
        {"epsilon", "uniquify", "inputs", "outputs"},
        {"range", "bucket_cnt", "slide_window_size"},
        {"mapping"},
-       {}}};
+       {},
+       {"mapping"},
+       {"dim"},
+       {"tokenized"},
+       {"normalize", "weights", "infer_batch_size"}}};
   JsonFields::Names keys = own_keys.at(static_cast<size_t>(feature.transform));
   keys.insert(keys.end(), {"name", "separator", "out_dtype", "impute"});
+  if (feature.needs_language_model())
+    keys.insert(keys.end(), {"bert_model", "revision", "max_seq_length", "pooling", "tokenizer"});
   json.allow_only(keys);
-  if (feature.transform >= Transform::kBucket && feature.columns.size() > 1) {
-    json.reject_key("name", name + " takes one column");
+  const bool joins = feature.transform < Transform::kBucket ||
+                     feature.transform == Transform::kTextHash ||
+                     feature.transform == Transform::kTextVectors;
+  if (!joins && feature.columns.size() > 1)
+    json.reject_key("name", name_of(feature.transform) + " takes one column");
+}
+
+void read_transform(const JsonFields& json, FeatureSpec& feature) {
+  if (json.text("name") == "tabular") {
+    json.reject_key("name",
+                    "'tabular' needs a pretrained model of tables, which Squall does not have. "
+                    "Compute the vectors beforehand, and give them as a column.");
   }
+  feature.transform = static_cast<Transform>(json.choice("name", transform_names()));
+  check_keys(json, feature);
+  if (feature.needs_language_model()) read_text_options(json, feature.text);
+  if (json.has("dim"))
+    feature.dim = json.integer("dim", 1, kWidestFeature / std::ssize(feature.columns));
   if (feature.transform == Transform::kCategorical) feature.dtype = DType::kInt8;
   if (feature.transform == Transform::kBucket) read_buckets(json, feature);
   read_plain_options(json, feature);
@@ -183,6 +224,11 @@ FeatureSpec read_feature_spec(const JsonFields& json, bool on_edges) {
   if (feature.transform == Transform::kHardNegatives && !on_edges) {
     json.reject_key("transform", "edge_dst_hard_negative is for edges");
   }
+  if (on_edges && feature.transform == Transform::kTokens)
+    json.reject_key("transform",
+                    "no model is tuned on the text of edges. Use bert_hf or text_hash.");
+  if (on_edges && feature.transform == Transform::kCategoryLists)
+    json.reject_key("transform", "category_embedding is for nodes. Use to_categorical.");
   if (const std::vector<double> shape = json.numbers("feature_dim"); !shape.empty()) {
     const double width = std::reduce(shape.begin(), shape.end(), 1.0, std::multiplies());
     if (width < 1 || width > kWidestFeature) json.reject_key("feature_dim", "it is out of range");

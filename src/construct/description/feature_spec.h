@@ -7,6 +7,8 @@
 
 #include "construct/description/json_fields.h"
 #include "formats/arrays/array.h"
+#include "text/pretrained/architecture.h"
+#include "text/pretrained/hub.h"
 
 namespace squall {
 
@@ -19,7 +21,12 @@ enum class Transform : uint8_t {
   kRankGauss,
   kBucket,
   kCategorical,
-  kHardNegatives
+  kHardNegatives,
+  kCategoryLists,
+  // These take text.
+  kTextHash,
+  kTokens,
+  kTextVectors
 };
 
 /// The name that gconstruct gives the transform.
@@ -35,6 +42,18 @@ DeclaredValues read_missing_values(const JsonFields& json);
 /// A function of one number, given by at least one point. The inputs rise.
 struct RankCurve {
   std::vector<double> inputs, outputs;
+};
+
+/// What `tokenize_hf` and `bert_hf` say of their language model.
+struct TextSpec {
+  ModelName model;
+  std::optional<int64_t> max_seq_length;
+  std::optional<Pooling> pooling;
+  std::optional<bool> normalize;
+  /// Whether the cells hold the tokens' ids already.
+  bool tokenized = false;
+  /// The fingerprints that the model had when the transform was fitted, or nothing.
+  std::optional<std::string> tokenizer, weights;
 };
 
 /// One entry of a table's `features`. The members are named after gconstruct's keys.
@@ -69,6 +88,15 @@ struct FeatureSpec {
   double slide_window_size = 0;
   /// The index of each category. If it is empty, the categories are found in the data.
   std::map<std::string, int64_t> mapping;
+
+  /// The numbers that text_hash gives for each column.
+  int64_t dim = 1024;
+  TextSpec text;
+
+  bool has_categories() const {
+    return transform == Transform::kCategorical || transform == Transform::kCategoryLists;
+  }
+  bool needs_language_model() const { return transform >= Transform::kTokens; }
 };
 
 FeatureSpec read_feature_spec(const JsonFields& json, bool on_edges);

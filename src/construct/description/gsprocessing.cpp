@@ -13,8 +13,10 @@ void copy_keys(const JsonFields& from, const JsonFields::Names& keys, Json& to) 
 }
 
 void check_arguments(const std::string& name, const JsonFields& arguments) {
-  if (name == "huggingface") return;
   JsonFields::Names keys = {"separator", "out_dtype"};
+  if (name == "huggingface")
+    keys.insert(keys.end(),
+                {"action", "hf_model", "max_seq_length", "pooling", "normalize", "revision"});
   if (name == "no-op") keys.emplace_back("truncate_dim");
   if (name.ends_with("numerical")) keys.emplace_back("imputer");
   if (name.starts_with("bucket")) {
@@ -58,8 +60,12 @@ Json convert_transform(const JsonFields& json) {
             {"separator", "truncate_dim", "out_dtype", "epsilon", "range", "bucket_cnt",
              "slide_window_size"},
             transform);
-  copy_keys(arguments, {"max_seq_length"}, transform);
-  if (arguments.has("hf_model")) transform["bert_model"] = arguments.text("hf_model");
+  copy_keys(arguments, {"max_seq_length", "pooling", "normalize", "revision"}, transform);
+  if (names[index] == "huggingface") {
+    if (arguments.choice("action", {"tokenize_hf", "embedding_hf"}) == 0)
+      transform["name"] = "tokenize_hf";
+    transform["bert_model"] = arguments.text("hf_model");
+  }
   if (arguments.has("imputer")) {
     const JsonFields::Names methods = {"none", "mean", "median", "most_frequent"};
     const size_t method = arguments.choice("imputer", methods);

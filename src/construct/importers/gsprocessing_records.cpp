@@ -77,8 +77,8 @@ void record_transform(Workspace& workspace, const std::string& name, Json& featu
   if (!feature.contains("transform")) return;
   nlohmann::json foreign = feature.at("transform");
   foreign["made_by"] = "GSProcessing";
-  std::string problem = "Squall has no language models";
-  if (foreign.at("name") != "bert_hf") {
+  std::string problem = "GSProcessing does not record which weights made it";
+  if (!foreign.contains("bert_model")) {
     const FeatureSpec spec = read_feature_spec({feature, "the feature " + quote(name)}, false);
     if (!is_fitted(workspace, spec)) {
       foreign["values"] = hash_of(column);

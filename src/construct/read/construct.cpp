@@ -3,6 +3,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/uris.h"
@@ -11,6 +12,7 @@
 #include "construct/read/given_assignment.h"
 #include "construct/read/node_ids.h"
 #include "construct/read/records.h"
+#include "construct/texts/text_features.h"
 
 namespace squall {
 namespace fs = std::filesystem;
@@ -60,6 +62,14 @@ void check_description_copy(const ConstructOptions& options) {
     reject("--output-conf-file {} would replace a file that is not a fitted description",
            quote(file.string()));
   }
+}
+
+/// Where the vectors of texts wait until the graph is stored.
+fs::path journal_file(const BuildOptions& options) {
+  const std::string name = "." + options.graph_name + ".embedding", folder = options.output_dir;
+  if (!is_uri(folder)) return options.output_dir / name;
+  return scratch_place(options.resources.scratch_path) /
+         fmt::format("{}-{:016x}", name, hash_bytes(std::as_bytes(std::span(folder))));
 }
 
 }  // namespace
@@ -115,11 +125,15 @@ Manifest construct_graph(const ConstructOptions& options) {
   check_assignment(build.assignment, node_types_of(spec));
   Workspace workspace = open_workspace(build.resources, build.output_dir);
   require_disk_space(workspace, build.output_dir, estimate_size(spec, reverses), Staged::kNo);
-  WholeGraph graph = read_graph(
-      workspace, spec, {build.seed, options.skip_nonexist_edges, options.no_feature_validate});
+  TextFeatures texts(spec, options.device, journal_file(build));
+  WholeGraph graph =
+      read_graph(workspace, spec,
+                 {build.seed, options.skip_nonexist_edges, options.no_feature_validate, &texts});
+  texts.embed(workspace, graph);
   const Records records = make_records(spec, graph, reverses);
   if (reverses) add_reverse_edges(graph, spec.reverse_style);
   Manifest manifest = build_graph(workspace, std::move(graph), build, records.files());
+  texts.remove_journal();
   if (!options.output_conf_file.empty()) {
     fs::create_directories(fs::absolute(options.output_conf_file).parent_path());
     write_json_file(options.output_conf_file, records.description);

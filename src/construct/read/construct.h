@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "config/device_choices.h"
 #include "construct/assemble/assignment.h"
 #include "construct/read/read_graph.h"
 
@@ -39,6 +40,7 @@ struct ConstructOptions {
   bool skip_nonexist_edges = false;
   bool no_feature_validate = false;
   std::filesystem::path output_conf_file;
+  DeviceChoice device = DeviceChoice::kAuto;
 };
 
 /// Turns tables into the partitioned graph `output_dir/graph_name.json`.

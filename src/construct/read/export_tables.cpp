@@ -9,6 +9,7 @@
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"
 #include "construct/read/bucket_output.h"
+#include "construct/texts/exported_lists.h"
 #include "formats/files/json.h"
 #include "formats/tables/writer.h"
 #include "graph/graph_source.h"
@@ -32,18 +33,23 @@ std::string free_name(std::string name, const ItemTable& items) {
 std::string written_name(const ColumnInfo& info, const ItemTable& items) {
   const bool is_shared =
       &items.column(info.name)->info != &info || items.split(info.name) != nullptr;
-  return is_shared && info.role == ColumnRole::kFeature ? free_name(info.name, items) : info.name;
+  return is_shared && info.is_input() ? free_name(info.name, items) : info.name;
 }
 
 /// Reads a table's columns and splits in batches, as they are to be written.
 class ColumnBatches {
  public:
   /// `dests` has the raw ids of the destination type, in which hard negatives are written.
-  ColumnBatches(const ItemTable& items, const IdList& dests) : items_(items), dests_(dests) {}
+  ColumnBatches(const ItemTable& items, const IdList& dests) : items_(items), dests_(dests) {
+    for (const ColumnData& column : items.columns) {
+      if (column.info.holds_lists()) listed_.emplace(&column, column);
+    }
+  }
 
   int64_t row_bytes() const {
     int64_t bytes = 32;
-    for (const ColumnData& column : items_.columns) bytes += column.row_bytes();
+    for (const ColumnData& column : items_.columns)
+      bytes += column.row_bytes() + 8 * column.info.lists.longest;
     return bytes;
   }
 
@@ -56,8 +62,11 @@ class ColumnBatches {
     for (const ColumnData& column : items_.columns) {
       const ColumnInfo& info = column.info;
       if (info.is_record()) continue;
-      batch.push_back({written_name(info, items_),
-                       values(info, load(column.bytes, {info.dtype, rows, info.width}, first))});
+      batch.push_back(
+          {written_name(info, items_),
+           info.holds_lists()
+               ? listed_.at(&column).next(rows, lists_.emplace_back())
+               : values(info, load(column.bytes, {info.dtype, rows, info.width}, first))});
     }
     for (const SplitData& split : items_.splits) {
       batch.push_back({split.name, TypedValues{load(split.members, {DType::kInt8, rows}, first)}});
@@ -102,19 +111,23 @@ class ColumnBatches {
   std::deque<Buffer<std::byte>> bytes_;
   std::deque<Texts> texts_;
   std::deque<IdLists> lists_;
+  std::map<const ColumnData*, ExportedLists> listed_;
 };
 
 void describe_columns(const ItemTable& items, TableFormat format, Json& entry) {
-  for (const auto& [info, bytes] : items.columns) {
+  for (const ColumnData& column : items.columns) {
+    const ColumnInfo& info = column.info;
     const bool is_list = info.width > 1 || info.role == ColumnRole::kHardNegatives;
     Json json = Json::object();
     if (is_list && format == TableFormat::kCsv) json["separator"] = ";";
-    if (info.role == ColumnRole::kFeature || info.role == ColumnRole::kHardNegatives) {
+    if (info.is_input() || info.role == ColumnRole::kHardNegatives) {
       json["feature_col"] = written_name(info, items);
       if (json["feature_col"] != info.name) json["feature_name"] = info.name;
       if (!info.made_from.empty()) json["made_from"] = info.made_from;
       if (info.role == ColumnRole::kHardNegatives) {
         json["transform"] = {{"name", "edge_dst_hard_negative"}};
+      } else if (info.holds_lists()) {
+        json["transform"] = ExportedLists::transform(info, format);
       } else if (info.dtype == DType::kInt8 || !is_integer(info.dtype)) {
         json["out_dtype"] = name_of(info.dtype);
       }

@@ -25,7 +25,7 @@ Spool RowJoin::arranged(const Spool& rows, std::span<const std::byte> absent) co
 void RowJoin::arrange(ColumnData& column) const {
   const ColumnInfo& info = column.info;
   std::vector<std::byte> absent(column.row_bytes());
-  if (info.role != ColumnRole::kFeature) {
+  if (!info.is_input()) {
     const double missing = info.role == ColumnRole::kClassLabel ? kNoClass : std::nan("");
     from_doubles(std::vector(info.width, missing), info.dtype, absent.data());
   }

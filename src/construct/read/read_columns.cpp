@@ -9,6 +9,8 @@
 
 #include "base/text.h"
 #include "construct/read/negatives_column.h"
+#include "construct/texts/text_columns.h"
+#include "construct/texts/text_features.h"
 
 namespace squall {
 namespace {
@@ -38,10 +40,15 @@ Builders make_builders(Workspace& workspace, const TableSpec& table, const ReadO
       options.no_feature_validate ? NotFinite::kStored : NotFinite::kRejected;
   Builders builders;
   for (const FeatureSpec& spec : table.features) {
-    builders.push_back(spec.transform == Transform::kCategorical ? category_column(workspace, spec)
-                       : spec.transform == Transform::kHardNegatives
-                           ? negatives_column(workspace, spec, *dests, options.skip_nonexist_edges)
-                           : number_column(workspace, spec, not_finite));
+    const auto make = [&] {
+      if (spec.has_categories()) return category_column(workspace, spec);
+      if (spec.needs_language_model()) return options.texts->builder(workspace, table, spec);
+      if (spec.transform == Transform::kTextHash) return hashed_column(workspace, spec);
+      if (spec.transform == Transform::kHardNegatives)
+        return negatives_column(workspace, spec, *dests, options.skip_nonexist_edges);
+      return number_column(workspace, spec, not_finite);
+    };
+    builders.push_back(make());
   }
   for (const LabelSpec& spec : table.labels) {
     if (stored_label(table, spec.column) == &spec)

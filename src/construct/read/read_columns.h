@@ -7,10 +7,14 @@
 
 namespace squall {
 
+class TextFeatures;
+
 struct ReadOptions {
   int64_t seed = 0;
   bool skip_nonexist_edges = false;
   bool no_feature_validate = false;
+  /// It must be set if a feature needs a language model.
+  const TextFeatures* texts = nullptr;
 };
 
 /// How much reading the table counts for in the workspace's progress.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include "engine/device/rows.h"
 #include "engine/fetch/owned_rows.h"
 #include "engine/sampling/sampler.h"
@@ -28,6 +29,8 @@ struct Batch {
   /// Carries the inputs' learnable rows here, and their gradients back. The rows themselves change
   /// in every step, so they are not pulled until the batch is used.
   Route row_route;
+  /// The same for the inputs that their owners encode. It is set only if there are any.
+  std::optional<Route> encoded_route;
 };
 
 /// Who draws a batch's sample.

@@ -56,6 +56,14 @@ void Pipeline::route(Group& group, const BatchRecipe& recipe, Batch& batch) cons
   if (recipe.with_originals) batch.originals = find_original_ids(graph_, group, sample.inputs);
   const OwnedRows& rows = recipe.states != nullptr ? *recipe.states : rows_;
   batch.row_route = rows.route_to(group, sample.inputs, sample.bags);
+  if (recipe.states != nullptr || columns_.encoded_types.empty()) return;
+  NodeSet nodes = graph_.no_nodes();
+  std::vector<Bags> bags(sample.bags.size());
+  for (const int type : columns_.encoded_types) {
+    nodes[type] = sample.inputs[type];
+    if (!bags.empty()) bags[type] = sample.bags[type];
+  }
+  batch.encoded_route = make_route(graph_, group, nodes, Holder::kOwner, bags);
 }
 
 void Pipeline::fetch_features(Group& group, const BatchRecipe& recipe, Batch& batch) const {
@@ -83,7 +91,8 @@ NodeSet Pipeline::features_asked(Group& group, const BatchRecipe& recipe,
 std::vector<Holder> Pipeline::holders(const BatchRecipe& recipe) const {
   std::vector<Holder> holders;
   for (size_t type = 0; type < columns_.nodes.size(); ++type) {
-    if (recipe.states != nullptr || rows_.widths()[type] > 0) {
+    if (recipe.states != nullptr || rows_.widths()[type] > 0 ||
+        std::ranges::count(columns_.encoded_types, type) > 0) {
       holders.push_back(Holder::kOwner);
     } else {
       holders.push_back(columns_.nodes[type].empty() ? Holder::kSelf : mapped_holder(graph_));

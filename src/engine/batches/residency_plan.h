@@ -23,6 +23,8 @@ struct Residency {
 /// The columns of a job's inputs, by node type and by relation.
 struct InputColumns {
   FeatureColumns nodes, edges;
+  /// The node types that have inputs which a node's owner encodes, such as text.
+  std::vector<int> encoded_types;
 };
 
 /// Where the features of one node type go, in numbers of a host's nodes.

@@ -8,8 +8,8 @@
 namespace squall {
 
 DeviceParameters::DeviceParameters(const Device& device, const HostBuffers& host,
-                                   int64_t trained_size)
-    : device_(device), trained_size_(trained_size) {
+                                   ParameterEnds ends)
+    : device_(device), ends_(ends) {
   const auto options = at::TensorOptions(torch_device(&device)).dtype(at::kFloat);
   values_ = at::empty({std::ssize(host[0])}, options);
   gradients_ = at::empty({std::ssize(host[1])}, options);
@@ -31,45 +31,49 @@ at::Tensor DeviceParameters::leaf(int64_t start, at::IntArrayRef shape) const {
   const auto share = [&](const at::Tensor& buffer) {
     return buffer.narrow(0, start, c10::multiply_integers(shape)).view(shape).variable_data();
   };
-  if (gradients_.numel() == 0) return share(values_);
+  if (start >= gradients_.numel()) return share(values_);
   at::Tensor leaf = share(values_).requires_grad_();
   leaf.mutable_grad() = share(gradients_);
   return leaf;
 }
 
-void DeviceParameters::sum_gradients(Group& group) const {
-  if (gradients_.numel() == 0) return;
+void DeviceParameters::sum_gradients(Group& group, int64_t end) const {
+  if (end == 0) return;
+  const at::Tensor gradients = gradients_.slice(0, 0, end);
   if (device_.ring) {
-    auto* values = gradients_.data_ptr<float>();
-    group.sum_elsewhere("gradients", gradients_.numel(), [&] {
-      device_.ring->sum(values, gradients_.numel());
+    group.sum_elsewhere("gradients", end, [&] {
+      device_.ring->sum(gradients.data_ptr<float>(), end);
       device_.ring->wait(*backend::mark(device_.facts.index));
     });
   } else if (group.size() > 1) {
-    const Matrix sums = as_matrix(gradients_.unsqueeze(0));
+    const Matrix sums = as_matrix(gradients.unsqueeze(0));
     group.sum_in_place("gradients", sums.values());
-    squall::upload(sums.values(), gradients_);
+    squall::upload(sums.values(), gradients);
   }
 }
 
-double DeviceParameters::regularise(const Regularisation& rule) const {
-  const at::Tensor values = values_.narrow(0, 0, trained_size_),
-                   gradients = gradients_.narrow(0, 0, trained_size_);
+double DeviceParameters::regularise(const Regularisation& rule, int64_t end) const {
+  const at::Tensor values = values_.slice(0, 0, ends_.trained),
+                   gradients = gradients_.slice(0, 0, ends_.trained);
   double penalty = 0;
   if (rule.alpha > 0) {
     penalty = rule.alpha * values.square().sum(at::kDouble).item<double>();
     gradients.add_(values, 2 * rule.alpha);
   }
   if (rule.max_norm) {
-    const auto sum = gradients.to(at::kDouble).abs_().pow_(rule.power).sum().item<double>();
-    gradients.mul_(rule.clipping_factor(sum));
+    Tensors all = {gradients};
+    if (end > ends_.averaged) all.push_back(gradients_.slice(0, ends_.averaged, end));
+    double sum = 0;
+    for (const at::Tensor& some : all)
+      sum += some.to(at::kDouble).abs_().pow_(rule.power).sum().item<double>();
+    for (const at::Tensor& some : all) some.mul_(rule.clipping_factor(sum));
   }
   return penalty;
 }
 
 DeviceMoments::DeviceMoments(const DeviceParameters& parameters)
     : parameters_(parameters),
-      moments_(at::empty({2, parameters.values_.numel()}, parameters.values_.options())) {}
+      moments_(at::empty({2, parameters.ends_.tuned}, parameters.values_.options())) {}
 
 void DeviceMoments::upload(const HostBuffers& from) const {
   for (int64_t i = 0; i < std::ssize(from); ++i) squall::upload(from[i], moments_[i]);
@@ -79,13 +83,18 @@ void DeviceMoments::download(const HostBuffers& to) const {
   for (int64_t i = 0; i < std::ssize(to); ++i) squall::download(moments_[i], to[i]);
 }
 
-void DeviceMoments::update(AdamStep step, double weight_decay, int ranks) const {
-  const at::Tensor &values = parameters_.values_, &gradients = parameters_.gradients_;
-  const int64_t trained = parameters_.trained_size_;
-  device_ops::adam_dense({values, moments_[0], moments_[1]}, gradients.narrow(0, 0, trained), step,
-                         weight_decay);
-  values.slice(0, trained).add_(gradients.slice(0, trained), 1.0 / ranks);
-  gradients.zero_();
+void DeviceMoments::update(int64_t first, int64_t end, AdamStep step, double weight_decay) const {
+  const auto part = [&](const at::Tensor& all) { return all.slice(0, first, end); };
+  device_ops::adam_dense({part(parameters_.values_), part(moments_[0]), part(moments_[1])},
+                         part(parameters_.gradients_), step, weight_decay);
+}
+
+void DeviceMoments::finish_update(int64_t end, int ranks) const {
+  const auto averaged = [ends = parameters_.ends_](const at::Tensor& all) {
+    return all.slice(0, ends.trained, ends.averaged);
+  };
+  averaged(parameters_.values_).add_(averaged(parameters_.gradients_), 1.0 / ranks);
+  parameters_.gradients_.slice(0, 0, end).zero_();
 }
 
 }  // namespace squall

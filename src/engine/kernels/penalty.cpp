@@ -7,7 +7,7 @@
 namespace squall {
 
 double regularise(const Regularisation& rule, std::span<const float> values,
-                  std::span<float> gradients) {
+                  std::span<float> gradients, std::span<float> others) {
   double penalty = 0;
   if (rule.alpha > 0) {
     penalty = rule.alpha * std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
@@ -16,10 +16,11 @@ double regularise(const Regularisation& rule, std::span<const float> values,
   }
   if (!rule.max_norm) return penalty;
   double sum = 0;
-  for (const double x : gradients)
-    sum += rule.power == 2 ? x * x : std::pow(std::abs(x), rule.power);
-  simd::scale(gradients.data(), static_cast<float>(rule.clipping_factor(sum)),
-              std::ssize(gradients));
+  for (const std::span<float> some : {gradients, others}) {
+    for (const double x : some) sum += rule.power == 2 ? x * x : std::pow(std::abs(x), rule.power);
+  }
+  for (const std::span<float> some : {gradients, others})
+    simd::scale(some.data(), static_cast<float>(rule.clipping_factor(sum)), std::ssize(some));
   return penalty;
 }
 

@@ -20,8 +20,9 @@ struct Regularisation {
   }
 };
 
-/// Adds the penalty's gradient to the gradients, then clips them. Returns the penalty.
+/// Adds the penalty's gradient to the gradients, then clips them together with `others`, which
+/// get no penalty. Returns the penalty.
 double regularise(const Regularisation& rule, std::span<const float> values,
-                  std::span<float> gradients);
+                  std::span<float> gradients, std::span<float> others = {});
 
 }  // namespace squall

@@ -7,6 +7,8 @@
 #include <hwy/cache_control.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "base/parallel.h"
 
@@ -20,6 +22,8 @@
 #define HWY_TARGET_INCLUDE "engine/kernels/simd.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 #include <hwy/highway.h>
+// This one must follow those.
+#include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace squall::simd::HWY_NAMESPACE {
@@ -281,6 +285,107 @@ void add_scaled(float* to, const float* from, float scale, int64_t width) {
 
 HWY_INLINE Vector all(double number) { return hn::Set(kTag, static_cast<float>(number)); }
 
+void multiply_each(const float* a, const float* b, const float* c, int64_t width, float* out) {
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    const Vector term = c == nullptr ? hn::Zero(kTag) : access.load(c + at);
+    access.store(hn::MulAdd(access.load(a + at), access.load(b + at), term), out + at);
+  });
+}
+
+void transpose(const Transposition& transposition) {
+  const auto [from, rows, columns, from_stride, to, to_stride] = transposition;
+  int64_t whole_rows = 0, whole_columns = 0;
+#if HWY_TARGET != HWY_SCALAR
+  constexpr hn::Full128<float> kFour;
+  whole_rows = rows / 4 * 4;
+  whole_columns = columns / 4 * 4;
+  // Sixteen columns use up a line of the cache.
+  for (int64_t first = 0; first < whole_columns; first += 16) {
+    for (int64_t i = 0; i < whole_rows; i += 4) {
+      for (int64_t j = first; j < std::min(first + 16, whole_columns); j += 4) {
+        const auto row = [&](int64_t k) HWY_ATTR {
+          return hn::LoadU(kFour, from + (i + k) * from_stride + j);
+        };
+        const auto store = [&](int64_t k, auto even, auto odd) HWY_ATTR {
+          hn::StoreU(hn::InterleaveLower(kFour, even, odd), kFour, to + (j + k) * to_stride + i);
+          hn::StoreU(hn::InterleaveUpper(kFour, even, odd), kFour,
+                     to + (j + k + 1) * to_stride + i);
+        };
+        const auto a = row(0), b = row(1), c = row(2), d = row(3);
+        store(0, hn::InterleaveLower(kFour, a, c), hn::InterleaveLower(kFour, b, d));
+        store(2, hn::InterleaveUpper(kFour, a, c), hn::InterleaveUpper(kFour, b, d));
+      }
+    }
+  }
+#endif
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; ++j)
+      to[j * to_stride + i] = from[i * from_stride + j];
+  }
+}
+
+/// Small results would be denormal numbers, which are slow.
+HWY_INLINE Vector exponential(Vector x) {
+  const Vector least = all(-60);
+  return hn::IfThenZeroElse(hn::Lt(x, least), hn::Exp(kTag, hn::Max(x, least)));
+}
+
+/// The normal distribution's function at x, by formula 26.2.17 of Abramowitz and Stegun. `density`
+/// receives its slope.
+HWY_INLINE Vector normal_share(Vector x, Vector& density) {
+  density = hn::Mul(exponential(hn::Mul(hn::Mul(x, x), all(-0.5))),
+                    all(std::numbers::inv_sqrtpi / std::numbers::sqrt2));
+  const Vector t = hn::Div(all(1), hn::MulAdd(hn::Abs(x), all(0.2316419), all(1)));
+  Vector sum = hn::MulAdd(t, all(1.330274429), all(-1.821255978));
+  sum = hn::MulAdd(t, hn::MulAdd(t, sum, all(1.781477937)), all(-0.356563782));
+  const Vector tail = hn::Mul(hn::Mul(density, t), hn::MulAdd(t, sum, all(0.319381530)));
+  return hn::IfThenElse(hn::Lt(x, all(0)), tail, hn::Sub(all(1), tail));
+}
+
+void gelu(const float* x, int64_t width, float* out) {
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    Vector density;
+    const Vector values = access.load(x + at);
+    access.store(hn::Mul(values, normal_share(values, density)), out + at);
+  });
+}
+
+void multiply_by_gelu_slope(const float* x, int64_t width, float* values) {
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    Vector density;
+    const Vector place = access.load(x + at), share = normal_share(place, density);
+    access.store(hn::Mul(access.load(values + at), hn::MulAdd(place, density, share)), values + at);
+  });
+}
+
+HWY_INLINE float sum_of(const float* row, int64_t width) {
+  Vector sum = hn::Zero(kTag);
+  for_each_vector(
+      width, [&](int64_t at, auto access) HWY_ATTR { sum = hn::Add(sum, access.load(row + at)); });
+  return hn::ReduceSum(kTag, sum);
+}
+
+void softmax(float* row, int64_t width) {
+  Vector most = all(row[0]);
+  for (int64_t at = 0; at < width; at += kLanes)
+    most = hn::Max(most, hn::LoadNOr(most, kTag, row + at, width - at));
+  most = hn::MaxOfLanes(kTag, most);
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    access.store(exponential(hn::Min(hn::Sub(access.load(row + at), most), all(0))), row + at);
+  });
+  scale(row, 1 / sum_of(row, width), width);
+}
+
+float standardise(float* row, int64_t width, float epsilon) {
+  const Vector mean = all(sum_of(row, width) / static_cast<float>(width));
+  for_each_vector(width, [&](int64_t at, auto access) HWY_ATTR {
+    access.store(hn::Sub(access.load(row + at), mean), row + at);
+  });
+  const float factor = 1 / std::sqrt(dot(row, row, width) / static_cast<float>(width) + epsilon);
+  scale(row, factor, width);
+  return factor;
+}
+
 void adam(const AdamSpan& span) {
   const auto [values, firsts, seconds, gradients, size, step, decay] = span;
   const auto [step_size, second_scale] = step;
@@ -317,6 +422,12 @@ HWY_EXPORT(multiply_add);
 HWY_EXPORT(dot);
 HWY_EXPORT(scale);
 HWY_EXPORT(add_scaled);
+HWY_EXPORT(multiply_each);
+HWY_EXPORT(transpose);
+HWY_EXPORT(gelu);
+HWY_EXPORT(multiply_by_gelu_slope);
+HWY_EXPORT(softmax);
+HWY_EXPORT(standardise);
 HWY_EXPORT(adam);
 
 void sum_runs(RowPointers rows, std::span<const int64_t> offsets, std::span<const float> scales,
@@ -354,6 +465,20 @@ void scale(float* row, float factor, int64_t width) {
   HWY_DYNAMIC_DISPATCH(scale)(row, factor, width);
 }
 
+void multiply_each(const float* a, const float* b, const float* c, int64_t width, float* out) {
+  HWY_DYNAMIC_DISPATCH(multiply_each)(a, b, c, width, out);
+}
+void transpose(const Transposition& transposition) {
+  HWY_DYNAMIC_DISPATCH(transpose)(transposition);
+}
+void gelu(const float* x, int64_t width, float* out) { HWY_DYNAMIC_DISPATCH(gelu)(x, width, out); }
+void multiply_by_gelu_slope(const float* x, int64_t width, float* values) {
+  HWY_DYNAMIC_DISPATCH(multiply_by_gelu_slope)(x, width, values);
+}
+void softmax(float* row, int64_t width) { HWY_DYNAMIC_DISPATCH(softmax)(row, width); }
+float standardise(float* row, int64_t width, float epsilon) {
+  return HWY_DYNAMIC_DISPATCH(standardise)(row, width, epsilon);
+}
 void adam(const AdamSpan& span) { HWY_DYNAMIC_DISPATCH(adam)(span); }
 
 }  // namespace squall::simd

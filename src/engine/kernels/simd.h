@@ -85,6 +85,28 @@ void scale(float* row, float factor, int64_t width);
 /// to += scale * from.
 void add_scaled(float* to, const float* from, float scale, int64_t width);
 
+/// out = a * b + c, number by number. `c` may be null, and `out` may be any of the three.
+void multiply_each(const float* a, const float* b, const float* c, int64_t width, float* out);
+
+/// Column j of `from` becomes row j of `to`.
+struct Transposition {
+  const float* from;
+  int64_t rows, columns, from_stride;
+  float* to;
+  int64_t to_stride;
+};
+void transpose(const Transposition& transposition);
+
+/// GELU is x times the chance that a normal number is below x, which these take to within 1e-7.
+void gelu(const float* x, int64_t width, float* out);
+void multiply_by_gelu_slope(const float* x, int64_t width, float* values);
+
+void softmax(float* row, int64_t width);
+
+/// Subtracts the mean, and divides by the root of the variance plus `epsilon`. Returns one over
+/// that.
+float standardise(float* row, int64_t width, float epsilon);
+
 struct AdamSpan {
   float* values;
   float* first;

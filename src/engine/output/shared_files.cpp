@@ -22,7 +22,7 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
        entry.increment(error)) {
-    if (entry.depth() == 1) entry.disable_recursion_pending();
+    if (entry.depth() == 2) entry.disable_recursion_pending();
     if (entry->is_regular_file()) files.push_back(entry->path());
   }
   std::ranges::sort(files);

@@ -24,6 +24,8 @@ struct Targets {
   /// What the whole batch's summed loss is divided by.
   double divisor = 0;
   Examples examples;
+  /// In GLEM: the nodes whose labels the other model gives.
+  Examples taught;
   std::vector<Links> links;
   ExcludedEdges excluded;
   /// The number of items that all ranks have together.

@@ -45,6 +45,32 @@ void trust_named_certificates(CURL* curl) {
   }
 }
 
+using Curl = std::unique_ptr<CURL, void (*)(CURL*)>;
+
+int should_stop(void* /*unused*/, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  try {
+    stop_if_signalled();
+    return 0;
+  } catch (const Interrupted&) {
+    return 1;
+  }
+}
+
+Curl start_request(const std::string& url, const std::string& token) {
+  Curl owner(curl_easy_init(), curl_easy_cleanup);
+  if (!owner) fail("cannot start a download");
+  CURL* curl = owner.get();
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, should_stop);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  trust_named_certificates(curl);
+  if (token.empty()) return owner;
+  curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+  curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
+  return owner;
+}
+
 void pause_for(std::chrono::seconds time) {
   const auto end = std::chrono::steady_clock::now() + time;
   while (std::chrono::steady_clock::now() < end) {
@@ -57,12 +83,12 @@ void pause_for(std::chrono::seconds time) {
 /// URL and the version from which the earlier bytes came.
 class Request {
  public:
-  Request(const std::string& url, fs::path partial, fs::path note)
-      : address_(public_address(url)), partial_(std::move(partial)), note_(std::move(note)) {
-    if (!curl_) fail("cannot start a download");
+  Request(const std::string& url, const std::string& token, fs::path partial, fs::path note)
+      : address_(public_address(url)),
+        partial_(std::move(partial)),
+        note_(std::move(note)),
+        curl_(start_request(url, token)) {
     CURL* curl = curl_.get();
-    curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
@@ -71,9 +97,6 @@ class Request {
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason_.data());
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Request::receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &Request::should_stop);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    trust_named_certificates(curl);
     const Json noted = fs::exists(note_) ? read_json_file(note_, "the file") : Json::object();
     const std::string version =
         noted.value("url", "") == address_ ? noted.value("version", "") : "";
@@ -113,15 +136,6 @@ class Request {
   }
 
  private:
-  static int should_stop(void* /*unused*/, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    try {
-      stop_if_signalled();
-      return 0;
-    } catch (const Interrupted&) {
-      return 1;
-    }
-  }
-
   void discard() const {
     fs::remove(partial_);
     fs::remove(note_);
@@ -183,7 +197,7 @@ class Request {
   fs::path partial_, note_;
   std::array<char, CURL_ERROR_SIZE> reason_{};
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
-  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+  Curl curl_;
   int64_t have_ = 0;
   std::unique_ptr<OutputFile> file_;
   std::optional<Progress> progress_;
@@ -192,7 +206,7 @@ class Request {
 
 }  // namespace
 
-std::string public_address(const std::string& url) {
+std::string public_address(const std::string& url, std::string_view role) {
   const std::unique_ptr<CURLU, void (*)(CURLU*)> parts(curl_url(), curl_url_cleanup);
   std::string address;
   if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) == CURLUE_OK) {
@@ -206,15 +220,35 @@ std::string public_address(const std::string& url) {
   }
   if (!address.starts_with("http://") && !address.starts_with("https://")) {
     reject(
-        "--url is not an http or https address. In a password, write '@', '/', '?' and '#' as %40, "
-        "%2F, %3F and %23.");
+        "{} is not an http or https address. In a password, write '@', '/', '?' and '#' as %40, "
+        "%2F, %3F and %23.",
+        role);
   }
   // A password with a bare '/' in it may have been taken for a port and a path.
   const size_t at = address.rfind('@');
   return at == std::string::npos ? address : "..." + address.substr(at);
 }
 
-void download(const std::string& url, const fs::path& file) {
+HeadAnswer ask_about(const std::string& url, const std::string& token) {
+  constexpr long kSeconds = 20;
+  const Curl curl = start_request(url, token);
+  curl_easy_setopt(curl.get(), CURLOPT_NOBODY, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, kSeconds);
+  const CURLcode code = curl_easy_perform(curl.get());
+  stop_if_signalled();
+  HeadAnswer answer;
+  if (code != CURLE_OK) return {.trouble = curl_easy_strerror(code)};
+  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &answer.status);
+  curl_header* header = nullptr;
+  while ((header = curl_easy_nextheader(curl.get(), CURLH_HEADER, -1, header)) != nullptr)
+    answer.headers[lower_case(header->name)] = header->value;
+  char* next = nullptr;
+  curl_easy_getinfo(curl.get(), CURLINFO_REDIRECT_URL, &next);
+  if (next != nullptr) answer.next = next;
+  return answer;
+}
+
+void download(const std::string& url, const fs::path& file, const std::string& token) {
   const fs::path partial = file.string() + ".part", note = file.string() + ".part.json";
   int64_t most = size_or_zero(partial);
   if (most > 0 && !fs::exists(note)) {
@@ -222,7 +256,7 @@ void download(const std::string& url, const fs::path& file) {
            partial.string());
   }
   for (int fruitless = 0;;) {
-    Request request(url, partial, note);
+    Request request(url, token, partial, note);
     if (request.run()) break;
     fruitless = size_or_zero(partial) > most ? 0 : fruitless + 1;
     most = std::max(most, size_or_zero(partial));

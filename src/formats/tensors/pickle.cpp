@@ -23,6 +23,8 @@ class Machine {
   Machine(std::string_view bytes, std::string_view place, std::deque<Pickled>& values)
       : rest_(bytes), place_(place), values_(values) {}
 
+  size_t bytes_left() const { return rest_.size(); }
+
   const Pickled* run() {
     for (;;) {
       const auto code = static_cast<char>(number(1));
@@ -233,7 +235,10 @@ class Machine {
 
 }  // namespace
 
-Pickle::Pickle(std::string_view bytes, std::string_view place)
-    : root_(Machine(bytes, place, values_).run()) {}
+Pickle::Pickle(std::string_view bytes, std::string_view place) {
+  Machine machine(bytes, place, values_);
+  root_ = machine.run();
+  size_bytes_ = bytes.size() - machine.bytes_left();
+}
 
 }  // namespace squall

@@ -46,10 +46,13 @@ class Pickle {
 
   const Pickled& root() const { return *root_; }
   const std::deque<Pickled>& values() const { return values_; }
+  /// How many of the bytes belong to it.
+  size_t size_bytes() const { return size_bytes_; }
 
  private:
   std::deque<Pickled> values_;
-  const Pickled* root_;
+  const Pickled* root_ = nullptr;
+  size_t size_bytes_ = 0;
 };
 
 }  // namespace squall

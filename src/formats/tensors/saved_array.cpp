@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <fstream>
 #include <numeric>
 
 namespace squall {
@@ -54,6 +55,15 @@ ReadBytes stream_of(std::shared_ptr<const std::string> bytes) {
   };
 }
 
+ReadBytes stream_of_file(const std::filesystem::path& file, int64_t first) {
+  const auto input = std::make_shared<std::ifstream>(file, std::ios::binary);
+  if (!input->seekg(first)) reject("cannot read {}: {}", file.string(), system_message());
+  return [=](std::span<std::byte> to) {
+    if (!input->read(reinterpret_cast<char*>(to.data()), std::ssize(to)))
+      reject("{} is cut short, or cannot be read", file.string());
+  };
+}
+
 DType NumberType::stored() const {
   if (kind == Kind::kBrainFloat) return DType::kFloat32;
   if (kind == Kind::kFloat) {
@@ -92,6 +102,13 @@ void to_doubles(NumberType type, const std::byte* from, std::span<double> to) {
   widen_integers<int16_t>(type.kind, from, to);
   if (type.kind != Kind::kBrainFloat) return;
   for (double& number : to) number = std::bit_cast<float>(static_cast<uint32_t>(number) << 16);
+}
+
+void read_floats(const SavedArray& array, std::span<float> values) {
+  if (array.type == NumberType{Kind::kFloat, 4})
+    return array.open()(std::as_writable_bytes(values));
+  NumberReader reader(array);
+  for (float& value : values) value = static_cast<float>(reader.next());
 }
 
 NumberReader::NumberReader(const SavedArray& array)

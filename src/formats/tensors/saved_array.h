@@ -1,6 +1,7 @@
 // An array in another program's file: DGL's, PyTorch's or NumPy's. It is read as a stream.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -21,6 +22,9 @@ std::string read_string(const ReadBytes& read, int64_t count);
 
 /// Makes a stream over `bytes`. The caller must not read past their end.
 ReadBytes stream_of(std::shared_ptr<const std::string> bytes);
+
+/// Makes a stream over a file, from its byte `first` on.
+ReadBytes stream_of_file(const std::filesystem::path& file, int64_t first);
 
 struct NumberType {
   enum class Kind : uint8_t { kSigned, kUnsigned, kFloat, kBrainFloat };
@@ -53,6 +57,9 @@ struct SavedArray {
 };
 
 void to_doubles(NumberType type, const std::byte* from, std::span<double> to);
+
+/// Reads all of an array's numbers, in the order in which they are stored.
+void read_floats(const SavedArray& array, std::span<float> values);
 
 /// Takes an array's numbers in the order in which they are stored.
 class NumberReader {

@@ -1,18 +1,16 @@
-// Reads the files of torch.save without Python. Such a file is a ZIP archive with a pickle that
-// describes the objects, and an entry for each tensor's storage. The pickle is read as inert data,
-// and is rejected if it names anything but the known constructors of tensors, arrays and dicts.
-// Each array is named by its path of keys and indices. A tensor's shape and strides are checked to
-// stay within its storage, whose numbers are read only when the array is opened.
+// Reads the files of torch.save without Python. The pickle that describes the objects is read as
+// inert data, and is rejected if it names anything but the known constructors of tensors, arrays
+// and dicts. Each array is named by its path of keys and indices. A tensor's shape and strides are
+// checked to stay within its storage, whose numbers are read only when the array is opened.
 #include "formats/tensors/torch_file.h"
 
 #include <algorithm>
-#include <fstream>
 #include <map>
 
 #include "base/text.h"
 #include "formats/tensors/numpy_file.h"
 #include "formats/tensors/pickle.h"
-#include "formats/tensors/zip_file.h"
+#include "formats/tensors/torch_archive.h"
 
 namespace squall {
 namespace {
@@ -20,25 +18,12 @@ namespace {
 using Kind = Pickled::Kind;
 using Sizes = std::vector<int64_t>;
 
-constexpr int64_t kLargestPickleBytes = 256 << 20;
 constexpr int kDeepestNesting = 64;
 constexpr size_t kMostDimensions = 64, kLongestName = 4096;
 
 constexpr std::string_view kTensor = "torch._utils._rebuild_tensor_v2",
                            kParameter = "torch._utils._rebuild_parameter",
                            kOrderedDict = "collections.OrderedDict", kEncode = "_codecs.encode";
-
-std::optional<NumberType> storage_type(std::string_view name) {
-  using enum NumberType::Kind;
-  static const std::map<std::string_view, NumberType> types = {
-      {"torch.LongStorage", {kSigned, 8}},   {"torch.IntStorage", {kSigned, 4}},
-      {"torch.ShortStorage", {kSigned, 2}},  {"torch.CharStorage", {kSigned, 1}},
-      {"torch.ByteStorage", {kUnsigned, 1}}, {"torch.BoolStorage", {kUnsigned, 1}},
-      {"torch.DoubleStorage", {kFloat, 8}},  {"torch.FloatStorage", {kFloat, 4}},
-      {"torch.HalfStorage", {kFloat, 2}},    {"torch.BFloat16Storage", {kBrainFloat, 2}}};
-  const auto found = types.find(name);
-  return found == types.end() ? std::nullopt : std::optional(found->second);
-}
 
 bool is_numpy_array(std::string_view name) {
   return name == "numpy.core.multiarray._reconstruct" ||
@@ -82,26 +67,18 @@ ReadBytes gather(std::string storage, int64_t element_bytes, const Sizes& shape,
 
 class TorchReader {
  public:
-  explicit TorchReader(const std::filesystem::path& file) : zip_(file) {
-    for (int entry = 0; entry < std::ssize(zip_.entries()); ++entry) {
-      const std::string& name = zip_.entries()[entry].name;
-      entries_[name.substr(name.find('/') + 1)] = entry;
-    }
-  }
+  explicit TorchReader(const std::filesystem::path& file)
+      : path_(file), archive_(open_torch_archive(file)) {}
 
   std::vector<SavedArray> read() {
-    if (!entries_.contains("data.pkl")) reject("{} was not written by torch.save", zip_.path());
-    if (entries_.contains("byteorder") && content("byteorder") != "little") {
-      reject("{} was written on a big-endian machine", zip_.path());
-    }
-    const std::string bytes = content("data.pkl");
-    const Pickle pickle(bytes, zip_.path());
+    const std::string& bytes = archive_.pickle;
+    const Pickle pickle(bytes, path_);
     for (const Pickled& value : pickle.values()) {
       if (value.kind != Kind::kName || is_data(value.text)) continue;
       reject(
           "{} refers to the Python object {}. Only tensors in lists and dicts are read, and "
           "nothing in the file is run.",
-          zip_.path(), quote(value.text));
+          path_, quote(value.text));
     }
     visits_left_ = std::min<int64_t>(std::ssize(bytes), 1 << 20);
     visit(pickle.root(), "", 0);
@@ -112,17 +89,8 @@ class TorchReader {
   const std::map<std::string, int64_t>& integers() const { return integers_; }
 
  private:
-  std::string content(const std::string& name) const {
-    const int entry = entries_.at(name);
-    const int64_t size = zip_.entries()[entry].size_bytes;
-    if (size > kLargestPickleBytes) {
-      reject("{}: {} is larger than {}", zip_.path(), name, format_bytes(kLargestPickleBytes));
-    }
-    return read_string(zip_.open(entry), size);
-  }
-
   void require(bool holds) const {
-    if (!holds) reject("{} is damaged: its tensors are not described properly", zip_.path());
+    if (!holds) reject("{} is damaged: its tensors are not described properly", path_);
   }
 
   const Pickled& item(const Pickled* sequence, size_t index, std::optional<Kind> kind = {}) const {
@@ -156,7 +124,7 @@ class TorchReader {
   void visit(const Pickled& value, const std::string& name,
              int depth) {  // NOLINT(misc-no-recursion)
     if (depth > kDeepestNesting || --visits_left_ < 0 || name.size() > kLongestName) {
-      reject("{} is nested too deeply, or holds too many values", zip_.path());
+      reject("{} is nested too deeply, or holds too many values", path_);
     }
     const std::string prefix = name.empty() ? "" : name + "/";
     const bool is_call = value.kind == Kind::kCall;
@@ -174,7 +142,7 @@ class TorchReader {
       visit(item(value.arguments, 0), name, depth + 1);
     } else if (is_call && (value.text == kTensor || is_numpy_array(value.text))) {
       SavedArray& array =
-          arrays_.emplace_back(name, zip_.path() + (name.empty() ? "" : ": " + quote(name)));
+          arrays_.emplace_back(name, path_ + (name.empty() ? "" : ": " + quote(name)));
       value.text == kTensor ? describe_tensor(value.arguments, array)
                             : describe_numpy(value.state, array);
     }
@@ -184,11 +152,12 @@ class TorchReader {
   void describe_tensor(const Pickled* arguments, SavedArray& array) const {
     const Pickled* storage = item(arguments, 0, Kind::kReference).arguments;
     const auto type = storage_type(item(storage, 1, Kind::kName).text);
-    const auto entry = entries_.find("data/" + spell_key(item(storage, 2, Kind::kText)));
+    const auto entry = archive_.storages.find(item(storage, 2, Kind::kText).text);
     const int64_t first = item(arguments, 1, Kind::kInteger).integer;
     const Sizes strides = sizes(item(arguments, 3, Kind::kSequence));
     array.shape = sizes(item(arguments, 2, Kind::kSequence));
-    require(type && entry != entries_.end() && first >= 0 && strides.size() == array.shape.size());
+    require(type && entry != archive_.storages.end() && first >= 0 &&
+            strides.size() == array.shape.size());
     array.type = type.value_or(NumberType());
     array.check();
     array.open = [] { return stream_of(std::make_shared<std::string>()); };
@@ -202,8 +171,8 @@ class TorchReader {
       contiguous = contiguous && (array.shape[axis] == 1 || strides[axis] == packed);
     }
     const int64_t bytes = array.type.bytes;
-    require(first + extent <= zip_.entries()[entry->second].size_bytes / bytes);
-    array.open = [=, open = zip_.opener(entry->second), shape = array.shape] {
+    require(first + extent <= entry->second.size_bytes / bytes);
+    array.open = [=, open = entry->second.open, shape = array.shape] {
       ReadBytes read = open();
       skip_bytes(read, first * bytes);
       if (contiguous) return read;
@@ -232,38 +201,21 @@ class TorchReader {
     array.open = [bytes] { return stream_of(bytes); };
   }
 
-  ZipFile zip_;
-  /// The index of each entry of the archive, by its name without the top folder.
-  std::map<std::string, int> entries_;
+  std::string path_;
+  TorchArchive archive_;
   std::map<const Pickled*, std::shared_ptr<const std::string>> decoded_;
   std::vector<SavedArray> arrays_;
   std::map<std::string, int64_t> integers_;
   int64_t visits_left_ = 0;
 };
 
-void require_zip_format(const std::filesystem::path& file) {
-  // The older format starts with a pickle of this number.
-  constexpr std::string_view kOldMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-  std::string start(32, '\0');
-  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  if (start.find(kOldMagic) != std::string::npos) {
-    reject(
-        "{} is in the format that torch.save had before PyTorch 1.6, which is not a ZIP archive "
-        "and "
-        "is not read. Load it and save it again with a newer PyTorch.",
-        file.string());
-  }
-}
-
 }  // namespace
 
 std::vector<SavedArray> read_torch_file(const std::filesystem::path& file) {
-  require_zip_format(file);
   return TorchReader(file).read();
 }
 
 std::map<std::string, int64_t> read_torch_integers(const std::filesystem::path& file) {
-  require_zip_format(file);
   TorchReader reader(file);
   reader.read();
   return reader.integers();

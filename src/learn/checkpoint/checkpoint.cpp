@@ -8,16 +8,19 @@
 #include "formats/arrays/array_writer.h"
 #include "formats/files/earlier_files.h"
 #include "graph/fitted_description.h"
+#include "learn/checkpoint/stored_language_models.h"
 
 namespace squall {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr const char* kRests = "rests/";
+
 fs::path dense_file(const fs::path& folder) { return folder / kDenseFile; }
 
 /// In the order of kKinds.
-std::vector<Buffer<float>*> buffers_of(const Learned& learned) {
-  if (learned.optimiser == nullptr) return {&learned.model.values};
+std::vector<Buffer<float>*> buffers_of(const Learned& learned, bool with_moments) {
+  if (learned.optimiser == nullptr || !with_moments) return {&learned.model.values};
   return {&learned.model.values, &learned.optimiser->dense.first, &learned.optimiser->dense.second};
 }
 
@@ -30,12 +33,17 @@ TypeRows rows_of(const Graph& graph, int type, const Learned& learned) {
 uint64_t save_dense(const fs::path& folder, const Learned& learned) {
   ArrayWriter file(dense_file(folder));
   file.add("steps", DType::kInt64, 1, std::array{learned.optimiser->dense.steps});
-  for (const ParameterSpec& parameter : learned.model.parameters()) {
-    for (size_t kind = 0; Buffer<float>* buffer : buffers_of(learned)) {
+  for (size_t index = 0; const ParameterSpec& parameter : learned.model.parameters()) {
+    for (size_t kind = 0;
+         Buffer<float>* buffer : buffers_of(learned, parameter.learning != Learning::kFrozen)) {
       file.add(kKinds.at(kind++) + parameter.name, DType::kFloat32, 1,
                learned.model.slice(*buffer, parameter.name));
     }
+    if (const int64_t rests = learned.optimiser->dense.rests[index++]; rests > 0)
+      file.add(kRests + parameter.name, DType::kInt64, 1, std::array{rests});
   }
+  for (size_t index = 0; const ModelFiles& files : learned.model_files)
+    add_model_files(file, learned.model.spec().language_models[index++].label, files);
   return file.finish();
 }
 
@@ -55,9 +63,20 @@ void load_dense(const fs::path& folder, const Learned& learned, const ModelParts
   for (const std::string& name : file.names()) file.verify(name);
   if (learned.optimiser != nullptr)
     learned.optimiser->dense.steps = file.get("steps", DType::kInt64, 1).as<int64_t>()[0];
-  for (const ParameterSpec& parameter : learned.model.parameters()) {
+  for (size_t index = 0; index < learned.model.parameters().size(); ++index) {
+    const ParameterSpec& parameter = learned.model.parameters()[index];
     if (!has_part(parts, part_of(parameter.name))) continue;
-    for (size_t kind = 0; Buffer<float>* buffer : buffers_of(learned)) {
+    const bool was_frozen =
+        parameter.learning >= Learning::kTuned && !file.contains(kKinds.at(1) + parameter.name);
+    if (learned.optimiser != nullptr) {
+      DenseOptimiser& optimiser = learned.optimiser->dense;
+      optimiser.rests[index] = was_frozen ? optimiser.steps : 0;
+      if (file.contains(kRests + parameter.name))
+        optimiser.rests[index] =
+            file.get(kRests + parameter.name, DType::kInt64, 1).as<int64_t>()[0];
+    }
+    for (size_t kind = 0; Buffer<float>* buffer : buffers_of(
+                              learned, !was_frozen && parameter.learning != Learning::kFrozen)) {
       const Array stored =
           file.get(kKinds.at(kind++) + parameter.name, DType::kFloat32, parameter.size());
       std::ranges::copy(stored.as<float>(), learned.model.slice(*buffer, parameter.name).begin());
@@ -94,6 +113,7 @@ void save_checkpoint(const fs::path& folder, const Graph& graph, Group& group,
     copy_fitted_description(graph.manifest(), staged.path());
     if (fs::exists(staged.path() / kFittedDescriptionFile))
       info.parts[kFittedDescriptionPart] = {{"required", false}, {"file", kFittedDescriptionFile}};
+    if (!learned.model_files.empty()) info.parts[kLanguageModelsPart] = {{"required", true}};
     info.record = describe_model(graph.manifest(), learned.model.spec());
     info.row_files = group.size();
     write_checkpoint_info(staged.path(), info);

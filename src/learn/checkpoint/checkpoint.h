@@ -3,6 +3,7 @@
 #include "learn/checkpoint/agreement.h"
 #include "learn/checkpoint/checkpoint_info.h"
 #include "learn/models/optimiser.h"
+#include "text/pretrained/model_files.h"
 
 namespace squall {
 
@@ -12,6 +13,8 @@ struct Learned {
   const OwnedRows& rows;
   /// Saving needs it. If it is null, loading passes over the optimiser's state.
   Optimiser* optimiser = nullptr;
+  /// Rank 0 needs these to save: the files of each of the model's language models.
+  std::span<const ModelFiles> model_files;
 };
 
 /// Collective. Of the `info`, the caller gives the config, the class names and the run. The folder

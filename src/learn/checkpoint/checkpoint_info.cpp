@@ -34,7 +34,8 @@ Json parse_record(const Json& json, const fs::path& file) {
   for (const char* field : {"model", "graph", "parameters", "rows", "transforms"})
     record[field] = members(json.at(field));
   if (json.contains("joins")) record["joins"] = members(json.at("joins"));
-  const Json& model = record.at("model");
+  Json& model = record.at("model");
+  if (!model.contains("lm")) model["lm"] = Json::object();
   for (const auto& [name, options] : members(model)) {
     if (name != "decoders" && !find_named(kEncoderParts, name))
       reject_as_newer(file, "model part", name);
@@ -52,7 +53,8 @@ CheckpointInfo parse(const Json& json, const fs::path& file) {
   CheckpointInfo info;
   info.parts = json.at("parts");
   for (const auto& [name, part] : members(info.parts)) {
-    if (part.at("required").get<bool>() && name != kFittedDescriptionPart)
+    if (part.at("required").get<bool>() && name != kFittedDescriptionPart &&
+        name != kLanguageModelsPart)
       reject_as_newer(file, "part", name);
   }
   info.record = parse_record(json, file);

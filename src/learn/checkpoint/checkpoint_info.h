@@ -51,4 +51,7 @@ void write_checkpoint_info(const std::filesystem::path& folder, const Checkpoint
 /// fitted.
 inline constexpr const char* kFittedDescriptionPart = "fitted_description";
 
+/// The part that holds each language model's config and tokenizer.
+inline constexpr const char* kLanguageModelsPart = "language_models";
+
 }  // namespace squall

@@ -16,24 +16,41 @@ namespace {
 using Arrays = std::map<std::string, SavedArray>;
 
 ModelPart foreign_part(std::string_view name) {
+  if (name.starts_with("node_embed/_lm_models.")) return ModelPart::kText;
   if (name.starts_with("node_embed/")) return ModelPart::kNodeInput;
   if (name.starts_with("edge_embed/")) return ModelPart::kEdgeInput;
   return name.starts_with("decoder/") ? ModelPart::kDecoder : ModelPart::kGnn;
 }
 
+/// GLEM saves each of its two models in a folder. The first has the inputs, which both share.
+bool has_two_models(const fs::path& folder) {
+  std::error_code unreadable;
+  return fs::exists(folder / "LM" / kGraphStormModelFile, unreadable);
+}
+
+fs::path inputs_folder(const fs::path& folder) {
+  return has_two_models(folder) ? folder / "LM" : folder;
+}
+
 /// Releases before 0.5.1 call the inputs of nodes "embed".
 Arrays read_model(const fs::path& folder) {
   Arrays arrays;
-  for (SavedArray& array : read_torch_file(folder / kGraphStormModelFile)) {
-    const std::string name = array.name.starts_with("embed/") ? "node_" + array.name : array.name;
+  const bool is_glem = has_two_models(folder);
+  for (SavedArray& array : read_torch_file(inputs_folder(folder) / kGraphStormModelFile)) {
+    std::string name = array.name.starts_with("embed/") ? "node_" + array.name : array.name;
+    if (is_glem && name.starts_with("decoder/")) name.insert(name.find('/') + 1, "lm.");
     arrays.emplace(name, std::move(array));
   }
+  if (!is_glem) return arrays;
+  for (const SavedArray& array : read_torch_file(folder / "GNN" / kGraphStormModelFile))
+    arrays.emplace(array.name, array);
   return arrays;
 }
 
 /// GraphStorm saves these, and they play no part in its results.
 bool is_unused(std::string_view name, const ModelSpec& spec) {
   return name.ends_with(".num_batches_tracked") || name.ends_with("/_dummy") ||
+         name.ends_with(".embeddings.position_ids") ||
          (spec.encoder == EncoderKind::kSage && name.find(".fc_edge.") != std::string::npos);
 }
 
@@ -75,9 +92,10 @@ std::vector<int64_t> dgl_places(const Schema& schema, const std::vector<int>& re
 
 void load_parameter(const SavedArray& array, const ParameterSpec& parameter, const Schema& schema,
                     std::span<float> values) {
-  NumberReader reader(array);
+  if (!parameter.foreign_is_transposed && parameter.relations.empty())
+    return read_floats(array, values);
   std::vector<float> saved(values.size());
-  for (float& value : saved) value = static_cast<float>(reader.next());
+  read_floats(array, saved);
   const int64_t rows = parameter.shape[0], width = parameter.size() / rows;
   const std::vector<int64_t> places = dgl_places(schema, parameter.relations);
   for (int64_t i = 0; i < rows; ++i) {
@@ -99,17 +117,18 @@ int dgl_id_column(const fs::path& folder, const NodeType& type) {
 }
 
 std::vector<SavedArray> row_pieces(const fs::path& folder, const NodeType& type, int64_t width) {
-  for (const std::string& name : names_in(folder / type.name)) {
+  for (const std::string& name : names_in(inputs_folder(folder) / type.name)) {
     if (!name.starts_with("wg_sparse_emb_part_")) continue;
     reject(
         "{} holds learnable rows in WholeGraph's format (use_wholegraph_embed), which is not read. "
         "Leave sparse_embed out of restore_model_layers, or train without WholeGraph.",
-        (folder / type.name).string());
+        (inputs_folder(folder) / type.name).string());
   }
   std::vector<SavedArray> pieces;
   int64_t rows = 0;
   for (int index = 0; rows < type.count(); ++index) {
-    const fs::path file = folder / type.name / fmt::format("sparse_emb_{:05}.pt", index);
+    const fs::path file =
+        inputs_folder(folder) / type.name / fmt::format("sparse_emb_{:05}.pt", index);
     require_file(file,
                  fmt::format("the graph has {} {} nodes, and after {} learnable rows the file",
                              type.count(), quote(type.name), rows));
@@ -155,8 +174,16 @@ void load_rows(const fs::path& folder, const Graph& graph, int type, const Owned
 
 bool is_graphstorm_checkpoint(const fs::path& folder) {
   std::error_code unreadable;
-  return fs::exists(folder / kGraphStormModelFile, unreadable) &&
+  return fs::exists(inputs_folder(folder) / kGraphStormModelFile, unreadable) &&
          !fs::exists(folder / kCheckpointInfoFile, unreadable);
+}
+
+std::vector<ModelPart> graphstorm_parts(const fs::path& folder) {
+  std::vector<ModelPart> parts;
+  for (const auto& [name, array] : read_model(folder)) {
+    if (!is_unused(name, {})) parts.push_back(foreign_part(name));
+  }
+  return parts;
 }
 
 void check_graphstorm_checkpoint(const fs::path& folder, const Schema& schema,

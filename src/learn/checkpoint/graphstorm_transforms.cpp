@@ -75,17 +75,40 @@ std::map<std::string, std::string> categories_of(const Json& transform) {
   return categories;
 }
 
+/// GraphStorm's `bert_hf` always takes the pooler's output.
+bool same_text_vectors(const Json& one, const Json& other) {
+  const auto facts = [](const Json& json) {
+    return Json::array({fs::path(json.value("bert_model", "")).filename(),
+                        json.value("max_seq_length", Json()), json.value("pooling", Json("pooler")),
+                        json.value("normalize", Json(false))});
+  };
+  return facts(one) == facts(other);
+}
+
 bool same_transform(const Json& one, const Json& other) {
   const auto name_of = [](const Json& json) {
     return json.contains("name") ? json.at("name") : Json("no-op");
   };
   if (name_of(one) != name_of(other) || categories_of(one) != categories_of(other)) return false;
+  if (name_of(one) == "bert_hf") return same_text_vectors(one, other);
   return std::ranges::all_of(
       std::array{"min_val", "max_val", "sum", "range", "bucket_cnt", "slide_window_size"},
       [&](const char* key) { return same_numbers(list_under(one, key), list_under(other, key)); });
 }
 
 }  // namespace
+
+std::optional<std::string> model_of_padded_tokens(const Manifest& manifest, const NodeType& type) {
+  for (const auto& [name, transform] :
+       read_transforms(fitted_description_file(manifest), manifest.schema)) {
+    if (name.starts_with(type.name + ":") && transform.contains("bert_model") &&
+        transform.value("name", Json()) == "tokenize_hf" &&
+        transform.at("bert_model").is_string()) {
+      return transform.at("bert_model");
+    }
+  }
+  return std::nullopt;
+}
 
 void check_graphstorm_transforms(const fs::path& checkpoint, const Manifest& manifest,
                                  const ModelSpec& spec, const ModelParts& parts) {
@@ -103,8 +126,10 @@ void check_graphstorm_transforms(const fs::path& checkpoint, const Manifest& man
       continue;
     reject(
         "the feature {} was transformed otherwise for GraphStorm's checkpoint {}, so its numbers "
-        "would mean something else. Construct this graph from {}.",
-        quote(name), checkpoint.string(), file.string());
+        "would mean something else. Construct this graph from {}{}.",
+        quote(name), checkpoint.string(), file.string(),
+        item.value().contains("pooling") ? R"(, with "pooling": "pooler" added to the transform)"
+                                         : "");
   }
 }
 

@@ -12,4 +12,7 @@ namespace squall {
 void check_graphstorm_transforms(const std::filesystem::path& checkpoint, const Manifest& manifest,
                                  const ModelSpec& spec, const ModelParts& parts);
 
+/// The model that made an imported type's `input_ids`, if the graph's description says.
+std::optional<std::string> model_of_padded_tokens(const Manifest& manifest, const NodeType& type);
+
 }  // namespace squall

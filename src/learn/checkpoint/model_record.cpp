@@ -18,23 +18,49 @@ std::string name_columns(const ItemType& type, std::span<const int> columns) {
 }
 
 Json describe_node_inputs(const Schema& schema, const ModelSpec& spec) {
-  if (spec.encoder == EncoderKind::kLearnable) return Json::object();
+  if (spec.encoder >= EncoderKind::kLearnable) return Json::object();
   Words features;
   bool has_both = false;
+  int64_t category_width = 0;
   for (int t = 0; t < schema.num_node_types(); ++t) {
     for (size_t first = 0; const int count : spec.feature_groups[t]) {
       features.push_back(
           name_columns(schema.node_types[t], std::span(spec.features[t]).subspan(first, count)));
       first += count;
-      has_both = has_both || spec.row_widths[t] > 0;
     }
+    for (const EncodedInput& input : spec.encoded[t]) {
+      if (input.language_model) continue;
+      features.push_back(schema.node_types[t].name + ":" + input.name);
+      category_width = input.width;
+    }
+    has_both = has_both || (spec.has_inputs(t) && spec.row_widths[t] > 0);
   }
-  return {{"hidden_size", spec.hidden_size},
-          {"node_feat_name", features},
-          {"use_node_embeddings", has_both},
-          {"input_activate",
-           name_of(spec.input_relu ? Activation::kRelu : Activation::kNone, kActivationNames)},
-          {"num_ffn_layers_in_input", spec.input_ffn_layers}};
+  Json json = {{"hidden_size", spec.hidden_size},
+               {"node_feat_name", features},
+               {"use_node_embeddings", has_both},
+               {"input_activate",
+                name_of(spec.input_relu ? Activation::kRelu : Activation::kNone, kActivationNames)},
+               {"num_ffn_layers_in_input", spec.input_ffn_layers}};
+  if (category_width > 0) json["category_embed_size"] = category_width;
+  return json;
+}
+
+Json describe_language_models(const Schema& schema, const ModelSpec& spec) {
+  Words words;
+  for (int index = 0; const LanguageModelSpec& model : spec.language_models) {
+    words.push_back("model_name=" + model.name.name);
+    if (!model.name.revision.empty()) words.push_back("revision=" + model.name.revision);
+    for (int t = 0; t < schema.num_node_types(); ++t) {
+      for (const EncodedInput& input : spec.encoded[t]) {
+        if (input.language_model == index)
+          words.push_back(fmt::format("node_types={}:{}", schema.node_types[t].name, input.name));
+      }
+    }
+    words.push_back(fmt::format("pooling={}", name_of(model.readout.pooling, kPoolingNames)));
+    words.push_back(fmt::format("normalize={}", model.readout.unit_length));
+    ++index;
+  }
+  return words.empty() ? Json::object() : Json{{"node_lm_models", words}};
 }
 
 Json describe_edge_inputs(const Schema& schema, const ModelSpec& spec) {
@@ -120,6 +146,7 @@ Json describe_decoder(const DecoderSpec& decoder) {
 Json describe_spec(const Schema& schema, const ModelSpec& spec) {
   Json json = {{"dense_embed", describe_node_inputs(schema, spec)},
                {"sparse_embed", Json::object()},
+               {"lm", describe_language_models(schema, spec)},
                {"edge_embed", describe_edge_inputs(schema, spec)},
                {"gnn", describe_layers(schema, spec)},
                {"decoders", Json::object()}};
@@ -168,8 +195,13 @@ void record_features(const Schema& schema, const ModelSpec& spec, const ModelPar
   };
   for (int r = 0; r < schema.num_relations(); ++r)
     add(ModelPart::kEdgeInput, schema.relations[r], spec.edge_features[r]);
-  for (int t = 0; t < schema.num_node_types(); ++t)
+  for (int t = 0; t < schema.num_node_types(); ++t) {
     add(ModelPart::kNodeInput, schema.node_types[t], spec.features[t]);
+    // A language model takes any text that its own tokenizer has made.
+    for (const EncodedInput& input : spec.encoded[t]) {
+      if (!input.language_model) add(ModelPart::kNodeInput, schema.node_types[t], {input.column});
+    }
+  }
   for (const DecoderSpec& decoder : spec.decoders) {
     if (decoder.relation)
       add(ModelPart::kDecoder, schema.relations[*decoder.relation], decoder.features);

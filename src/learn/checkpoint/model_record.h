@@ -17,8 +17,9 @@ struct NamedPart {
   const char* name;
   ModelPart part;
 };
-inline constexpr std::array<NamedPart, 4> kEncoderParts = {{{"dense_embed", ModelPart::kNodeInput},
+inline constexpr std::array<NamedPart, 5> kEncoderParts = {{{"dense_embed", ModelPart::kNodeInput},
                                                             {"sparse_embed", ModelPart::kRows},
+                                                            {"lm", ModelPart::kText},
                                                             {"edge_embed", ModelPart::kEdgeInput},
                                                             {"gnn", ModelPart::kGnn}}};
 

@@ -19,10 +19,10 @@ Words words_of(std::span<const Setting> settings, std::string_view name) {
 
 std::vector<Setting> settings_to_store(std::span<const Setting> settings) {
   std::vector<Setting> kept = effective_settings(settings);
-  // The spec has the outcome of these two, and the first would override a flag for the second.
+  // The spec has the outcome of these, and the first would override a flag for the second.
   std::erase_if(kept, [](const Setting& setting) {
     return !describes_model(setting.name) || setting.name == "use_dot_product" ||
-           setting.name == "lp_decoder_type";
+           setting.name == "lp_decoder_type" || setting.name == "node_lm_models";
   });
   return kept;
 }
@@ -109,7 +109,7 @@ std::vector<Setting> stored_settings(const CheckpointInfo& info, const fs::path&
   // These decide which neighbours the weights were trained on, though the spec lacks them.
   const auto counts = [&](const Setting& setting) {
     return !is_complete || setting.name == "fanout" || setting.name == "reverse_edge_types_map" ||
-           setting.name == "construct_feat_fanout";
+           setting.name == "construct_feat_fanout" || setting.name == "training_method";
   };
   if (is_same_task) std::ranges::copy_if(info.config, std::back_inserter(settings), counts);
   const Words links = info.run.subject.contains("trained")

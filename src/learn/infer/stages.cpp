@@ -260,13 +260,9 @@ void Stages::complete(Batch& batch) const {
 }
 
 std::vector<Matrix> Stages::compute_plainly(Batch& batch, Carry* carry) const {
-  Group& group = model_.group;
   complete(batch);
-  EncoderInputs inputs{.features = std::move(batch.features),
-                       .rows = previous_ == nullptr
-                                   ? model_.pipeline.inputs().pull(group, batch.row_route)
-                                   : as_rows(previous_->host.pull(group, batch.row_route)),
-                       .skip_last_self = view_.skip_last_self};
+  EncoderInputs inputs = model_.inputs_of(batch, recipe_.states);
+  inputs.skip_last_self = view_.skip_last_self;
   return encode(model_.dense, recipe_.first_stage, batch.sample.blocks, std::move(inputs), carry);
 }
 

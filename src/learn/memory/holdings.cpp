@@ -29,15 +29,18 @@ class Lister {
 
   std::vector<Holding> list() && {
     const ModelSpec& spec = plan_.model;
-    double floats = 0, nodes = 0;
+    double floats = 0, text_floats = 0, nodes = 0;
     for (int t = 0; t < schema_.num_node_types(); ++t) {
       add_nodes(t);
       nodes += most(schema_.node_types[t]);
       floats += most(schema_.node_types[t]) * double(spec.row_widths[t]);
+      for (const EncodedInput& input : spec.encoded[t])
+        text_floats +=
+            input.language_model ? most(schema_.node_types[t]) * double(input.width + 1) : 0;
     }
     for (int r = 0; r < schema_.num_relations(); ++r) add_edges(r);
-    if (floats > 0)
-      all_.push_back({kRows, floats * kFloatBytes * (plan_.trains() ? RowOptimiser::kTables : 1)});
+    floats = floats * (plan_.trains() ? RowOptimiser::kTables : 1) + text_floats;
+    if (floats > 0) all_.push_back({kRows, floats * kFloatBytes});
     // The manifest does not tell of hubs, or of all missing labels, and either may call for layers.
     if (works_by_layers(plan_) || !plan_.config.save_prediction_path.empty() ||
         any_task([](const TaskPlan& task) {
@@ -83,6 +86,11 @@ class Lister {
       add(is_input || is_read, is_input ? kFeatures : kLookups,
           most(type) * double(column.width * size_of(column.dtype)),
           {prefix + type.array_of(column)});
+      if (column.holds_lists()) {
+        const double share = most(type) / std::max(1.0, double(type.count()));
+        add(is_input, kFeatures, share * double(column.lists.items) * sizeof(int32_t),
+            {prefix + ItemType::items_of(column)});
+      }
     }
     for (const SplitInfo& split : type.splits) {
       const bool is_read = any_task([&](const TaskPlan& task) {
@@ -99,7 +107,7 @@ class Lister {
     const NodeType& type = schema_.node_types[t];
     const std::string prefix = node_prefix(t);
     const bool saves_rows = plan_.model.row_widths[t] > 0 && !plan_.config.save_model_path.empty();
-    add_items(TypeIndex::nodes(t), prefix, plan_.model.features[t]);
+    add_items(TypeIndex::nodes(t), prefix, plan_.model.input_columns(t));
     add(true, kOffsets, most(type) * id_bytes(type), {prefix + "original"});
     add(any_task([](const TaskPlan& task) { return task.config.on_links(); }), kLookups,
         most(type) * id_bytes(type), {prefix + "directory"});

@@ -13,6 +13,7 @@ struct Holding {
     kLookups,
     /// What sampling reads for each node.
     kOffsets,
+    /// Learnable rows, and the vectors of texts.
     kRows,
     kEdges,
     kLayers,

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "base/hash.h"
+#include "engine/transformer/transformer.h"
 #include "formats/arrays/disk_array.h"
 #include "learn/memory/holdings.h"
 #include "learn/memory/work_estimate.h"
@@ -31,8 +32,13 @@ double dense_bytes(const Plan& plan) {
   // In training, a parameter has a gradient and two moments.
   double numbers = 0;
   for (const ParameterSpec& parameter : parameter_specs(plan.manifest.schema, plan.model))
-    numbers += double(parameter.size());
-  return numbers * sizeof(float) * (plan.trains() ? 4 : 1);
+    numbers += double(parameter.size()) *
+               (plan.trains() && parameter.learning != Learning::kFrozen ? 4 : 1);
+  int64_t working = 0;
+  for (const LanguageModelSpec& model : plan.model.language_models)
+    working = std::max(working, working_bytes(model.architecture,
+                                              model.is_tuned ? Keeps::kStates : Keeps::kNothing));
+  return numbers * sizeof(float) + double(working);
 }
 
 double cache_bytes(const Plan& plan, const MemoryPlan& memory) {
@@ -93,6 +99,8 @@ class Planner {
     const auto [graph, rows, on_disk] = memory_.on_disk;
     // Reading ahead takes all that is left, unless what is on disk is smaller.
     memory_.read_ahead = std::clamp(free_bytes(), 0.0, 1.5 * (graph + rows + on_disk));
+    memory_.text_states =
+        std::llround(std::max(0.0, free_bytes()) / 2) / memory_.layout.ranks_per_host;
     return std::move(memory_);
   }
 

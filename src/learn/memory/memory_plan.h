@@ -26,6 +26,8 @@ struct MemoryPlan {
   /// A node with more edges than this takes them in slices. It does not depend on the limit or the
   /// layout, since it changes the order of sums.
   int64_t slice_edges = INT64_MAX;
+  /// What a rank may spend on a language model's states, which it otherwise makes twice.
+  int64_t text_states = 0;
 
   /// An estimate, in bytes, for the host that needs the most, if it computes on the CPU.
   struct Sizes {

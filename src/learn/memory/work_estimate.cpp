@@ -102,7 +102,10 @@ double sample_bytes(const WorkEstimate& work, const Fanouts& fanouts, Counts nod
     const double learned =
         double(spec.row_widths[t]) *
         (int{training} + int{work.layout.world_size() > 1} + int{work.reads_ahead});
-    bytes += nodes[t] * kFloatBytes * (fetched * (training && !work.reads_ahead ? 3 : 1) + learned);
+    // These are made, perhaps sent, and in training have gradients on both sides.
+    const double encoded = double(spec.encoded_width(t)) * (training ? 4 : 2);
+    bytes += nodes[t] * kFloatBytes *
+             (fetched * (training && !work.reads_ahead ? 3 : 1) + learned + encoded);
   }
   return bytes;
 }
@@ -249,7 +252,8 @@ double WorkEstimate::chunk_bytes(int64_t chunk_cost) const {
     const NodeType& type = schema.node_types[t];
     nodes += double(type.count());
     input = std::max(input, double(feature_width(type, plan.model.features[t])) * kFloatBytes *
-                                copied_share(*this, t));
+                                    copied_share(*this, t) +
+                                2 * double(plan.model.encoded_width(t)) * kFloatBytes);
   }
   for (const Relation& relation : schema.relations) edges += double(relation.count());
   // A chunk is mostly nodes or mostly edges.
@@ -265,7 +269,8 @@ int64_t edges_in_slice(const Plan& plan) {
   const Schema& schema = plan.manifest.schema;
   int64_t input = plan.model.hidden_size;
   for (int t = 0; t < schema.num_node_types(); ++t)
-    input = std::max(input, feature_width(schema.node_types[t], plan.model.features[t]));
+    input = std::max(input, feature_width(schema.node_types[t], plan.model.features[t]) +
+                                plan.model.encoded_width(t));
   return std::llround(std::max(
       kLeastEdges, kSliceBytes / (bytes_of_edge(plan.model) + double(input) * kFloatBytes)));
 }

@@ -9,6 +9,7 @@
 #include "learn/memory/device_budget.h"
 #include "learn/memory/memory_report.h"
 #include "learn/model/held_out.h"
+#include "learn/model/pretrained_weights.h"
 #include "learn/model/trained_weights.h"
 
 namespace squall {
@@ -65,8 +66,11 @@ LoadedModel::LoadedModel(const Plan& plan, Group& group, const Layout& layout,
       hidden(hold_out(plan, graph, group)),
       dense(graph.schema(), plan.model, key.with("parameters")),
       rows(graph, plan.model.row_widths, home_of_rows(*this)),
-      pipeline(graph, hidden, {plan.model.features, plan.model.edge_features}, rows,
+      pipeline(graph, hidden,
+               {plan.model.features, plan.model.edge_features, plan.model.encoded_types()}, rows,
                page_features(*this)),
+      encoders(graph, dense,
+               memory.rows_on_disk ? RowHome{disk, config.scratch_folder()} : RowHome()),
       depths(trained_depths(plan)) {
   for (const TaskPlan& task : plan.tasks) {
     if (!task.label_column || !task.config.classifies()) continue;
@@ -81,6 +85,8 @@ void LoadedModel::take_weights(Optimiser* optimiser) {
   const ModelParts& parts = plan.restoring.parts;
   if (config.restore_model_path.empty() || !has_part(parts, ModelPart::kRows))
     initialise_rows(graph, key.with("rows"), rows);
+  if (config.restore_model_path.empty() || !has_part(parts, ModelPart::kText))
+    model_files = load_pretrained(dense, group);
   if (config.restore_model_path.empty()) return;
   const std::filesystem::path folder = leads() ? find_checkpoint(config.restore_model_path) : "";
   log_info("Restoring {}", folder.string());
@@ -118,8 +124,16 @@ std::optional<CheckpointInfo> LoadedModel::load(const std::filesystem::path& fol
   const ReadableFolder readable(group, folder,
                                 is_foreign ? kGraphStormModelFile : kCheckpointInfoFile,
                                 config.scratch_folder());
-  if (!is_foreign)
-    return load_checkpoint(readable.path(), graph, group, {dense, rows, optimiser}, restoring);
+  encoders.forget_tuned();
+  const bool needs_files =
+      leads() && model_files.empty() && has_part(restoring.parts, ModelPart::kText);
+  if (!is_foreign) {
+    CheckpointInfo info =
+        load_checkpoint(readable.path(), graph, group, {dense, rows, optimiser}, restoring);
+    if (needs_files) model_files = files_in_checkpoint(plan.model, readable.path());
+    return info;
+  }
+  if (needs_files && plan.trains()) model_files = files_of_pretrained(plan.model);
   load_graphstorm_checkpoint(readable.path(), graph, {dense, rows}, restoring.parts);
   return std::nullopt;
 }
@@ -133,17 +147,37 @@ void LoadedModel::move_to_device() {
       log_info("note: on the CPU, gradients go through Gloo");
     return;
   }
+  std::vector<Matrix> expected;
+  for (int index = 0; const LanguageModelSpec& model : plan.model.language_models)
+    expected.push_back(encoders.transformer(index++).encode(probe_texts(model.architecture)));
   dense.move_to(*device, plan.model.fused, config.compute_precision);
+  for (int index = 0; const Matrix& vectors : expected)
+    encoders.transformer(index++).check_against(vectors);
   const Residency residency = residency_of(plan, device->share_bytes);
   const ResidencyPlan held = pipeline.move_to(group, *device, residency);
   log_info("{}", describe(held));
   if (!residency.reaches_peers) {
-    if (plan.model.fused)
-      log_info("note: with compute_precision bf16 the step is not fused, and may be slower");
+    if (plan.model.fused) {
+      log_info("note: with {} the step is not fused, and may be slower",
+               plan.has_typed_inputs() ? "inputs that have their own encoders or rates"
+                                       : "compute_precision bf16");
+    }
     return;
   }
   fused = std::make_unique<DeviceData>(*device, group, graph, hidden, plan.model.edge_features,
                                        *pipeline.inputs().resident(), rows, held.gpu_bytes());
+}
+
+EncoderInputs LoadedModel::inputs_of(Batch& batch, const OwnedRows* states) {
+  return {.features = std::move(batch.features),
+          .rows = states == nullptr ? pipeline.inputs().pull(group, batch.row_route)
+                                    : as_rows(states->pull(group, batch.row_route)),
+          .encoded = batch.encoded_route ? encoders.pull(group, *batch.encoded_route)
+                                         : std::vector<Rows>()};
+}
+
+void LoadedModel::use_cached_texts(bool with_tuned) {
+  if (config.text.cache_lm_embed) encoders.fill_from_cache(text_cache_folder(config), with_tuned);
 }
 
 RowHome LoadedModel::home_of_layers() const {
@@ -169,6 +203,7 @@ void LoadedModel::download() {
 }
 
 void LoadedModel::upload() {
+  encoders.forget_tuned();
   dense.upload();
   pipeline.inputs().upload();
 }

@@ -2,7 +2,9 @@
 
 #include "engine/batches/pipeline.h"
 #include "learn/checkpoint/checkpoint.h"
+#include "learn/inputs/input_encoders.h"
 #include "learn/memory/memory_plan.h"
+#include "learn/models/encoder.h"
 #include "learn/plan/trained_depth.h"
 
 namespace squall {
@@ -41,6 +43,13 @@ struct LoadedModel {
   void download();
   void upload();
 
+  /// Collective. What the encoder reads for a batch that has been fetched, outside training. Its
+  /// learnable rows are taken from `states` instead, if those are given.
+  EncoderInputs inputs_of(Batch& batch, const OwnedRows* states = nullptr);
+
+  /// Does what `cache_lm_embed` asks for, before the first step. Not collective.
+  void use_cached_texts(bool with_tuned);
+
   /// Whether other ranks may send sums in place of a stage's inputs. The GPUs of one host do not,
   /// so that their results are the same whoever draws the samples.
   bool sends_sums(int stage) const {
@@ -66,6 +75,9 @@ struct LoadedModel {
   Model dense;
   const OwnedRows rows;
   Pipeline pipeline;
+  InputEncoders encoders;
+  /// Only rank 0 has these, for its checkpoints: the files of each language model.
+  std::vector<ModelFiles> model_files;
   /// It is set once the model has moved to a device that runs it as fused programs.
   std::unique_ptr<DeviceData> fused;
   ClassNames class_names;

@@ -20,8 +20,7 @@ class ContentHashes {
   void add_column(TypeIndex items, int column) {
     const ItemType& type = items.in(graph_.schema());
     const ColumnInfo& info = type.columns[column];
-    const std::string what =
-        (info.role == ColumnRole::kFeature ? "feature " : "column ") + quote(info.name);
+    const std::string what = (info.is_input() ? "feature " : "column ") + quote(info.name);
     if (info.content_hash) return add_stored(type, what, *info.content_hash);
     const ContentTerms terms(type.count());
     uint64_t sum = 0;
@@ -140,7 +139,8 @@ Json hash_content(const Plan& plan, const Graph& graph, Group& group) {
   const Schema& schema = graph.schema();
   ContentHashes hashes(graph, group);
   for (int t = 0; t < schema.num_node_types(); ++t) {
-    for (const int column : plan.model.features[t]) hashes.add_column(TypeIndex::nodes(t), column);
+    for (const int column : plan.model.input_columns(t))
+      hashes.add_column(TypeIndex::nodes(t), column);
   }
   for (int r = 0; r < schema.num_relations(); ++r) {
     hashes.add_edges(r);
@@ -167,6 +167,7 @@ Json describe_task(const Plan& plan, const TaskPlan& task, int64_t global_batch_
           {"train_etype", relation_names(plan.manifest.schema, task.train_relations)},
           {"reverse_edge_types_map", task.config.reverse_edge_types_map},
           {"allow_leaks", plan.config.allow_leaks},
+          {"training_method", plan.config.text.training_method},
           {"global_batch_size", plan.global_batch(task.config, global_batch_size)}};
 }
 
@@ -190,6 +191,12 @@ Json describe_validation(const Plan& plan, const TaskPlan& task) {
 Json describe_training(const JobConfig& job, const TaskConfig& task) {
   return {{"lr", or_null(job.lr)},
           {"sparse_optimizer_lr", or_null(job.sparse_optimizer_lr)},
+          {"input_lr", job.input_lr},
+          {"freeze_inputs", job.freeze_inputs},
+          {"lm_train_nodes", job.text.lm_train_nodes},
+          {"lm_tune_lr", or_null(job.text.lm_tune_lr)},
+          {"freeze_lm_encoder_epochs", job.text.freeze_lm_encoder_epochs},
+          {"use_pseudolabel", job.text.use_pseudolabel},
           {"wd_l2norm", job.wd_l2norm},
           {"alpha_l2norm", job.alpha_l2norm},
           {"max_grad_norm", or_null(job.max_grad_norm)},

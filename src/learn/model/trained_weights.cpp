@@ -85,7 +85,7 @@ void check_relations_are_trained(const RunState& stored, const Plan& plan, const
       const auto relation = find_named(schema.relations, name);
       if (!relation || schema.relations[*relation].count() == 0) continue;
       const auto uses = [&](const TaskPlan& task) {
-        return task.view.fanouts[stage][*relation] != 0;
+        return stage < task.view.stages() && task.view.fanouts[stage][*relation] != 0;
       };
       if (std::ranges::none_of(plan.tasks, uses)) continue;
       reject(

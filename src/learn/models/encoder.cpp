@@ -35,15 +35,22 @@ Rows gradient_of(const Table& table) {
   return table.rows ? Rows{table.gradient()} : as_rows(squall::gradient_of(table.handle));
 }
 
+/// By node type: the inputs that may have gradients.
+struct InputTables {
+  std::vector<Table> rows, encoded;
+};
+
 /// Returns a type's input state. It is xW for features x, eP for a learnable row e, and [xW, e]P
 /// for a type that has both, where W and P are parameters. If the features form several groups,
-/// each has its own layer with a ReLU, and the results are joined and projected.
-State project(const Pass& pass, int type, Factor features, Factor rows) {
+/// each has its own layer with a ReLU, and the results are joined and projected. The vectors of
+/// texts and categories count as further features.
+State project(const Pass& pass, int type, std::vector<Factor> factors, Factor rows) {
   const ModelSpec& spec = pass.spec();
   const auto groups = feature_projections(pass.model.schema(), spec, type);
   const bool has_rows = spec.row_widths[type] > 0;
   if (groups.size() > 1) {
-    const at::Tensor all = features.table.values();
+    at::Tensor all = factors[0].table.values();
+    if (factors.size() > 1) all = at::cat({all, factors[1].table.values()}, 1);
     Tensors parts;
     for (int64_t first = 0; const auto& [name, width] : groups) {
       parts.push_back(
@@ -52,30 +59,42 @@ State project(const Pass& pass, int type, Factor features, Factor rows) {
     if (has_rows) parts.push_back(rows.table.values());
     return pass.state(at::cat(parts, 1).mm(pass["join"]));
   }
-  std::vector<Factor> factors;
-  if (!groups.empty()) factors.emplace_back(std::move(features)).projection = pass[groups[0].first];
+  if (factors.size() == 1) factors[0].projection = pass[groups[0].first];
+  if (factors.size() > 1) {
+    const int64_t encoded = spec.encoded_width(type);
+    const Tensors parts =
+        pass[groups[0].first].split_with_sizes({groups[0].second - encoded, encoded});
+    for (size_t i = 0; i < parts.size(); ++i) factors[i].projection = parts[i];
+  }
   if (has_rows) {
     const Tensors halves = pass["rows"].split(spec.hidden_size);
-    if (!factors.empty()) factors[0].projection = factors[0].projection.mm(halves.front());
+    for (Factor& factor : factors) factor.projection = factor.projection.mm(halves.front());
     factors.emplace_back(std::move(rows)).projection = halves.back();
   }
   return {std::move(factors), spec.products()};
 }
 
 States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
-                    const std::vector<Table>& tables) {
+                    const InputTables& tables) {
   const ModelSpec& spec = root.spec();
   States states;
-  for (int type = 0; type < std::ssize(tables); ++type) {
-    const Factor rows{tables[type]};
+  for (int type = 0; type < std::ssize(tables.rows); ++type) {
+    const Factor rows{tables.rows[type]};
     if (first_stage > 0 || spec.encoder == EncoderKind::kLearnable) {
       states.emplace_back(std::vector{rows}, spec.products());
       continue;
     }
+    std::vector<Factor> factors;
+    if (!spec.features[type].empty())
+      factors.push_back({fixed(root, std::move(inputs.features[type]))});
+    if (!spec.encoded[type].empty()) factors.push_back({tables.encoded[type]});
+    if (spec.encoder == EncoderKind::kLm) {
+      states.emplace_back(std::move(factors), spec.products());
+      continue;
+    }
     const Pass pass =
         root.in(input_scope(root.model.schema().node_types[type])).with("input").with(type);
-    State& state = states.emplace_back(
-        project(pass, type, {fixed(pass, std::move(inputs.features[type]))}, rows));
+    State& state = states.emplace_back(project(pass, type, std::move(factors), rows));
     if ((!spec.input_relu && spec.input_ffn_layers == 0) || !state.values().defined()) continue;
     const RowIds ids = ids_of(inputs.originals, type);
     state = pass.state(pass.ffn(
@@ -108,7 +127,7 @@ States construct_inputs(const Pass& root, const Block& block, const States& stat
   States outputs;
   for (at::Tensor& built : construction_layer(pass, input)) {
     const auto type = static_cast<int>(outputs.size());
-    const bool is_built = spec.features[type].empty() && spec.row_widths[type] == 0;
+    const bool is_built = !spec.has_inputs(type) && spec.row_widths[type] == 0;
     outputs.emplace_back(is_built ? pass.ffn(spec.input_ffn_layers, built.relu_(), std::nullopt)
                                   : input.dest_states(type),
                          spec.products());
@@ -178,7 +197,7 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
 }
 
 Tensors run_stages(const Pass& root, int stage, std::span<const Block> blocks, EncoderInputs inputs,
-                   const std::vector<Table>& tables) {
+                   const InputTables& tables) {
   States states = input_states(root, stage, inputs, tables);
   const NodeIds* sources = &inputs.originals;
   for (const Block& block : blocks) {
@@ -208,13 +227,19 @@ auto convert_each(const std::vector<From>& items, const Convert& convert) {
 Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,
                              Key dropout) {
   const Pass root{model, dropout};
-  std::vector<Table> tables;
-  for (Rows& rows : inputs.rows) tables.push_back(learnable(root, std::move(rows)));
+  InputTables tables;
+  for (Rows& rows : inputs.rows) tables.rows.push_back(learnable(root, std::move(rows)));
+  const bool with_encoded = inputs.encoded_want_gradients;
+  for (Rows& rows : inputs.encoded)
+    tables.encoded.push_back((with_encoded ? learnable : fixed)(root, std::move(rows)));
   const Tensors outputs = run_stages(root, 0, blocks, std::move(inputs), tables);
-  const auto backward = [outputs, tables,
+  const auto backward = [outputs, tables, with_encoded,
                          device = root.device()](const std::vector<RowView>& gradients) {
     run_backward(outputs, convert_each(gradients, std::bind_front(stage, device)));
-    return convert_each(tables, [](const Table& table) { return gradient_of(table); });
+    const auto gradient = [](const Table& table) { return gradient_of(table); };
+    return InputGradients{
+        convert_each(tables.rows, gradient),
+        with_encoded ? convert_each(tables.encoded, gradient) : std::vector<Rows>()};
   };
   return {convert_each(outputs, as_matrix), backward};
 }
@@ -222,8 +247,9 @@ Encoding encode_for_training(Model& model, std::span<const Block> blocks, Encode
 std::vector<Matrix> encode(Model& model, int first_stage, std::span<const Block> blocks,
                            EncoderInputs inputs, Carry* carry) {
   const at::NoGradGuard no_gradients;
-  std::vector<Table> tables;
-  for (Rows& rows : inputs.rows) tables.push_back(fixed({model}, std::move(rows)));
+  InputTables tables;
+  for (Rows& rows : inputs.rows) tables.rows.push_back(fixed({model}, std::move(rows)));
+  for (Rows& rows : inputs.encoded) tables.encoded.push_back(fixed({model}, std::move(rows)));
   return convert_each(
       run_stages({.model = model, .carry = carry}, first_stage, blocks, std::move(inputs), tables),
       as_matrix);

@@ -19,6 +19,9 @@ struct EncoderInputs {
   /// The learnable rows. When encoding starts past the first stage, these are the states that the
   /// previous stage gave instead.
   std::vector<Rows> rows;
+  /// The vectors of texts and categories. The list is empty if no type has any.
+  std::vector<Rows> encoded;
+  bool encoded_want_gradients = false;
   /// The inputs' original ids, which key their dropout. They are needed only in training, and only
   /// if the model `drops_inputs`.
   std::vector<Buffer<OriginalId>> originals;
@@ -26,12 +29,17 @@ struct EncoderInputs {
   bool skip_last_self = false;
 };
 
+/// By node type. `encoded` is empty unless those were wanted.
+struct InputGradients {
+  std::vector<Rows> rows, encoded;
+};
+
 struct Encoding {
   /// For each node type, a row for each seed.
   std::vector<Matrix> embeddings;
   /// Takes the gradients of the embeddings, adds to the gradients of the model's parameters, and
-  /// returns the gradients of the learnable rows. Call it once, while the blocks are alive.
-  std::function<std::vector<Rows>(const std::vector<RowView>&)> backward;
+  /// returns the gradients of the inputs. Call it once, while the blocks are alive.
+  std::function<InputGradients(const std::vector<RowView>&)> backward;
 };
 
 Encoding encode_for_training(Model& model, std::span<const Block> blocks, EncoderInputs inputs,

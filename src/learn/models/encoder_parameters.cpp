@@ -36,6 +36,35 @@ void add_inputs(const Schema& schema, const ModelSpec& spec, std::vector<Paramet
   }
 }
 
+/// A category that training never meets keeps its zeros, like one that the mapping lacks.
+void add_categories(const Schema& schema, const ModelSpec& spec, std::vector<ParameterSpec>& list) {
+  for (int t = 0; t < schema.num_node_types(); ++t) {
+    const NodeType& type = schema.node_types[t];
+    for (const EncodedInput& input : spec.encoded[t]) {
+      if (!input.language_model)
+        list.push_back(
+            {category_table(type, input), {type.columns[input.column].lists.bound, input.width}});
+    }
+  }
+}
+
+void add_language_model(const Schema& schema, const ModelSpec& spec, int index,
+                        std::vector<ParameterSpec>& list) {
+  const LanguageModelSpec& model = spec.language_models[index];
+  std::vector<std::string> types;
+  for (int t = 0; t < schema.num_node_types(); ++t) {
+    if (std::ranges::count(spec.encoded[t], index, &EncodedInput::language_model) > 0)
+      types.push_back(schema.node_types[t].name);
+  }
+  const ParameterScope scope{list, model.scope(),
+                             "node_embed/_lm_models._lm_models." + join(types, ",") + ".lm_model."};
+  for (const auto& [name, shape] : list_weights(model.architecture)) {
+    const bool is_used = !name.starts_with("pooler.") || model.readout.pooling == Pooling::kPooler;
+    scope.add(name, name, shape, kZeros).learning =
+        model.is_tuned && is_used ? Learning::kTuned : Learning::kFrozen;
+  }
+}
+
 class LayerParameters {
  public:
   LayerParameters(const Schema& schema, const ModelSpec& spec, ParameterScope scope, int layer)
@@ -170,7 +199,10 @@ class LayerParameters {
 
 void add_encoder_parameters(const Schema& schema, const ModelSpec& spec,
                             std::vector<ParameterSpec>& list) {
-  if (spec.encoder != EncoderKind::kLearnable) add_inputs(schema, spec, list);
+  if (spec.encoder < EncoderKind::kLearnable) add_inputs(schema, spec, list);
+  add_categories(schema, spec, list);
+  for (int index = 0; index < std::ssize(spec.language_models); ++index)
+    add_language_model(schema, spec, index, list);
   if (!spec.constructing.empty()) {
     const ParameterScope scope{list, kConstructScope, "gnn/_input_gnn."};
     const int64_t hidden = spec.hidden_size;

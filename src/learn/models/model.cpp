@@ -14,10 +14,13 @@ Model::Model(const Schema& schema, ModelSpec spec, Key key)
   for (const ParameterSpec& parameter : parameters_) {
     offsets_.push_back(offsets_.back() + divide_up(parameter.size(), kLineFloats) * kLineFloats);
     indices_.emplace(parameter.name, indices_.size());
-    if (parameter.is_trained) trained_size_ = offsets_.back();
+    if (parameter.learning <= Learning::kTrained) ends_.trained = offsets_.back();
+    if (parameter.learning <= Learning::kAveraged) ends_.averaged = offsets_.back();
+    if (parameter.learning <= Learning::kTuned) ends_.tuned = offsets_.back();
   }
   values.assign(offsets_.back(), 0);
   for (const ParameterSpec& parameter : parameters_) {
+    if (parameter.start.scale == 0) continue;
     const Key own = key.with(parameter.name);
     uint64_t draw = 0;
     for (float& value : slice(values, parameter.name)) {
@@ -37,7 +40,7 @@ void Model::move_to(const Device& device, bool own_kernels, Precision products) 
   spec_.in_bfloat16 = products == Precision::kHalf;
   device_ = &device;
   on_device_ = std::make_unique<DeviceParameters>(
-      device, DeviceParameters::HostBuffers{values, gradients}, trained_size_);
+      device, DeviceParameters::HostBuffers{values, gradients}, ends_);
 }
 
 void Model::upload() {
@@ -62,7 +65,7 @@ at::Tensor Model::leaf(int64_t start, std::span<const int64_t> shape) {
   const at::IntArrayRef sizes(shape.data(), shape.size());
   if (on_device_) return on_device_->leaf(start, sizes);
   at::Tensor tensor = at::from_blob(values.data() + start, sizes);
-  if (gradients.empty()) return tensor;
+  if (start >= std::ssize(gradients)) return tensor;
   tensor.requires_grad_();
   tensor.mutable_grad() = at::from_blob(gradients.data() + start, sizes);
   return tensor;
@@ -80,14 +83,21 @@ at::Tensor Model::tensor(std::string_view name, int64_t index) {
               std::span(parameter.shape).subspan(1));
 }
 
+void Model::clear_gradients(int64_t first, int64_t end) {
+  if (on_device_) return void(on_device_->gradients().slice(0, first, end).zero_());
+  std::fill(gradients.begin() + first, gradients.begin() + end, 0.0F);
+}
+
 void Model::sum_gradients(Group& group) {
-  if (on_device_) return on_device_->sum_gradients(group);
-  group.sum_in_place("gradients", gradients);
+  if (on_device_) return on_device_->sum_gradients(group, active_end());
+  group.sum_in_place("gradients", std::span(gradients).first(active_end()));
 }
 
 double Model::regularise(const Regularisation& rule) {
-  return on_device_ ? on_device_->regularise(rule)
-                    : squall::regularise(rule, trained(values), trained(gradients));
+  if (on_device_) return on_device_->regularise(rule, active_end());
+  const std::span<float> active = std::span(gradients).first(active_end());
+  return squall::regularise(rule, std::span(values).first(ends_.trained),
+                            active.first(ends_.trained), active.subspan(ends_.averaged));
 }
 
 }  // namespace squall

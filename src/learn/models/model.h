@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "engine/device/device.h"
+#include "engine/device/parameter_ends.h"
 #include "engine/kernels/penalty.h"
 #include "learn/models/parameters.h"
 
@@ -31,7 +32,14 @@ class Model {
   ~Model();
 
   /// Makes room for gradients. Training calls this before the model moves to a device.
-  void keep_gradients() { gradients.assign(values.size(), 0); }
+  void keep_gradients() { gradients.assign(ends_.tuned, 0); }
+
+  /// Whether the language models have gradients in the coming steps. Without, those stay zero and
+  /// cost no time.
+  void set_tuning(bool is_tuning) { is_tuning_ = is_tuning; }
+  const ParameterEnds& ends() const { return ends_; }
+  /// Where the gradients that are in use end.
+  int64_t active_end() const { return is_tuning_ ? ends_.tuned : ends_.averaged; }
 
   void use_reference_kernels() { spec_.fused = false; }
   /// Without `own_kernels`, the device too runs the reference ones.
@@ -60,14 +68,13 @@ class Model {
   /// The same for one entry of its first dimension, at the cost of that entry alone.
   at::Tensor tensor(std::string_view name, int64_t index);
 
-  /// The share of a buffer that belongs to trained parameters.
-  std::span<float> trained(Buffer<float>& buffer) const {
-    return std::span(buffer).first(trained_size_);
-  }
+  /// Sets the gradients [first, end) to zero.
+  void clear_gradients(int64_t first, int64_t end);
 
   /// Collective.
   void sum_gradients(Group& group);
-  /// Adds the penalty's gradient to the trained parameters', then clips those. Returns the penalty.
+  /// Adds the penalty's gradient to the trained parameters', then clips those with the tuned ones.
+  /// Returns the penalty.
   double regularise(const Regularisation& rule);
 
   Buffer<float> values, gradients;
@@ -81,7 +88,8 @@ class Model {
   std::vector<ParameterSpec> parameters_;
   std::vector<int64_t> offsets_ = {0};
   std::unordered_map<std::string_view, size_t> indices_;
-  int64_t trained_size_ = 0;
+  ParameterEnds ends_;
+  bool is_tuning_ = false;
   const Device* device_ = nullptr;
   std::unique_ptr<DeviceParameters> on_device_;
 };

@@ -7,6 +7,15 @@ namespace squall {
 
 class DeviceMoments;
 
+/// The numbers [first, end) of a model's buffers, and their learning rate. Zero leaves them as they
+/// are.
+struct Stretch {
+  int64_t first, end;
+  double rate;
+  /// The index of the one parameter that it is or lies in, if it does not span several.
+  std::optional<size_t> parameter;
+};
+
 /// Adam's state for a model's dense parameters, in buffers that are laid out like the model's.
 class DenseOptimiser {
  public:
@@ -22,12 +31,14 @@ class DenseOptimiser {
   void download();
   const DeviceMoments* on_device() const { return on_device_.get(); }
 
-  /// Takes one step of Adam, after which the gradients are zero. Where a parameter is not trained,
-  /// its "gradient" is the sum of the changes that the `ranks` want, and it moves by their mean.
-  void update(double rate, double weight_decay, int ranks);
+  /// Takes one step of Adam, after which the gradients are zero. Where a parameter is averaged, its
+  /// "gradient" is the sum of the changes that the `ranks` want, and it moves by their mean.
+  void update(std::span<const Stretch> stretches, double weight_decay, int ranks);
 
   Buffer<float> first, second;
   int64_t steps = 0;
+  /// By parameter: how many of those steps it has not taken part in.
+  std::vector<int64_t> rests;
 
  private:
   Model& model_;

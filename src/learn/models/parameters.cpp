@@ -93,8 +93,8 @@ void ParameterScope::norm(const std::string& name, const std::string& foreign, N
   add(name + "/weight", foreign + ".weight", {width}, kOnes);
   add(name + "/bias", foreign + ".bias", {width}, kZeros);
   if (kind != Norm::kBatch) return;
-  add(name + "/mean", foreign + ".running_mean", {width}, kZeros).is_trained = false;
-  add(name + "/variance", foreign + ".running_var", {width}, kOnes).is_trained = false;
+  add(name + "/mean", foreign + ".running_mean", {width}, kZeros).learning = Learning::kAveraged;
+  add(name + "/variance", foreign + ".running_var", {width}, kOnes).learning = Learning::kAveraged;
 }
 
 std::vector<int> all_relations(const Schema& schema) {
@@ -111,12 +111,13 @@ std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec
         {list, decoder.scope(), "decoder/" + (decoder.name.empty() ? "" : decoder.name + ".")},
         schema, decoder, spec.out_size);
   }
-  std::ranges::stable_partition(list, &ParameterSpec::is_trained);
+  std::ranges::stable_sort(list, {}, &ParameterSpec::learning);
   return list;
 }
 
 ModelPart part_of(std::string_view parameter) {
   if (parameter.starts_with("input/")) return ModelPart::kNodeInput;
+  if (parameter.starts_with("lm/")) return ModelPart::kText;
   if (parameter.starts_with("edge_input/")) return ModelPart::kEdgeInput;
   return parameter.starts_with("decoder/") ? ModelPart::kDecoder : ModelPart::kGnn;
 }
@@ -124,6 +125,9 @@ ModelPart part_of(std::string_view parameter) {
 std::string input_scope(const NodeType& type) { return "input/" + type.name + "/"; }
 std::string edge_input_scope(const Relation& relation) {
   return "edge_input/" + relation.name + "/";
+}
+std::string category_table(const NodeType& type, const EncodedInput& input) {
+  return input_scope(type) + "categories/" + input.name;
 }
 std::string layer_scope(int layer) { return fmt::format("layer/{}/", layer); }
 
@@ -141,6 +145,17 @@ std::vector<std::pair<std::string, int64_t>> feature_projections(const Schema& s
     projections.emplace_back(
         (grouped ? fmt::format("group/{}/", projections.size()) : "features/") + join(names, ","),
         feature_width(info, columns));
+  }
+  for (const EncodedInput& input : spec.encoded[type]) {
+    if (spec.feature_groups[type].size() > 1) {
+      projections.emplace_back(fmt::format("group/{}/{}", projections.size(), input.name),
+                               input.width);
+    } else if (projections.empty()) {
+      projections.emplace_back("features/" + input.name, input.width);
+    } else {
+      projections.back().first += "," + input.name;
+      projections.back().second += input.width;
+    }
   }
   return projections;
 }

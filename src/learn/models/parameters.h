@@ -13,6 +13,17 @@ struct Start {
   double scale = 0;
 };
 
+/// How training changes a parameter. A model's buffers hold them in this order.
+enum class Learning : uint8_t {
+  kTrained,
+  /// Batch norm's running statistics.
+  kAveraged,
+  /// A language model's, which only some steps may train.
+  kTuned,
+  /// It has no gradient and no moments.
+  kFrozen
+};
+
 struct ParameterSpec {
   /// The name under which checkpoints store the parameter.
   std::string name;
@@ -24,13 +35,12 @@ struct ParameterSpec {
   /// For a parameter with a slice for each relation, the relation that each index of its first
   /// dimension stands for. It is empty for any other.
   std::vector<int> relations;
-  /// False for batch norm's running statistics, which are averaged instead of trained.
-  bool is_trained = true;
+  Learning learning = Learning::kTrained;
 
   int64_t size() const;
 };
 
-/// Lists all of a model's dense parameters, with the trained ones first.
+/// Lists all of a model's dense parameters, in the order of how they learn.
 std::vector<ParameterSpec> parameter_specs(const Schema& schema, const ModelSpec& spec);
 
 ModelPart part_of(std::string_view parameter);
@@ -39,9 +49,12 @@ ModelPart part_of(std::string_view parameter);
 std::string input_scope(const NodeType& type);
 std::string edge_input_scope(const Relation& relation);
 std::string layer_scope(int layer);
+/// The name of the table that has a vector for each value of an input's categories.
+std::string category_table(const NodeType& type, const EncodedInput& input);
 inline constexpr const char* kConstructScope = "construct/";
 
-/// For each group of a type's features: the name of its projection, and its width.
+/// For each group of a type's features: the name of its projection, and its width. The encoded
+/// inputs join the only group or, if there are several, are further groups.
 std::vector<std::pair<std::string, int64_t>> feature_projections(const Schema& schema,
                                                                  const ModelSpec& spec, int type);
 

@@ -7,6 +7,8 @@
 #include "config/model_choices.h"
 #include "engine/fetch/features.h"
 #include "graph/schema.h"
+#include "text/pretrained/architecture.h"
+#include "text/pretrained/hub.h"
 
 namespace squall {
 
@@ -67,6 +69,38 @@ struct DecoderSpec {
   std::string scope() const { return name.empty() ? "decoder/" : "decoder/" + name + "/"; }
 };
 
+/// A language model, which one text or several share.
+struct LanguageModelSpec {
+  /// `type:name` of the first of its texts.
+  std::string label;
+  /// As the config or the graph names it.
+  ModelName name;
+  Architecture architecture;
+  Readout readout;
+  /// The tokens that start and end each text.
+  std::array<int32_t, 2> ends{};
+  /// Where the launcher found the pretrained model: in a folder, and under a name with its commit.
+  std::filesystem::path folder;
+  ModelName found;
+  bool is_tuned = false;
+  /// Whether the backward pass makes all states again, even those that there is room to keep.
+  bool recomputes = false;
+
+  std::string scope() const { return "lm/" + label + "/"; }
+};
+
+/// An input that is not stored as numbers. Its node's owner encodes it, as a vector of this
+/// `width`.
+struct EncodedInput {
+  std::string name;
+  int column = 0;
+  int64_t width = 0;
+  /// It is unset for categories, which have a learned vector each.
+  std::optional<int> language_model;
+  /// For GraphStorm's padded tokens: the column of their masks or lengths, and any of their types.
+  std::optional<int> mask, token_types;
+};
+
 /// Who multiplies states by weights: the fused kernels, or ATen in floats or in bfloat16.
 enum class Products : uint8_t { kFused, kFloat32, kBfloat16 };
 
@@ -76,6 +110,9 @@ struct ModelSpec {
   /// For each node type, how many of those columns each of its groups has. A type whose features
   /// are not grouped has one group.
   std::vector<std::vector<int>> feature_groups;
+  /// By node type, in the order of their names. Their vectors follow the features.
+  std::vector<std::vector<EncodedInput>> encoded;
+  std::vector<LanguageModelSpec> language_models;
   /// By node type: the width of its learnable rows, or zero.
   std::vector<int64_t> row_widths;
   /// By relation.
@@ -120,6 +157,12 @@ struct ModelSpec {
     return encoder >= EncoderKind::kSage && encoder <= EncoderKind::kGatV2;
   }
   bool has_edge_features() const;
+  int64_t encoded_width(int type) const;
+  std::vector<int> encoded_types() const;
+  /// Whether the type has features, text or categories.
+  bool has_inputs(int type) const { return !features[type].empty() || !encoded[type].empty(); }
+  /// The columns that hold them.
+  std::vector<int> input_columns(int type) const;
   /// Whether a stage reads its sources only through their means, so that a sum of stored rows can
   /// stand for them.
   bool only_averages(int stage) const;

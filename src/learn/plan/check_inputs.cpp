@@ -20,7 +20,7 @@ std::vector<Input> list_inputs(const Plan& plan) {
   std::vector<Input> inputs;
   for (int t = 0; t < schema.num_node_types(); ++t) {
     const NodeType& type = schema.node_types[t];
-    for (const int column : plan.model.features[t])
+    for (const int column : plan.model.input_columns(t))
       inputs.push_back({type, type.columns[column], "node_feat_name"});
   }
   for (int r = 0; r < schema.num_relations(); ++r) {
@@ -46,10 +46,26 @@ bool is_hidden_in_time(const Input& input, const TaskPlan& task, const Schema& s
          std::minmax(target.source_type, target.dest_type);
 }
 
+void require_texts(const Plan& plan) {
+  const Schema& schema = plan.manifest.schema;
+  for (const TaskPlan& task : plan.tasks) {
+    const std::vector<bool> read = task.types_read(schema),
+                            trained = end_types(schema, task.train_relations);
+    for (int type = 0; type < schema.num_node_types(); ++type) {
+      if (plan.model.has_inputs(type) || !(read[type] || trained[type])) continue;
+      reject(
+          "model_encoder_type lm embeds only text, and has none for {}. Give it some, or choose "
+          "mlp.",
+          quote(schema.node_types[type].name));
+    }
+  }
+}
+
 }  // namespace
 
 void check_inputs(const Plan& plan) {
   const Schema& schema = plan.manifest.schema;
+  if (plan.model.encoder == EncoderKind::kLm) require_texts(plan);
   for (const Input& input : list_inputs(plan)) {
     if (input.column.not_finite > 0) {
       reject(

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "learn/models/parameters.h"
+#include "learn/plan/phase.h"
 
 namespace squall {
 namespace {
@@ -16,6 +17,7 @@ class IdleFinder {
       : plan_(plan), task_(task), job_(plan.config), own_(task.config), model_(plan.model) {}
 
   std::map<std::string, Idleness> find() && {
+    look_at_text();
     if (plan_.trains()) {
       look_at_inputs();
       model_.layers == 0 ? look_without_layers() : look_at_layers();
@@ -86,12 +88,60 @@ class IdleFinder {
         decoder == DecoderKind::kEdgeReconstruction) {
       return true;
     }
-    if (model_.encoder == kLearnable) return false;
+    if (model_.encoder >= kLearnable) return false;
     return model_.input_relu || model_.input_ffn_layers > 0 || model_.layers > 1 ||
            model_.is_homogeneous() || model_.encoder == kHgt || model_.has_edge_features();
   }
 
+  void look_at_text() {
+    const TextConfig& text = job_.text;
+    const Words tuning = {"lm_train_nodes", "lm_tune_lr", "freeze_lm_encoder_epochs"};
+    detail(true, {"distill_lm_models", "textual_data_path", "max_distill_step", "max_seq_len"},
+           "only distill uses that");
+    request(model_.encoder == kLearnable, {"node_lm_models"}, encoder("has no input layer"),
+            kEncoder);
+    detail(!plan_.glem || !plan_.trains(), {"use_pseudolabel"},
+           "only training with glem uses that");
+    detail(!plan_.trains(), tuning, "only train tunes a language model");
+    detail(!plan_.trains(), {"input_lr", "freeze_inputs"}, "only train has learning rates");
+    const char* lack = "the model reads no text that tokenize_hf made";
+    detail(model_.language_models.empty(), tuning, lack);
+    detail(model_.language_models.empty(), {"cache_lm_embed"}, lack);
+    detail(text.lm_train_nodes == 0, {"lm_tune_lr", "freeze_lm_encoder_epochs"},
+           "lm_train_nodes is 0, which freezes the language model");
+    const auto tuned =
+        std::ranges::count(model_.language_models, true, &LanguageModelSpec::is_tuned);
+    detail(tuned == 0, tuning, "freeze_inputs freezes every language model");
+    detail(tuned == std::ssize(model_.language_models) && Phase::of(plan_, 0, 2).tunes_text,
+           {"cache_lm_embed"}, "the language model changes from the first step on");
+  }
+
+  bool has_categories() const {
+    return std::ranges::any_of(model_.encoded, [](const std::vector<EncodedInput>& inputs) {
+      return std::ranges::any_of(inputs,
+                                 [](const EncodedInput& input) { return !input.language_model; });
+    });
+  }
+
+  /// Whether `node_feat_name` names anything but the texts that the `lm` encoder reads.
+  bool lists_unread_features() const {
+    const auto is_read = [&](const std::string& name) {
+      return std::ranges::any_of(
+          model_.encoded, [&](const auto& inputs) { return find_named(inputs, name).has_value(); });
+    };
+    return std::ranges::any_of(
+        parse_features(job_.node_feat_name, ""),
+        [&](const FeatureChoice& choice) { return !std::ranges::all_of(choice.columns, is_read); });
+  }
+
   void look_at_inputs() {
+    if (model_.encoder == kLm) {
+      const std::string why = encoder("gives the texts' vectors as they are");
+      detail(lists_unread_features(), {"node_feat_name"}, encoder("reads only text"));
+      detail(true, {"input_activate", "num_ffn_layers_in_input", "use_node_embeddings"}, why);
+      detail(job_.hidden_size != model_.hidden_size, {"hidden_size"}, why);
+    }
+    detail(!has_categories(), {"category_embed_size"}, "the model reads no category_embedding");
     request(model_.encoder == kLearnable,
             {"node_feat_name", "input_activate", "num_ffn_layers_in_input"},
             encoder("has no input layer"), kEncoder);

@@ -207,10 +207,12 @@ int64_t Plan::global_batch(const TaskConfig& task, int64_t of_job) const {
 Plan make_plan(JobConfig config) {
   Manifest manifest = read_manifest(config.part_config);
   Plan plan{std::move(config), std::move(manifest)};
-  plan.model = plan_encoder(plan.config, plan.manifest.schema);
   plan.restoring = restoring_of(plan.config);
+  plan_encoder(plan);
   plan.view = plan_view(plan);
   plan_tasks(plan);
+  plan_glem(plan);
+  plan_rates(plan);
   check_inputs(plan);
   plan_paths(plan);
   if (plan.trains()) check_training(plan);

@@ -25,6 +25,25 @@ struct View {
   bool operator==(const View&) const = default;
 };
 
+/// GLEM trains two models in turn, which share their inputs: a decoder on the inputs alone, and the
+/// GNN. Any other job has one model.
+enum class Side : uint8_t { kOnly, kText, kGnn };
+
+/// The learning rates of inputs. Zero freezes.
+struct InputRates {
+  struct Dense {
+    std::string parameter;
+    /// The numbers [first, end) of it.
+    int64_t first, end;
+    double rate;
+  };
+
+  /// Those that are not `lr`.
+  std::vector<Dense> dense;
+  /// By language model, and by node type.
+  std::vector<double> language_models, rows;
+};
+
 /// One task on one node type, one relation or, for links, a set of relations.
 struct TaskPlan {
   TaskConfig config;
@@ -47,6 +66,10 @@ struct TaskPlan {
   std::vector<int> train_relations, eval_relations;
   std::vector<LinkColumns> link_columns;
 
+  Side side = Side::kOnly;
+  /// Set for the side of GLEM that gives no scores and no results.
+  bool only_trains = false;
+
   const std::string& mask(Split split) const {
     return config.mask_fields[static_cast<size_t>(split)];
   }
@@ -55,7 +78,9 @@ struct TaskPlan {
   /// very many outputs.
   int64_t eval_items() const;
   bool is_scored() const { return eval_count(Split::kValidation) + eval_count(Split::kTest) > 0; }
-  bool predicts_labels() const { return !config.on_links() && !config.reconstructs(); }
+  bool predicts_labels() const {
+    return !config.on_links() && !config.reconstructs() && !only_trains;
+  }
   const ItemType& target_type(const Schema& schema) const;
   /// Whether its predictions are for every item, whatever the labels are. See `PredictedItems`.
   bool predicts_all(const Schema& schema) const;
@@ -75,6 +100,8 @@ struct Plan {
   /// For the embeddings that are written.
   View view;
   Twins twins;
+  InputRates rates;
+  std::optional<GlemConfig> glem;
   /// What is taken from `restore_model_path`.
   Restoring restoring;
 
@@ -90,6 +117,12 @@ struct Plan {
 
   bool trains() const { return config.command == Command::kTrain; }
   bool changes_weights() const { return trains() && config.num_epochs != 0; }
+  /// Whether it has inputs that are encoded, or that have their own rates. A GPU's fused programs
+  /// take neither.
+  bool has_typed_inputs() const {
+    return !model.encoded_types().empty() ||
+           (trains() && !(config.input_lr.empty() && config.freeze_inputs.empty()));
+  }
   bool is_multi_task() const { return config.task == TaskKind::kMultiTask; }
 
   /// A task's own batch_size keeps its ratio to the job's, so that it follows global_batch_size.
@@ -99,7 +132,8 @@ struct Plan {
   int64_t eval_count(Split split) const;
 };
 
-/// Reads only the manifest, so it is quick.
+/// Of the graph it reads only the manifest, so it is quick. It may have to download language
+/// models.
 Plan make_plan(JobConfig config);
 
 /// With `make_plan`, this rejects whatever can be known to be wrong before the ranks start.

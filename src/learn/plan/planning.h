@@ -5,8 +5,24 @@
 
 namespace squall {
 
-/// Gives a spec without decoders.
-ModelSpec plan_encoder(const JobConfig& config, const Schema& schema);
+/// Sets the plan's model, without decoders.
+void plan_encoder(Plan& plan);
+
+/// Takes the texts that `node_feat_name` has put among the model's encoded inputs, and those that
+/// `node_lm_models` names, and gives each its language model.
+void plan_texts(Plan& plan);
+
+/// A graph that was imported from GraphStorm has a type's one text in features of fixed names.
+std::optional<EncodedInput> padded_text(const NodeType& type);
+
+/// Finds out what those models are. `entries` has the user's wishes for each.
+void find_language_models(Plan& plan, std::span<const LanguageModelEntry> entries);
+
+/// Sets the plan's `rates`, and says which language models are tuned.
+void plan_rates(Plan& plan);
+
+/// Adds the second of GLEM's models, if the config asks for that method.
+void plan_glem(Plan& plan);
 
 /// Gives the fanouts of each stage, for training and for evaluation.
 Fanouts plan_training_fanouts(const Plan& plan);

@@ -14,6 +14,7 @@ Plan make_saved_plan(const std::filesystem::path& file, const Plan& plan) {
   options.apply(settings);
   options.check_required();
   config.part_config = plan.config.part_config;
+  config.text.found_models = plan.config.text.found_models;
   config.scratch_path = config.save_embed_path = plan.config.scratch_folder();
   check_job_config(config);
   return make_plan(config);

@@ -62,7 +62,8 @@ std::vector<DepthGroup> group_by_depth(const Depths& depths, const View& view,
     DepthGroup group{view, types};
     group.view.fanouts.resize(depth);
     for (size_t type = 0; type < types.size(); ++type)
-      group.types[type] = types[type] && depths[type] == depth;
+      group.types[type] =
+          types[type] && depths[type] && std::min(depths[type].value_or(0), view.stages()) == depth;
     if (std::ranges::count(group.types, true) > 0) groups.push_back(std::move(group));
   }
   return groups;

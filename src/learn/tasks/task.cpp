@@ -4,8 +4,11 @@ namespace squall {
 
 Tasks make_tasks(LoadedModel& model) {
   Tasks tasks;
+  const auto make_usual = [](const TaskPlan& task) {
+    return task.config.on_links() ? make_link_task : make_label_task;
+  };
   for (const TaskPlan& task : model.plan.tasks)
-    tasks.push_back((task.config.on_links() ? make_link_task : make_label_task)(model, task));
+    tasks.push_back((task.side == Side::kOnly ? make_usual(task) : make_glem_task)(model, task));
   return tasks;
 }
 

@@ -35,6 +35,20 @@ using Tasks = std::vector<std::unique_ptr<Task>>;
 
 std::unique_ptr<Task> make_label_task(LoadedModel& model, const TaskPlan& plan);
 std::unique_ptr<Task> make_link_task(LoadedModel& model, const TaskPlan& plan);
+/// One side of GLEM. Its ordinals run on past the training items: see `TaughtOrdinals`.
+std::unique_ptr<Task> make_glem_task(LoadedModel& model, const TaskPlan& plan);
+
+/// Where the ordinals start that stand for nodes whose labels the other side of GLEM gives: first
+/// the training items again, and then all nodes of their type.
+struct TaughtOrdinals {
+  explicit TaughtOrdinals(int64_t train_count) : training(train_count), all(2 * train_count) {}
+
+  int64_t training, all;
+};
+
+/// Collective. The labels that a task gives the `taught` nodes of its batch.
+Matrix teach(const Task& task, Batch& batch);
+
 /// Collective.
 Tasks make_tasks(LoadedModel& model);
 

@@ -13,6 +13,20 @@ namespace {
 
 constexpr int64_t kItems = 48;
 
+/// A language model has a check of its own, on a few texts.
+class StandIns {
+ public:
+  explicit StandIns(InputEncoders& encoders) : encoders_(encoders) {
+    encoders.uses_stand_ins = true;
+  }
+  StandIns(const StandIns&) = delete;
+  StandIns& operator=(const StandIns&) = delete;
+  ~StandIns() { encoders_.uses_stand_ins = false; }
+
+ private:
+  InputEncoders& encoders_;
+};
+
 /// Collective. The length of the difference, as a share of the expected length, over all ranks.
 double relative_error(Group& group, std::span<const float> actual,
                       std::span<const float> expected) {
@@ -84,10 +98,13 @@ StepCheck::Outcome StepCheck::try_step(Drawer drawer) const {
 
 void StepCheck::try_plainly(StepBatch& batch, Outcome& outcome) const {
   LoadedModel& model = run_.model;
+  Laps laps(model.group, batch[0].breakdown);
+  const StandIns stand_ins(model.encoders);
+  std::vector<TaskGradients> gradients = compute_gradients(
+      tasks_, batch, schedule_.phase(index_),
+      [&](size_t t) { return model.key.with("check").with(t); }, laps);
   for (size_t t = 0; t < tasks_.size(); ++t) {
-    Laps laps(model.group, batch[t].breakdown);
-    auto [loss, rows] =
-        compute_gradients(*tasks_[t], batch[t], model.key.with("check").with(t), laps);
+    auto& [loss, rows] = gradients[t];
     outcome.tally.loss += loss;
     for (int type = 0; type < std::ssize(rows); ++type)
       outcome.add_rows(model.graph, type,
@@ -161,13 +178,14 @@ Buffer<float> EmbeddingCheck::embed() const {
   const ModelSpec& spec = model_.plan.model;
   NodeSet nodes = graph.no_nodes();
   for (int type = 0; type < std::ssize(nodes); ++type) {
-    if (spec.features[type].empty() && spec.row_widths[type] == 0) continue;
+    if (!spec.has_inputs(type) && spec.row_widths[type] == 0) continue;
     const int64_t owned = graph.owned_count(type),
                   count = std::min(owned, divide_up(kItems, std::ssize(nodes)));
     for (int64_t i = 0; i < count; ++i)
       nodes[type].push_back(graph.owned_node(type, owned / count * i));
   }
   Buffer<float> all;
+  const StandIns stand_ins(model_.encoders);
   Stages stages(model_, view, 0, view.stages(), nullptr);
   stages.allow_any_value();
   for (const RowView& rows : stages.embed(nodes)) {

@@ -45,12 +45,13 @@ class SpaceNeeds {
   std::map<dev_t, Need> needs_;
 };
 
-/// With Adam's two moments.
+/// With Adam's two moments, for all but frozen weights.
 int64_t checkpoint_bytes(const LoadedModel& model) {
-  int64_t floats = std::ssize(model.dense.values);
+  int64_t floats = model.dense.ends().tuned;
+  const int64_t frozen = std::ssize(model.dense.values) - floats;
   for (int type = 0; type < model.graph.schema().num_node_types(); ++type)
     floats += model.graph.schema().node_types[type].count() * model.plan.model.row_widths[type];
-  return 3 * floats * int64_t{sizeof(float)};
+  return (3 * floats + frozen) * int64_t{sizeof(float)};
 }
 
 /// The most that this host holds in scratch files at one time.

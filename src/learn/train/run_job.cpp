@@ -128,6 +128,7 @@ void run_inference(LoadedModel& model, const RankSetup& setup) {
   const EmbeddingCheck check(model);
   model.move_to_device();
   check.compare();
+  model.use_cached_texts(/*with_tuned=*/true);
   Embedders embedders(model);
   Evaluation outcome;
   if (scores) {

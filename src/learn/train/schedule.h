@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/sampling/item_order.h"
+#include "learn/plan/phase.h"
 #include "learn/tasks/task.h"
 
 namespace squall {
@@ -17,8 +18,12 @@ class Schedule {
 
   /// `index` counts the run's steps from zero.
   std::vector<int64_t> ordinals(int task, int64_t index) const;
+  Phase phase(int64_t index) const { return Phase::of(plan_, index, steps_in_epoch_); }
 
  private:
+  std::vector<int64_t> glem_ordinals(int task, int64_t index) const;
+
+  const Plan& plan_;
   /// For each task, one order for all its items or one for each relation.
   std::vector<std::vector<ItemOrder>> orders_;
   int64_t steps_in_epoch_ = 1, items_ = 0;

@@ -7,8 +7,40 @@
 #include "engine/fetch/id_index.h"
 #include "engine/kernels/simd.h"
 #include "engine/supply/device_data.h"
+#include "learn/model/learning_rates.h"
 
 namespace squall {
+namespace {
+
+/// Collective. `route` is the number of the task's own among those of the `encoded` inputs.
+TaskGradients task_gradients(const Task& task, TaskBatch& part, Key dropout,
+                             std::optional<EncodedStep>& encoded, size_t route, Laps& laps) {
+  LoadedModel& model = task.model;
+  Group& group = model.group;
+  Batch& batch = part.batch;
+  EncoderInputs inputs{.features = std::move(batch.features),
+                       .rows = model.pipeline.inputs().pull(group, batch.row_route),
+                       .encoded = encoded ? encoded->pull(route) : std::vector<Rows>(),
+                       .encoded_want_gradients = encoded && encoded->wants_gradients(),
+                       .originals = std::move(batch.originals),
+                       .skip_last_self = task.plan.view.skip_last_self};
+  const Encoding encoding =
+      encode_for_training(model.dense, batch.sample.blocks, std::move(inputs), dropout);
+  const Loss loss = task.loss(
+      batch.targets, pull_asked(group, batch.target_route, batch.seeds, encoding.embeddings),
+      dropout.with("decoder"));
+  laps.end_work(&Breakdown::forward);
+  auto [rows, of_encoded] =
+      encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients));
+  // A lone rank's gradients are already where they belong, which may be a device.
+  if (group.size() > 1)
+    rows = as_rows(push_rows(group, batch.row_route, part.updated_rows, on_host(std::move(rows))));
+  if (encoded && encoded->wants_gradients()) encoded->push(route, std::move(of_encoded));
+  laps.end_work(&Breakdown::backward);
+  return {loss.value, std::move(rows)};
+}
+
+}  // namespace
 
 Batch aim_task(Group& group, const Task& task, const Schedule& schedule, int number, int64_t index,
                int64_t most_items) {
@@ -23,9 +55,9 @@ BatchRecipe recipe_for(const Task& task, int number, int64_t index) {
   const ModelSpec& spec = task.model.plan.model;
   return {.fanouts = task.plan.train_fanouts,
           .first_stage = 0,
-          .end_stage = spec.stages(),
+          .end_stage = task.plan.view.stages(),
           .key = step_key(task.model.key, "neighbours", number, index),
-          .partial_sums = task.model.sends_sums(0),
+          .partial_sums = task.plan.view.stages() > 0 && task.model.sends_sums(0),
           .with_originals = spec.drops_inputs()};
 }
 
@@ -78,10 +110,11 @@ StepBatch prepare_step(Group& group, const Tasks& tasks, const Schedule& schedul
   return parts;
 }
 
-void update_rows(TrainingRun& run, int type, std::vector<GradientsOfRows> parts, bool may_repeat) {
+void update_rows(TrainingRun& run, int type, std::vector<GradientsOfRows> parts, bool may_repeat,
+                 double rate) {
   const LoadedModel& model = run.model;
   InputStore& inputs = model.pipeline.inputs();
-  const double rate = model.config.row_rate();
+
   if (!may_repeat)
     return inputs.update(run.optimiser.rows, type, parts[0].nodes, std::move(parts[0].rows), rate);
   NodeIndex index;
@@ -118,38 +151,52 @@ StepRecord finish_record(StepRecord record, const Schedule& schedule, int64_t in
   return record;
 }
 
-TaskGradients compute_gradients(const Task& task, TaskBatch& part, Key dropout, Laps& laps) {
-  LoadedModel& model = task.model;
-  Group& group = model.group;
-  Batch& batch = part.batch;
-  EncoderInputs inputs{.features = std::move(batch.features),
-                       .rows = model.pipeline.inputs().pull(group, batch.row_route),
-                       .originals = std::move(batch.originals),
-                       .skip_last_self = task.plan.view.skip_last_self};
-  const Encoding encoding =
-      encode_for_training(model.dense, batch.sample.blocks, std::move(inputs), dropout);
-  const Loss loss = task.loss(
-      batch.targets, pull_asked(group, batch.target_route, batch.seeds, encoding.embeddings),
-      dropout.with("decoder"));
-  laps.end_work(&Breakdown::forward);
-  std::vector<Rows> rows =
-      encoding.backward(push_rows(group, batch.target_route, batch.seeds, loss.gradients));
-  // A lone rank's gradients are already where they belong, which may be a device.
-  if (group.size() > 1)
-    rows = as_rows(push_rows(group, batch.row_route, part.updated_rows, on_host(std::move(rows))));
+std::vector<TaskGradients> compute_gradients(const Tasks& tasks, StepBatch& batch,
+                                             const Phase& phase,
+                                             const std::function<Key(size_t)>& dropout,
+                                             Laps& laps) {
+  LoadedModel& model = tasks.front()->model;
+  std::vector<size_t> trained;
+  std::vector<const Route*> routes;
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    Batch& own = batch[t].batch;
+    if (tasks[t]->plan.side == phase.side) {
+      trained.push_back(t);
+      if (own.encoded_route) routes.push_back(&*own.encoded_route);
+    } else if (phase.is_taught) {
+      batch[1 - t].batch.targets.taught.labels = teach(*tasks[t], own);
+    }
+  }
+  model.dense.set_tuning(phase.tunes_text);
+  std::optional<EncodedStep> encoded;
+  if (!routes.empty()) {
+    const int64_t room = model.device ? model.device->share_bytes / 4 : model.memory.text_states;
+    encoded.emplace(model.encoders, model.group, routes,
+                    Tuning{dropout(0).with("text"),
+                           phase.tunes_text ? model.config.text.lm_train_nodes : 0, room});
+  }
+  std::vector<TaskGradients> gradients(tasks.size());
+  for (size_t route = 0; const size_t t : trained)
+    gradients[t] = task_gradients(*tasks[t], batch[t], dropout(t), encoded, route++, laps);
+  if (encoded) encoded->backward();
   laps.end_work(&Breakdown::backward);
-  return {loss.value, std::move(rows)};
+  return gradients;
 }
 
 StepRecord train_step(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,
                       StepBatch batch, int64_t index, Laps& laps) {
   LoadedModel& model = run.model;
-  std::vector<TaskGradients> gradients;
+  const Phase phase = schedule.phase(index);
+  std::vector<TaskGradients> gradients = compute_gradients(
+      tasks, batch, phase, [&](size_t t) { return step_key(model.key, "dropout", t, index); },
+      laps);
   double loss = 0;
-  for (size_t t = 0; t < tasks.size(); ++t) {
-    gradients.push_back(
-        compute_gradients(*tasks[t], batch[t], step_key(model.key, "dropout", t, index), laps));
-    loss += gradients.back().loss;
+  for (const TaskGradients& of_task : gradients) loss += of_task.loss;
+  const std::vector<Stretch> rates = dense_rates(model.plan, model.dense, phase);
+  // What is not trained must not count towards the norm of the gradient.
+  for (const Stretch& stretch : rates) {
+    if (stretch.rate == 0 && stretch.first < model.dense.active_end())
+      model.dense.clear_gradients(stretch.first, stretch.end);
   }
   model.dense.sum_gradients(model.group);
   StepTally tally = (tally_step(run, batch) += {loss}).summed(model.group);
@@ -157,14 +204,18 @@ StepRecord train_step(TrainingRun& run, const Tasks& tasks, const Schedule& sche
   tally.loss +=
       model.dense.regularise({config.alpha_l2norm, config.max_grad_norm, config.grad_norm_type});
   const StepRecord record = finish_record(tally.record(), schedule, index);
-  run.optimiser.dense.update(config.lr.value_or(0), config.wd_l2norm, model.group.size());
+  run.optimiser.dense.update(rates, config.wd_l2norm, model.group.size());
+  if (phase.tunes_text) model.encoders.forget_tuned();
   for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
-    if (model.plan.model.row_widths[type] == 0) continue;
+    const double rate = row_rate(model.plan, type, phase);
+    if (model.plan.model.row_widths[type] == 0 || rate == 0) continue;
     std::vector<GradientsOfRows> parts;
-    for (size_t t = 0; t < tasks.size(); ++t)
-      parts.push_back(
-          {std::move(batch[t].updated_rows.nodes[type]), std::move(gradients[t].rows[type])});
-    update_rows(run, type, std::move(parts), tasks.size() > 1);
+    for (size_t t = 0; t < tasks.size(); ++t) {
+      if (!gradients[t].rows.empty())
+        parts.push_back(
+            {std::move(batch[t].updated_rows.nodes[type]), std::move(gradients[t].rows[type])});
+    }
+    update_rows(run, type, std::move(parts), tasks.size() > 1, rate);
   }
   laps.end_work(&Breakdown::update);
   return record;

@@ -56,7 +56,8 @@ struct GradientsOfRows {
 
 /// A row that comes more than once gets one update, from the sum of its gradients in their order.
 /// Unless rows `may_repeat`, there is one part.
-void update_rows(TrainingRun& run, int type, std::vector<GradientsOfRows> parts, bool may_repeat);
+void update_rows(TrainingRun& run, int type, std::vector<GradientsOfRows> parts, bool may_repeat,
+                 double rate);
 
 /// What the host knows of a step, without its loss. It takes any signal that has come.
 StepTally tally_step(const TrainingRun& run, const StepBatch& batch);
@@ -66,12 +67,16 @@ StepRecord finish_record(StepRecord record, const Schedule& schedule, int64_t in
 struct TaskGradients {
   /// This rank's share of the loss.
   double loss;
-  /// The gradients of the batch's `updated_rows`.
+  /// The gradients of the batch's `updated_rows`. The list is empty if the step does not train the
+  /// task.
   std::vector<Rows> rows;
 };
 
-/// Collective, on the model's group. Adds to the model's dense gradients.
-TaskGradients compute_gradients(const Task& task, TaskBatch& part, Key dropout, Laps& laps);
+/// Collective, on the model's group. Adds to the model's dense gradients. `dropout` gives each
+/// task's key.
+std::vector<TaskGradients> compute_gradients(const Tasks& tasks, StepBatch& batch,
+                                             const Phase& phase,
+                                             const std::function<Key(size_t)>& dropout, Laps& laps);
 
 /// Collective, on the model's group. A loss that is not finite fails before anything is updated.
 StepRecord train_step(TrainingRun& run, const Tasks& tasks, const Schedule& schedule,

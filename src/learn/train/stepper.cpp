@@ -87,7 +87,7 @@ void Stepper::start(StepBatch batch, int64_t index, Laps& laps) {
   started_.emplace_back([record = finish(laps)] { return record; });
   for (const int type : types_on_host_)
     update_rows(run_, type, host_gradients(*fused_, batch, type),
-                batch.size() > 1 || model.group.size() > 1);
+                batch.size() > 1 || model.group.size() > 1, model.config.row_rate());
   laps.end(&Breakdown::update);
 }
 

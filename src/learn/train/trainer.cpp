@@ -48,6 +48,7 @@ class Trainer {
     const int64_t first = run_.start.step;
     if (first < total_steps_) fill_cache(run_, tasks_, schedule_);
     move_and_check(first);
+    model_.use_cached_texts(/*with_tuned=*/!schedule_.phase(first).tunes_text);
     if (state_.is_evaluation_due) {
       conclude_step(/*evaluating=*/true, /*keeping=*/true);
       if (stops_early()) total_steps_ = first;

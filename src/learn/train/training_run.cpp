@@ -156,8 +156,8 @@ void TrainingRun::save(const fs::path& folder, const RunState& state) {
   info.config = settings_to_store(model.plan.settings);
   info.class_names = model.class_names;
   info.run = state;
-  save_checkpoint(folder, model.graph, model.group, {model.dense, model.rows, &optimiser},
-                  std::move(info));
+  save_checkpoint(folder, model.graph, model.group,
+                  {model.dense, model.rows, &optimiser, model.model_files}, std::move(info));
 }
 
 }  // namespace squall

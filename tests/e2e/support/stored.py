@@ -81,12 +81,22 @@ class StoredGraph:
         text = part[prefix + "raw_text"].tobytes()
         return [text[raw[i] : raw[i + 1]].decode() for i in range(len(raw) - 1)]
 
+    @staticmethod
+    def _lists(part, prefix, name):
+        items = part[f"{prefix}items/{name}"].ravel().tolist()
+        places = (divmod(place, 1 << 20) for place in part[f"{prefix}column/{name}"].ravel())
+        return [items[start : start + length] for start, length in places]
+
     def _read_items(self, prefix, info):
         original = self._join(prefix + "original").ravel()
         order = np.argsort(original)
         for column in info["columns"]:
             name = column["name"]
-            self.columns[info["name"]][name] = self._join(f"{prefix}column/{name}")[order]
+            if "lists" in column:
+                lists = [one for part in self._parts for one in self._lists(part, prefix, name)]
+                self.columns[info["name"]][name] = [lists[row] for row in order]
+            else:
+                self.columns[info["name"]][name] = self._join(f"{prefix}column/{name}")[order]
         for split in info["splits"]:
             name = split["name"]
             members = [
@@ -98,7 +108,7 @@ class StoredGraph:
     def content(self):
         """All that does not depend on the partitioning."""
         columns = {
-            (type_, name): (str(values.dtype), values.tolist())
+            (type_, name): values if isinstance(values, list) else (str(values.dtype), values.tolist())
             for type_, named in self.columns.items()
             for name, values in named.items()
         }

@@ -1,0 +1,15 @@
+// Writes a model as `transformers` and sentence-transformers load it. The folder must exist.
+#pragma once
+
+#include "formats/tensors/safetensors.h"
+#include "text/pretrained/model_files.h"
+
+namespace squall {
+
+/// The config, the weights and, unless the pooler gives a text's vector, the way that does.
+void write_encoder(const std::filesystem::path& folder, const ModelFiles& files,
+                   std::span<const NamedFloats> weights, Readout readout);
+
+void write_tokenizer(const std::filesystem::path& folder, const ModelFiles& files);
+
+}  // namespace squall
