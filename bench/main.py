@@ -12,6 +12,7 @@ from inference import compare_inference
 from loaders import compare_loaders
 from on_disk import compare_on_disk, show_largest
 from steps import compare_steps, show_growth
+from text import compare_on_text
 from workloads import ROOT, WORKLOADS, Trial, prepare
 
 
@@ -67,6 +68,9 @@ def parse_arguments() -> argparse.Namespace:
         help="instead, compare stream with METIS on a folder of Parquet files of src and dst",
     )
     parser.add_argument(
+        "--text", type=Path, metavar="SETS", help="instead, time a language model on arxiv-2023"
+    )
+    parser.add_argument(
         "--accuracy",
         type=Path,
         metavar="SETS",
@@ -107,6 +111,8 @@ def main() -> None:
         show_growth(folder, *sizes)
     elif arguments.construct:
         compare_construction(folder, arguments.shrink)
+    elif arguments.text:
+        compare_on_text(arguments.text.resolve() / "arxiv-2023", folder, *sizes[1:])
     elif arguments.accuracy:
         compare_accuracy(arguments.accuracy, folder, arguments.only, arguments.seeds)
     elif arguments.examples:

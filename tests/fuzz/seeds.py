@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 
 SAMPLES = Path(__file__).resolve().parents[1] / "samples"
@@ -26,6 +27,10 @@ def torch_seeds():
             torch.save(value, file, pickle_protocol=protocol)
             yield file.getvalue()
             yield zipfile.ZipFile(file).read("archive/data.pkl")
+    file = io.BytesIO()
+    torch.save(state, file, _use_new_zipfile_serialization=False)
+    yield file.getvalue()
+    yield safetensors.torch.save({"weight": view.contiguous(), "bias": numbers.half()})
     file = io.BytesIO()
     np.save(file, np.eye(3))
     yield file.getvalue()

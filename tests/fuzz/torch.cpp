@@ -1,6 +1,7 @@
 #include <zip.h>
 
 #include "formats/tensors/numpy_file.h"
+#include "formats/tensors/safetensors.h"
 #include "formats/tensors/torch_file.h"
 #include "harness.h"
 
@@ -34,6 +35,8 @@ void squall::try_input(std::string_view bytes) {
     if (const auto array = find_npz_array(as_archive("x.npy", bytes), "x")) read_numbers({*array});
     return;
   }
-  read_numbers(
-      read_torch_file(bytes.starts_with("PK") ? as_file(bytes) : as_archive("a/data.pkl", bytes)));
+  if (bytes.size() > 8 && bytes[8] == '{') return read_numbers(read_safetensors(as_file(bytes)));
+  // The format before archives starts with a pickle of one long number.
+  const bool is_whole = bytes.starts_with("PK") || bytes.starts_with("\x80\x02\x8a");
+  read_numbers(read_torch_file(is_whole ? as_file(bytes) : as_archive("a/data.pkl", bytes)));
 }

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+LANGUAGE_MODEL = Path(__file__).resolve().parents[2] / "tests" / "samples" / "text" / "bert"
 USERS, ITEMS, EDGES = 2000, 500, 16000
 MODEL = {
     "model_encoder_type": "rgcn",
     "num_layers": 2,
     "hidden_size": 16,
-    "node_feat_name": ["user:feat"],
     "fanout": "3,3",
     "dropout": 0.2,
     "lr": 0.01,
@@ -33,8 +33,12 @@ TASKS = {
         "label_field": "kind",
         "num_classes": 3,
         "global_batch_size": 200,
+        "node_feat_name": ["user:feat,text,vector"],
+        "lm_train_nodes": 20,
+        "lm_tune_lr": 0.001,
     },
     "link_prediction": {
+        "node_feat_name": ["user:feat"],
         "num_negative_edges": 2,
         "num_negative_edges_eval": 10,
         "global_batch_size": 2000,
@@ -47,15 +51,24 @@ def write_tables(folder: Path) -> None:
     kinds, buyers = rng.integers(3, size=USERS), rng.integers(USERS, size=EDGES)
     bought = rng.integers(ITEMS // 3, size=EDGES) * 3 + kinds[buyers]
     features = rng.normal(size=(USERS, 8)).tolist()
+    texts = [" ".join(rng.choice(["star", "cell", "ring"], count)) for count in kinds + 1]
+    of_text = [
+        {
+            "feature_col": "text",
+            "feature_name": name,
+            "transform": {"name": transform, "bert_model": str(LANGUAGE_MODEL)},
+        }
+        for name, transform in (("text", "tokenize_hf"), ("vector", "bert_hf"))
+    ]
 
     def table(name: str, **columns: object) -> dict[str, object]:
         pq.write_table(pa.table(columns), folder / f"{name}.parquet")
         return {"format": {"name": "parquet"}, "files": [f"{name}.parquet"]}
 
-    users = table("user", id=np.arange(USERS), feat=features, kind=kinds) | {
+    users = table("user", id=np.arange(USERS), feat=features, text=texts, kind=kinds) | {
         "node_type": "user",
         "node_id_col": "id",
-        "features": [{"feature_col": "feat"}],
+        "features": [{"feature_col": "feat"}, *of_text],
         "labels": [{"task_type": "classification", "label_col": "kind"}],
     }
     buys = table("buys", a=buyers, b=bought) | {

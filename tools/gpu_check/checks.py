@@ -23,8 +23,9 @@ MODELS = {
     "GraphSAGE": ("papers", "papers_nc", "--model-encoder-type sage"),
     "GAT": ("papers", "papers_nc", "--model-encoder-type gat"),
     "GATv2": ("papers", "papers_nc", "--model-encoder-type gatv2"),
+    "A tuned language model": ("texts", "tuning", ""),
 }
-SCALES = {"mag": 0.002, "papers": 0.00002}
+SCALES = {"mag": 0.002, "papers": 0.00002, "texts": 1}
 SHORT = "--max-steps 6 --global-batch-size 64 --hidden-size 32 --lr 0.001 --num-omp-threads 2"
 SIZES = ("edges", "segments", "inputs")
 DRAWN_THERE = "The GPU draws the samples"
@@ -43,7 +44,8 @@ class Case:
 
 
 CASES = [
-    *map(Case, MODELS),
+    *(Case(model) for model, (shape, _, _) in MODELS.items() if shape != "texts"),
+    Case("A tuned language model", said="language model agrees"),
     Case("RGCN", "sampled on the CPU, with hot rows", "--resident-size 1300K", r"holds \d\d%"),
     Case("RGCN", "nothing resident", "--resident-size 0", "holds 0%"),
     Case("RGAT", "reference kernels", "--kernels reference", "Device: "),
@@ -85,7 +87,7 @@ class Checks:
 
     def train(self, model: str, more: str, env: dict[str, str] | None = None) -> Job:
         shape, config, flags = MODELS[model]
-        fanout = "3,3" if shape == "mag" else "3,3,3"
+        fanout = "3,3,3" if shape == "papers" else "3,3"
         tables = self.jobs.tables(shape, SCALES[shape])
         return self.jobs.train(
             tables, config, f"{SHORT} --eval-fanout {fanout} {flags} {more}", env

@@ -14,6 +14,7 @@ from typing import Any
 
 # One command gets no more than this, so that one that hangs leaves time for the others.
 COMMAND_SECONDS = 120
+TEXTS = Path(__file__).resolve().parents[2] / "tests" / "samples" / "text"
 
 
 class CheckError(Exception):
@@ -71,7 +72,10 @@ class Jobs:
         tables = self.folder / f"{shape}-{scale:g}"
         with self._locks.setdefault(tables, threading.Lock()):
             if not (tables / "graph" / "g.json").exists():
-                self.run([self.program, "generate", shape, tables, "--scale", f"{scale:f}"])
+                if shape == "texts":
+                    shutil.copytree(TEXTS, tables, dirs_exist_ok=True)
+                else:
+                    self.run([self.program, "generate", shape, tables, "--scale", f"{scale:f}"])
                 flags = "--conf-file graph.json --output-dir graph --graph-name g"
                 self.run(
                     [self.program, "construct", *flags.split(), "--add-reverse-edges"], cwd=tables

@@ -226,34 +226,42 @@ Sample sample_blocks(const Graph& graph, Group& group, const NodeSet& seeds,
 std::vector<Sample> sample_blocks(const Graph& graph, Group& group,
                                   std::span<const SampleRequest> requests) {
   const Schema& schema = graph.schema();
-  const SampleQuery& all = requests.front().query;
   std::vector<Sample> samples;
+  int lowest = std::numeric_limits<int>::max(), end = 0;
   std::vector<std::vector<NodeIndex>> indices(requests.size());
   for (const auto& [seeds, query] : requests) {
     for (size_t type = 0; type < seeds.size(); ++type)
       indices[samples.size()].emplace_back(schema.node_types[type].count()).add(seeds[type]);
-    samples.push_back({std::vector<Block>(all.end_layer - all.first_layer), seeds});
+    samples.push_back({std::vector<Block>(query.end_layer - query.first_layer), seeds});
+    lowest = std::min(lowest, query.first_layer);
+    end = std::max(end, query.end_layer);
   }
-  for (int layer = all.end_layer - 1; layer >= all.first_layer; --layer) {
+  for (int layer = end - 1; layer >= lowest; --layer) {
+    std::vector<size_t> having;
     std::vector<Route> routes(samples.size());
     std::vector<Question> questions;
     for (size_t i = 0; i < samples.size(); ++i) {
+      const SampleQuery& query = requests[i].query;
+      if (layer < query.first_layer || layer >= query.end_layer) continue;
+      having.push_back(i);
       routes[i] = make_route(graph, group, samples[i].inputs, mapped_holder(graph));
-      for (const NodeSet& asked : routes[i].asked) questions.push_back({asked, requests[i].query});
+      for (const NodeSet& asked : routes[i].asked) questions.push_back({asked, query});
     }
     std::vector<Message> messages = answer(graph, questions, layer);
-    std::vector<std::vector<Message>> answers;
-    for (auto next = std::move_iterator(messages.begin()); const Route& route : routes) {
-      answers.push_back(send_along(group, route, "neighbours", {next, next + group.size()}));
+    std::vector<std::vector<Message>> answers(samples.size());
+    for (auto next = std::move_iterator(messages.begin()); const size_t i : having) {
+      answers[i] = send_along(group, routes[i], "neighbours", {next, next + group.size()});
       next += group.size();
     }
-    parallel_for(std::ssize(samples), 1, [&](int64_t i, int64_t /*end*/) {
-      samples[i].blocks[layer - all.first_layer] =
+    parallel_for(std::ssize(having), 1, [&](int64_t place, int64_t /*end*/) {
+      const size_t i = having[place];
+      const SampleQuery& query = requests[i].query;
+      samples[i].blocks[layer - query.first_layer] =
           make_block(schema, std::exchange(routes[i], {}), group.rank(), std::move(answers[i]),
-                     all.edge_columns, indices[i]);
+                     query.edge_columns, indices[i]);
       for (size_t type = 0; type < indices[i].size(); ++type)
         samples[i].inputs[type] = indices[i][type].ids();
-      if (layer == all.first_layer) indices[i].clear();
+      if (layer == query.first_layer) indices[i].clear();
     });
   }
   return samples;

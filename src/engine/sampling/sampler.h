@@ -67,7 +67,7 @@ struct SampleRequest {
   SampleQuery query;
 };
 
-/// Collective. Draws several samples of the same layers and edge columns. Each is what it would be
+/// Collective. Draws several samples of the same edge columns. Each is what it would be
 /// alone, but edges that are on disk are read in one pass for each layer.
 std::vector<Sample> sample_blocks(const Graph& graph, Group& group,
                                   std::span<const SampleRequest> requests);

@@ -17,7 +17,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 from forking import Forking
-from market import BUYS, KNOWS
+from library import BERT
+from market import BUYS, KNOWS, Market
 from program import squall
 
 FLAGS = {"label_field": "flag", "num_classes": 2, "eval_metric": ["roc_auc", "accuracy"]}
@@ -112,7 +113,20 @@ VALUES = {
     "save_embed_path": "embeddings",
     "save_prediction_path": "predictions",
     "output_chunk_size": 9,
+    "input_lr": "user:feat=0.5",
+    "freeze_inputs": "user:feat",
 }
+# These work only on a graph with text and categories.
+TEXT_VALUES = {
+    "category_embed_size": 3,
+    "node_lm_models": [f"model_name={BERT}", "node_types=user:title", "pooling=mean"],
+    "training_method": "glem",
+    "use_pseudolabel": True,
+    "lm_train_nodes": 5,
+    "lm_tune_lr": 0.2,
+    "freeze_lm_encoder_epochs": 1,
+}
+VALUES |= TEXT_VALUES
 
 # Some options work only beside others. Each is tried with those, and also without them.
 STALLED = {"lr": 1e-30, "eval_frequency": 1, "max_steps": 5}
@@ -121,7 +135,11 @@ WITH_FEATURES = {"decoder_type": "MLPEFeatEdgeDecoder", "decoder_edge_feat": "fe
 SAVING = {"save_model_path": "model"}
 EMBEDDING = {"save_embed_path": "embeddings"}
 WRITING = {"save_prediction_path": "predictions"}
+TUNING = {"lm_train_nodes": -1}
 NEEDS = {
+    "lm_tune_lr": TUNING,
+    "freeze_lm_encoder_epochs": TUNING,
+    "use_pseudolabel": {"training_method": ["glem", "num_pretrain_epochs=0"]},
     "edge_feat_mp_op": {"edge_feat_name": f"{KNOWS}:feat"},
     "construct_feat_fanout": {"construct_feat_ntype": "item"},
     "grad_norm_type": {"max_grad_norm": 1e-5},
@@ -172,6 +190,11 @@ NOT_TRIED = {
         ("metrics_file", "task_tracker", "logging_file", "logging_level", "verbose"),
         "says only how a run is recorded: test_options.py",
     ),
+    **dict.fromkeys(
+        ("distill_lm_models", "textual_data_path", "max_distill_step", "max_seq_len"),
+        "is for distill: test_glem_and_distillation.py",
+    ),
+    **dict.fromkeys(("cache_lm_embed", "lm_encoder_only"), "changes no result: test_tuning.py"),
     "symlink_metrics": "changes no result: test_checkpoints.py",
     "inference": "needs a checkpoint: test_graphstorm_models.py",
     "resume": "needs a checkpoint: test_resuming.py",
@@ -210,9 +233,13 @@ class Job:
     def __init__(self, encoder, task, layers, market, folder, forking):
         model = {"model_encoder_type": encoder, "hidden_size": 8, "lr": 0.05}
         model |= {"batch_size": 48, "max_steps": 2, "num_omp_threads": 1, "device": "cpu"}
-        if encoder != "learnable_embed":
+        if encoder == "lm":
+            model["node_feat_name"] = ["user:title", "item:title"]
+        elif "title" in market.tables["user"]:
+            model["node_feat_name"] = ["user:feat,title,phrase"]
+        elif encoder != "learnable_embed":
             model["node_feat_name"] = ["user:feat"]
-        if encoder not in ("mlp", "learnable_embed"):
+        if encoder not in ("mlp", "learnable_embed", "lm"):
             model |= {"num_layers": layers, "fanout": [3] * layers}
         graph = market.plain if encoder in HOMOGENEOUS else market.graph
         model |= {"part_config": str(graph), "metrics_file": "metrics.jsonl"}
@@ -276,18 +303,23 @@ def test_every_option_changes_the_result_or_is_refused(market, tmp_path):
     assert declared.keys() >= (VALUES | NEEDS | ONLY_WITH | WORK_ELSEWHERE | NOT_TRIED).keys()
     options = {name: declared[name] for name in declared if name not in NOT_TRIED}
     encoders, tasks = declared["model_encoder_type"][0], declared["task"][0]
+    encoders.remove("lm")
     cases = [(encoder, task, 2) for encoder in encoders for task in tasks]
     # A last layer has fewer parts than the others, so a model of one layer lacks some.
     cases += [(encoder, "node_regression", 1) for encoder in encoders[:-2]]
+    markets = dict.fromkeys(cases, market)
+    on_text = [("lm", "node_classification", 0), ("lm", "link_prediction", 0)]
+    on_text.append(("rgcn", "node_classification", 1))
+    markets |= dict.fromkeys(on_text, Market(tmp_path, with_text=True))
 
     def run(case):
         with Forking() as forking:
-            job = Job(*case, market, tmp_path / "-".join(map(str, case)), forking)
+            job = Job(*case, markets[case], tmp_path / "-".join(map(str, case)), forking)
             worked, ignored = try_options(job, case[1], options)
         return worked, [f"{case}: {line}" for line in ignored]
 
     with ThreadPoolExecutor(2) as pool:
-        worked, ignored = zip(*pool.map(run, cases), strict=True)
+        worked, ignored = zip(*pool.map(run, markets), strict=True)
     if lines := [line for lines in ignored for line in lines]:
         pytest.fail("These were ignored:\n" + "\n".join(lines))
     assert options.keys() - set.union(*worked) == WORK_ELSEWHERE.keys()

@@ -140,7 +140,7 @@ def test_dgl_before_version_1_is_named(ring):
     assert_rejected(try_import(ring), "before 1.0")
 
 
-def test_a_torch_file_without_checksums_is_read_and_an_older_one_is_named(ring):
+def test_a_torch_file_without_checksums_is_read_and_so_is_an_older_one(ring):
     expected, file = imported(ring).content(), ring.parent / "node_mapping.pt"
     mapping = torch.load(file)
     torch.serialization.set_crc32_options(False)
@@ -150,7 +150,7 @@ def test_a_torch_file_without_checksums_is_read_and_an_older_one_is_named(ring):
         torch.serialization.set_crc32_options(True)
     assert imported(ring).content() == expected
     torch.save(mapping, file, _use_new_zipfile_serialization=False)
-    assert_rejected(try_import(ring), "node_mapping.pt", "before PyTorch 1.6")
+    assert imported(ring).content() == expected
 
 
 def test_our_tensors_are_aligned_as_pytorchs_are(node_job, tmp_path):

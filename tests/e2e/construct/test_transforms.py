@@ -151,7 +151,7 @@ def test_transforms_and_their_reuse_on_new_data(limit, tmp_path):
 @pytest.mark.parametrize(
     ("transform", "fragments"),
     [
-        ({"name": "bert_hf", "bert_model": "b"}, ["'bert_hf'", "pretrained model"]),
+        ({"name": "bert_hf"}, ["bert_model"]),
         ({"name": "max_min_norm", "min_val": 60}, ["age", "60"]),
         ({"name": "standard", "sum": 0}, ["age", "sum"]),
         ({"name": "bucket_numerical", "bucket_cnt": 3}, ["range"]),

@@ -100,6 +100,17 @@ def test_nodes(task, splitting, tmp_path):
     assert_noise_is_not_learned(tmp_path, task, job | {"node_feat_name": "tied"})
 
 
+def test_text_and_categories_with_labels_from_the_other_model(tmp_path):
+    noise = Noise(tmp_path, 2, "drawn")
+    job = {"part_config": noise.node_graph("classification", with_text=True)}
+    job["cf"] = noise.config("node_classification", **KEYS["classification"])
+    for name in ("class", "said"):
+        assert_rejected(attempt("train", node_feat_name=name, **job), f"'{name}'", "label 'y'")
+    job |= {"node_feat_name": "n:words,phrase", "lm_train_nodes": 100, "lm_tune_lr": 0.001}
+    job |= {"training_method": "glem", "use_pseudolabel": True, "num_epochs": 12}
+    assert_noise_is_not_learned(tmp_path, "classification", job)
+
+
 def test_the_config_that_init_writes(tmp_path):
     graph = Noise(tmp_path, 3, "drawn").node_graph("regression")
     assert attempt("init", part_config=graph, output=tmp_path / "init.yaml").returncode == 0

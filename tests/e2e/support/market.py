@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
+from library import TOPICS, text_feature
 from program import construct
 
 USERS, ITEMS, EDGES = 150, 40, 700
@@ -70,7 +71,8 @@ TASKS["several"] = {
 class Market:
     """`graph` has one partition, `divided` three, and `plain` only users."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, with_text=False):
+        self._with_text = with_text
         self.folder, self.tables, self._rng = folder, {}, np.random.default_rng(0)
         rng = self._rng
         kinds = {"user": rng.integers(3, size=USERS), "item": np.arange(ITEMS) % 3}
@@ -131,6 +133,11 @@ class Market:
             mask: (split == i).astype(int)
             for i, mask in enumerate(["train_mask", "val_mask", "test_mask"])
         }
+        features = [{"feature_col": key} for key in ("feat", "coarse", "weight", "price")]
+        if self._with_text and "id" in ids:
+            columns["title"] = [" ".join(rng.choice(TOPICS[kind], 2)) for kind in kinds]
+            categories = {"feature_name": "phrase", "transform": {"name": "category_embedding"}}
+            features += [text_feature("title"), {"feature_col": "title"} | categories]
         self.tables[name] = columns | masks | ids
         pq.write_table(
             pa.table({key: np.asarray(rows).tolist() for key, rows in self.tables[name].items()}),
@@ -144,7 +151,6 @@ class Market:
             }
             for key in ("kind", "flag", "tags", "size")
         ]
-        features = [{"feature_col": key} for key in ("feat", "coarse", "weight", "price")]
         return {
             "format": {"name": "parquet"},
             "files": f"{name}.parquet",

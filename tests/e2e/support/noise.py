@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import yaml
+from library import TOPICS, text_feature
 from program import construct
 
 SHARES = [0.6, 0.1, 0.3]
@@ -63,7 +64,7 @@ class Noise:
         file.write_text(yaml.safe_dump({"gsf": {"model": MODEL, task: keys}}))
         return file
 
-    def node_graph(self, task, **options):
+    def node_graph(self, task, *, with_text=False, **options):
         """Sorted by label, with a feature that ties in most rows."""
         labels = np.sort(self.rng.integers(2, size=4 * NODES))
         frame = pd.DataFrame({"id": self.rng.permutation(len(labels)), "y": labels})
@@ -74,6 +75,15 @@ class Noise:
             {"feature_col": "tied", "transform": {"name": "rank_gauss"}},
             {"feature_col": "y", "feature_name": "scaled", "transform": {"name": "max_min_norm"}},
         ]
+        if with_text:
+            frame["words"] = list(map(" ".join, self.rng.choice(TOPICS[0], (len(labels), 5))))
+            categories = {"transform": {"name": "category_embedding"}}
+            features += [
+                text_feature("words"),
+                {"feature_col": "words", "feature_name": "phrase"} | categories,
+                {"feature_col": "y", "feature_name": "class"} | categories,
+                text_feature("y", name="said"),
+            ]
         nodes = {"node_type": "n", "node_id_col": "id", "features": features}
         pairs = pd.DataFrame(self.rng.integers(len(labels), size=(EDGES, 2)), columns=["a", "b"])
         edges = {"relation": ["n", "r", "n"], "source_id_col": "a", "dest_id_col": "b"}

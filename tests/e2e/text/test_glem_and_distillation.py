@@ -106,7 +106,7 @@ def test_distillation_in_graphstorms_layout(tmp_path):
     projection = torch.load(folder / "proj" / "pytorch_model.bin").numpy()
     predicted = expected_vectors(folder / "lm", texts, "cls") @ projection
     error = np.sqrt(np.square(predicted - targets[kinds]).mean())
-    assert error == pytest.approx(run.done["validation"]["rmse"], rel=1e-3)
+    assert error == pytest.approx(run.done["val"]["rmse"], rel=1e-3)
     assert error < 0.5 * targets.std(0).mean()
     again = Run("distill", **job, simulate_hosts=2, max_distill_step=10)
     assert again.losses == pytest.approx(run.losses[:10], rel=1e-4)

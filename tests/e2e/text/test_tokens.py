@@ -55,9 +55,10 @@ def test_a_model_without_a_tokenizer_json(family, files, tables, tmp_path):
         shutil.copy(hf_hub_download(FAMILIES[family], file), folder)
     actual = column_of(tables, SCRIPTS, model=folder, max_seq_length=64)
     assert actual == expected_tokens(folder, SCRIPTS, 64)
-    manifest = (tmp_path / "out" / "g.json").read_text()
-    column_of(tables, SCRIPTS, model=FAMILIES[family], max_seq_length=64)
-    assert json.loads(manifest)["identity"] in (tmp_path / "out" / "g.json").read_text()
+    tables.use_fitted_description()
+    tables.people["features"][0]["transform"]["bert_model"] = FAMILIES[family]
+    assert "tokenizer" in tables.people["features"][0]["transform"]
+    tables.build()
 
 
 def test_a_tokenizers_own_settings_and_added_words_count(tables, tmp_path):

@@ -65,7 +65,6 @@ def assert_gradients_agree(folder, texts, tables, entry, **options):
         for name, one in expected.items()
     }
     assert max(errors.values()) < 1e-4, max(errors.items(), key=lambda item: item[1])
-    return float(max(errors.values()))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 import torch
 from language_models import FAMILIES, SCRIPTS, column_of, expected_vectors, load, with_texts
 from library import BERT, SAMPLES, text_feature
-from program import ROOT, SIMULATED, assert_rejected, construct, squall
+from program import SIMULATED, assert_rejected, construct, squall
 from sentence_transformers import SentenceTransformer
 from stored import StoredGraph
 
@@ -118,7 +118,7 @@ def test_embedding_resumes_after_a_kill(tables, tmp_path):
     texts = [" ".join(rng.choice(["star", "cell", "ring", "of"], 22)) for _ in range(4000)]
     expected = column_of(tables, texts, "bert_hf")
     shutil.rmtree(tmp_path / "out")
-    dying = {"LD_PRELOAD": str(next((ROOT / "build").rglob("libsquall_dying.so")))}
+    dying = {"LD_PRELOAD": str(SIMULATED.with_name("libsquall_dying.so"))}
     dying |= {"DYING_FOLDER": str(tmp_path / "out"), "DYING_COUNTER": str(tmp_path / "count")}
     assert tables.attempt(env=dying | {"DYING_FROM": "1", "DYING_TO": "1"}).returncode == -9
     # The last of three blocks is cut short, and the first is damaged.
@@ -188,4 +188,4 @@ def test_text_hash_is_a_bag_of_words(tables):
     assert rows @ rows[0] == pytest.approx([1, 1, share, 0, 0, 0, 0])
     assert rows[4] @ rows[5] == pytest.approx(1)
     # Models that were trained on the feature depend on where a word goes.
-    assert [(place, rows[2][place]) for place in rows[2].nonzero()[0]] == [(0, 1)]
+    assert [(place, rows[2][place]) for place in rows[2].nonzero()[0]] == [(799, -1)]

@@ -26,7 +26,8 @@ class OneBatch {
     StepBatch batch =
         prepare_step(model.group, tasks, Schedule(model, tasks, plan_.config.global_batch(1)), 0);
     Laps laps(model.group, batch[0].breakdown);
-    const auto [loss, rows] = compute_gradients(*tasks[0], batch[0], Key(5), laps);
+    const auto [loss, rows] =
+        compute_gradients(tasks, batch, {}, [](size_t) { return Key(5); }, laps)[0];
     row_gradients.clear();
     for (const RowView& of_type : on_host(rows))
       std::ranges::copy(of_type.gather().values(), std::back_inserter(row_gradients));
