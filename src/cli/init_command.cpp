@@ -121,7 +121,7 @@ std::string text_keys(const Manifest& manifest) {
     text +=
         key("lm_train_nodes", 0,
             "0 keeps the language model frozen. -1 tunes it, which wants a GPU or a small fanout.");
-    text += "    # lm_tune_lr: 2.0e-5    # for tuning\n";
+    text += key("lm_tune_lr", 2e-5);
   }
   return text.empty() ? "" : "  text:\n" + text;
 }

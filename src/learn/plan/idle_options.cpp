@@ -11,6 +11,8 @@ namespace {
 
 using enum EncoderKind;
 
+constexpr const char* kNoText = "the model reads no text that tokenize_hf made";
+
 class IdleFinder {
  public:
   IdleFinder(const Plan& plan, const TaskPlan& task)
@@ -19,6 +21,7 @@ class IdleFinder {
   std::map<std::string, Idleness> find() && {
     look_at_text();
     if (plan_.trains()) {
+      look_at_tuning();
       look_at_inputs();
       model_.layers == 0 ? look_without_layers() : look_at_layers();
       look_at_decoder();
@@ -94,19 +97,18 @@ class IdleFinder {
   }
 
   void look_at_text() {
-    const TextConfig& text = job_.text;
-    const Words tuning = {"lm_train_nodes", "lm_tune_lr", "freeze_lm_encoder_epochs"};
     detail(true, {"distill_lm_models", "textual_data_path", "max_distill_step", "max_seq_len"},
            "only distill uses that");
     request(model_.encoder == kLearnable, {"node_lm_models"}, encoder("has no input layer"),
             kEncoder);
-    detail(!plan_.glem || !plan_.trains(), {"use_pseudolabel"},
-           "only training with glem uses that");
-    detail(!plan_.trains(), tuning, "only train tunes a language model");
-    detail(!plan_.trains(), {"input_lr", "freeze_inputs"}, "only train has learning rates");
-    const char* lack = "the model reads no text that tokenize_hf made";
-    detail(model_.language_models.empty(), tuning, lack);
-    detail(model_.language_models.empty(), {"cache_lm_embed"}, lack);
+    detail(model_.language_models.empty(), {"cache_lm_embed"}, kNoText);
+  }
+
+  void look_at_tuning() {
+    const TextConfig& text = job_.text;
+    const Words tuning = {"lm_train_nodes", "lm_tune_lr", "freeze_lm_encoder_epochs"};
+    detail(!plan_.glem, {"use_pseudolabel"}, "only glem uses that");
+    detail(model_.language_models.empty(), tuning, kNoText);
     detail(text.lm_train_nodes == 0, {"lm_tune_lr", "freeze_lm_encoder_epochs"},
            "lm_train_nodes is 0, which freezes the language model");
     const auto tuned =

@@ -1,8 +1,13 @@
 """Learned vectors for categories, and the rates of single inputs."""
 
+import json
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from library import TUNED
+from library import SAMPLES, TUNED
 from program import SIMULATED, Run, assert_rejected, attempt, read_results, squall
 from stored import read_checkpoint
 
@@ -78,3 +83,26 @@ def test_each_input_moves_at_its_own_rate(where, library, tmp_path):
 )
 def test_bad_rates(options, fragments, library):
     assert_rejected(attempt("train", **library.job(**TUNED | options)), *fragments)
+
+
+def test_pythons_loaders_refuse_tokens(library):
+    script = "import squall, sys; squall.NodeLoader(squall.Graph(sys.argv[1]), [1], **{})"
+    keys = {"node_type": "paper", "batch_size": 4, "node_features": {"paper": ["title"]}}
+    line = [sys.executable, "-c", script.format(keys), library.graph]
+    ended = subprocess.run(line, capture_output=True, text=True, check=False)
+    assert "'title' holds tokens or categories" in ended.stderr
+
+
+def test_the_stored_sample_still_predicts_and_resumes(tmp_path):
+    stored = SAMPLES / "stored"
+    job = {"part_config": stored / "graph" / "g.json", "infer_all_target_nodes": True}
+    squall("infer", **job, restore_model_path=stored / "model", save_prediction_path=tmp_path / "p")
+    actual = read_results(tmp_path / "p" / "paper", "pred")
+    expected = json.loads((stored / "expected.json").read_text())
+    assert np.array([actual[i] for i in range(14)]) == pytest.approx(
+        np.array(expected["predictions"]), abs=1e-5
+    )
+    job = {"cf": stored / "job.yaml", "part_config": job["part_config"], "num_epochs": 3}
+    model = shutil.copytree(stored / "model", tmp_path / "model")
+    resumed = Run("train", **job, save_model_path=model, resume=True)
+    assert resumed.losses == pytest.approx(expected["losses"], rel=1e-4)
