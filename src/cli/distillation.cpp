@@ -5,6 +5,7 @@
 #include "base/uris.h"
 #include "construct/read/distillation_set.h"
 #include "formats/arrays/array_file.h"
+#include "formats/files/claims.h"
 #include "formats/files/earlier_files.h"
 #include "formats/tensors/torch_writer.h"
 #include "learn/checkpoint/checkpoint_info.h"
@@ -36,6 +37,13 @@ void describe_distillation(Options& options, JobConfig& config, std::vector<Sett
   require_option(!config.save_model_path.empty(), "save_model_path", "for distill");
   require_option(text.lm_tune_lr || config.lr, "lm_tune_lr", "for distill");
   require_local(config.save_model_path, "the save_model_path of distill");
+  const fs::path data = text.textual_data_path;
+  for (const char* split : {"train", "val"}) {
+    if (!is_uri(data) && !fs::is_directory(data / split))
+      reject("textual_data_path: there is no folder {}", (data / split).string());
+  }
+  const LanguageModelEntry entry = student_of(text);
+  if (config.dry_run) ModelFiles::read(ModelFolder({entry.model_name, entry.revision})).tokenizer();
   Words student = text.distill_lm_models;
   if (!has_pooling) student.emplace_back("pooling=cls");
   const std::string rate = fmt::to_string(config.lr.value_or(text.lm_tune_lr.value_or(0)));
@@ -51,6 +59,9 @@ void describe_distillation(Options& options, JobConfig& config, std::vector<Sett
                           "max_seq_len"};
   std::erase_if(settings, [&](const Setting& setting) {
     const bool is_own = find_named(own, setting.name).has_value();
+    if (setting.name == "max_distill_step" && setting.origin == Setting::Origin::kFlag &&
+        config.max_steps)
+      reject("{} would be ignored, as max_steps is given. Leave one out.", setting.where);
     if (is_own && setting.origin == Setting::Origin::kFlag)
       reject("{} would be ignored, as distill sets it. Leave it out.", setting.where);
     return is_own || std::ranges::count(replaced, setting.name) > 0;
@@ -63,7 +74,10 @@ void describe_distillation(Options& options, JobConfig& config, std::vector<Sett
   std::ranges::move(own, std::back_inserter(settings));
 }
 
-void store_distillation_set(const JobConfig& config, int hosts) {
+Descriptor store_distillation_set(const JobConfig& config, int hosts) {
+  fs::create_directories(config.save_model_path);
+  Descriptor claim =
+      claim_file(config.save_model_path / ".distill", "save_model_path: the file", /*seconds=*/2);
   const LanguageModelEntry student = student_of(config.text);
   build_distillation_graph({config.text.textual_data_path,
                             {{student.model_name, student.revision}, config.text.max_seq_len}},
@@ -72,6 +86,7 @@ void store_distillation_set(const JobConfig& config, int hosts) {
                             .num_parts = hosts,
                             .part_method = PartMethod::kRandom,
                             .resources = {.scratch_path = config.scratch_path}});
+  return claim;
 }
 
 void write_student(const JobConfig& config) {
@@ -91,9 +106,12 @@ void write_student(const JobConfig& config) {
                      projection.rows / model.architecture.width);
   writer.append(projection.bytes());
   writer.finish();
-  if (fs::exists(target)) {
-    const fs::path aside = unused_path(target.string() + "-earlier-");
-    fs::rename(target, aside);
+  const std::vector<fs::path> entries(fs::directory_iterator(config.save_model_path), {});
+  for (const fs::path& entry : entries) {
+    if (!entry.filename().string().starts_with("checkpoint-") || !fs::exists(entry / "proj"))
+      continue;
+    const fs::path aside = unused_path(config.save_model_path / "earlier-student-");
+    fs::rename(entry, aside);
     log_info("An earlier student is now in {}", aside.string());
   }
   publish_folder(staged.path(), target);

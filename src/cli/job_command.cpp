@@ -123,7 +123,8 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
   start_logging(config.log_level(), config.logging_file);
   const Cluster cluster = find_cluster(config.cluster, read_task_place(), config.device);
   link_metrics(options, config, settings);
-  if (distills && !config.dry_run) store_distillation_set(config, cluster.size());
+  const Descriptor texts =
+      distills && !config.dry_run ? store_distillation_set(config, cluster.size()) : Descriptor();
   std::optional<Plan> plan;
   if (!config.part_config.empty()) {
     buckets.check_outputs(plan.emplace(make_plan(config)).config);

@@ -27,6 +27,7 @@ LanguageModelEntry parse_entry(const Words& words, const std::string& option) {
   options.add("pooling", entry.pooling, "");
   options.add("normalize", entry.normalize, "");
   options.apply(options.read_words(words, option));
+  if (!entry.node_types.empty()) entry.node_types = split(join(entry.node_types, ","), ",");
   if (entry.model_name.empty())
     reject("{}: each entry needs a model_name, as its first word", option);
   // The model's own config says what it is, so this only has to be possible.

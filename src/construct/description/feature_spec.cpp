@@ -35,7 +35,7 @@ void read_plain_options(const JsonFields& json, FeatureSpec& feature) {
 }
 
 void read_impute(const JsonFields& json, FeatureSpec& feature) {
-  if (!json.has("impute")) return;
+  if (!json.has("impute") || feature.transform >= Transform::kTextHash) return;
   const bool has_categories = feature.has_categories();
   const JsonFields::Names methods = {"mean", "median", "most_frequent"};
   const std::string word = json.at("impute").is_string() ? json.text("impute") : "";

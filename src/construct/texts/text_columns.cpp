@@ -104,8 +104,8 @@ class TokenColumn final : public TextColumn {
 
   ColumnData finish() override {
     if (full_ > 0) {
-      log_info("note: {} texts of {} fill the {} tokens of max_seq_length, and any more is cut off",
-               full_, quote(spec().name), most_);
+      log_info("note: max_seq_length cuts {} at {} tokens. Texts that reach it: {}",
+               quote(spec().name), most_, full_);
     }
     return lists_.finish({.name = spec().name,
                           .role = ColumnRole::kTokens,

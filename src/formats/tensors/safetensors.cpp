@@ -28,7 +28,9 @@ std::optional<NumberType> number_type(const std::string& name) {
 std::vector<SavedArray> read_safetensors(const fs::path& file) {
   require_file(file, "the file of tensors");
   const auto require = [&](bool holds) {
-    if (!holds) reject("{} is cut short or damaged, or is not a safetensors file", file.string());
+    if (!holds)
+      reject("{} is cut short or damaged, or is not a safetensors file, as before `git lfs pull`",
+             file.string());
   };
   const int64_t size = static_cast<int64_t>(fs::file_size(file)) - kLengthBytes;
   require(size > 0);

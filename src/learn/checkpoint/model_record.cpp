@@ -197,9 +197,14 @@ void record_features(const Schema& schema, const ModelSpec& spec, const ModelPar
     add(ModelPart::kEdgeInput, schema.relations[r], spec.edge_features[r]);
   for (int t = 0; t < schema.num_node_types(); ++t) {
     add(ModelPart::kNodeInput, schema.node_types[t], spec.features[t]);
-    // A language model takes any text that its own tokenizer has made.
     for (const EncodedInput& input : spec.encoded[t]) {
-      if (!input.language_model) add(ModelPart::kNodeInput, schema.node_types[t], {input.column});
+      if (input.mask) continue;
+      add(ModelPart::kNodeInput, schema.node_types[t], {input.column});
+      const auto made = record["transforms"].find(schema.node_types[t].name + ":" + input.name);
+      if (!input.language_model || made == record["transforms"].end() || !made->is_object())
+        continue;
+      // A language model takes the tokens of any model that has its tokenizer.
+      for (const char* key : {"bert_model", "revision", "pooling", "tokenizer"}) made->erase(key);
     }
   }
   for (const DecoderSpec& decoder : spec.decoders) {

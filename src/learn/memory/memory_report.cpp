@@ -16,8 +16,8 @@ namespace {
 constexpr std::string_view kRowAdvice =
     "learnable rows; more hosts, a smaller hidden_size or features in their place need less";
 constexpr std::string_view kDenseAdvice =
-    "dense parameters in each rank; see hidden_size, the numbers of layers, num_bases and "
-    "num_classes";
+    "dense parameters in each rank; see hidden_size, the numbers of layers, num_bases, num_classes "
+    "and any language model";
 
 std::string size_text(double bytes) { return format_bytes(std::llround(std::min(bytes, 4e18))); }
 

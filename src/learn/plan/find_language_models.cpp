@@ -106,8 +106,8 @@ Json look_for(const Plan& plan, int index, const LanguageModelEntry& entry, cons
     const auto stored = std::ranges::find(origin.stored, model.label, &StoredLanguageModel::label);
     if (stored == origin.stored.end()) {
       reject(
-          "the checkpoint {} has no language model for {}. Use the model options that it was "
-          "trained with.",
+          "the checkpoint {} has no language model whose first text is {}. Read the texts that it "
+          "was trained with, or name the folder that export-lm makes of it in node_lm_models.",
           origin.checkpoint.string(), quote(model.label));
     }
     files = stored->files;
@@ -125,6 +125,12 @@ Json look_for(const Plan& plan, int index, const LanguageModelEntry& entry, cons
     has_pooler =
         origin.is_foreign || WeightFiles(folder, files.architecture()).architecture().has_pooler;
     if (origin.is_foreign && !pooling) pooling = Pooling::kPooler;
+    if (origin.is_foreign && !plan.trains() &&
+        (pooling != Pooling::kPooler || unit_length.value_or(false))) {
+      reject(
+          "GraphStorm trained {} on the pooler's output as it is. Leave out pooling and normalize.",
+          origin.checkpoint.string());
+    }
   }
   const Tokenizer tokenizer = files.tokenizer();
   check_tokenizer(plan, index, tokenizer, files.architecture());

@@ -109,6 +109,11 @@ class IdleFinder {
     const Words tuning = {"lm_train_nodes", "lm_tune_lr", "freeze_lm_encoder_epochs"};
     detail(!plan_.glem, {"use_pseudolabel"}, "only glem uses that");
     detail(model_.language_models.empty(), tuning, kNoText);
+    const int64_t epochs = job_.num_epochs.value_or(INT64_MAX);
+    detail(epochs <= plan_.glem.value_or(GlemConfig()).num_pretrain_epochs, {"use_pseudolabel"},
+           "num_epochs is not above glem's num_pretrain_epochs");
+    detail(epochs <= text.freeze_lm_encoder_epochs, {"lm_train_nodes", "lm_tune_lr"},
+           "freeze_lm_encoder_epochs covers all of num_epochs");
     detail(text.lm_train_nodes == 0, {"lm_tune_lr", "freeze_lm_encoder_epochs"},
            "lm_train_nodes is 0, which freezes the language model");
     const auto tuned =

@@ -29,11 +29,26 @@ class RatePlanner {
       set(word.substr(0, equals), rate, "input_lr");
     }
     for (const std::string& word : config.freeze_inputs) set(word, 0, "freeze_inputs");
+    require_all_sharers();
     for (size_t index = 0; LanguageModelSpec& model : spec_.language_models)
       model.is_tuned = rates_.language_models[index++] > 0;
   }
 
  private:
+  void require_all_sharers() const {
+    for (const int type : spec_.encoded_types()) {
+      for (const EncodedInput& input : spec_.encoded[type]) {
+        if (!text_rates_.contains(input.language_model.value_or(-1)) ||
+            named_.contains({type, input.name}))
+          continue;
+        reject(
+            "input_lr or freeze_inputs names a text whose language model also reads {}. Name that "
+            "too, or give each an entry in node_lm_models.",
+            quote(schema_.node_types[type].name + ":" + input.name));
+      }
+    }
+  }
+
   void set(const std::string& word, double rate, const char* option) {
     const size_t colon = word.find(':');
     const int type = schema_.node_type(word.substr(0, colon), option);

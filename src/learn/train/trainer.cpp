@@ -40,6 +40,11 @@ class Trainer {
     total_steps_ = last_step(config_, epoch_steps_);
     state_.steps_in_epoch = epoch_steps_;
     if (stops_early()) total_steps_ = state_.step;
+    if (schedule_.phase(0).side != tasks[0]->plan.side && total_steps_ <= epoch_steps_ / 2 &&
+        (saves() || config_.writes_results())) {
+      reject("glem would end before it trains the side that predicts. That takes over {} steps.",
+             epoch_steps_ / 2);
+    }
   }
 
   Evaluation run() {

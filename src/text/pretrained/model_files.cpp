@@ -30,8 +30,8 @@ auto reading(const ModelFiles& files, std::string_view part, const auto& read) {
 void require_certainty(const ModelFiles& files, std::string_view key) {
   if (!files.is_in_doubt) return;
   reject(
-      "the cache lacks the modules.json of {}, which says how the model is meant to be used. Run "
-      "this once where Hugging Face can be reached, or give {}.",
+      "the cache does not show whether {} has a modules.json or further files that say how it is "
+      "meant to be used. Run this once where Hugging Face can be reached, or give {}.",
       quote(files.model), key);
 }
 
@@ -62,9 +62,13 @@ Readout own_readout(const ModelFiles& files) {
   Readout readout{own_pooling(files.json("1_Pooling/config.json"))};
   for (const Json& module : files.json("modules.json")) {
     const std::string kind = split(module.at("type").get<std::string>(), ".").back();
-    if (kind == "Normalize") readout.unit_length = true;
-    if (kind != "Normalize" && kind != "Transformer" && kind != "Pooling")
+    if (kind == "Normalize") {
+      readout.unit_length = true;
+    } else if (kind == "Dense" && module.at("path") == ModelFiles::kPoolerModule) {
+      readout.pooling = Pooling::kPooler;
+    } else if (kind != "Transformer" && kind != "Pooling") {
       reject_own_way("the module " + quote(kind));
+    }
   }
   return readout;
 }
@@ -85,8 +89,15 @@ ModelFiles ModelFiles::read(const ModelFolder& folder) {
   add(kUsualFiles);
   if (!files.contents.contains("tokenizer.json")) add(kFilesWithoutTokenizerJson);
   if (files.contents.contains("modules.json")) add(kSentenceFiles);
+  // Other makers publish such a model as a bare encoder, and not with the head that pretrained it.
+  const bool may_have_modules =
+      files.model.starts_with("sentence-transformers/") ||
+      files.json("config.json").value("architectures", Json()).dump().find("For") ==
+          std::string::npos;
   files.is_in_doubt =
-      files.model.starts_with("sentence-transformers/") && folder.is_in_doubt("modules.json");
+      files.contents.contains("modules.json")
+          ? folder.is_in_doubt(kSentenceFiles[0]) || folder.is_in_doubt(kSentenceFiles[1])
+          : may_have_modules && folder.is_in_doubt("modules.json");
   return files;
 }
 
@@ -135,6 +146,7 @@ Readout ModelFiles::choose_readout(std::optional<Pooling> pooling, std::optional
                                    bool has_pooler) const {
   Readout readout{pooling.value_or(has_pooler ? Pooling::kPooler : Pooling::kMean)};
   if (!pooling) require_certainty(*this, "a pooling");
+
   if (!pooling && contents.contains("modules.json")) {
     readout = reading(*this, "sentence-transformers settings", [&] { return own_readout(*this); });
   } else if (!pooling && !has_pooler) {

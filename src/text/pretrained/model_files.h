@@ -10,6 +10,8 @@ namespace squall {
 
 /// All of a model but its weights: its config, its tokenizer, and what sentence-transformers adds.
 struct ModelFiles {
+  /// The path of a sentence-transformers module that is a copy of the model's own pooler.
+  static constexpr const char* kPoolerModule = "2_Pooler";
   /// The model's name, for messages.
   std::string model;
   /// By each file's name in the model's folder.

@@ -146,7 +146,11 @@ TextNormalizer make_normalizer(const Json& entry,
     for (const Json& step : entry.at("normalizers")) steps.push_back(make_normalizer(step, facts));
     return [steps = std::move(steps)](std::string_view text) {
       std::string result(text);
-      for (const TextNormalizer& step : steps) result = step(result);
+      for (const TextNormalizer& step : steps) {
+        result = step(result);
+        if (result.size() > 64 * (text.size() + 1))
+          reject("the model's tokenizer makes a text over 64 times as long");
+      }
       return result;
     };
   }

@@ -1,5 +1,7 @@
 """Two models that teach one another, and a language model that learns stored vectors."""
 
+import fcntl
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -74,7 +76,10 @@ def test_glem_on_other_layouts_and_resumed(more, library, tmp_path):
     assert rest.losses == expected.losses[8:]
 
 
-def test_glem_is_refused_where_it_cannot_work(library):
+def test_glem_is_refused_where_it_cannot_work(library, tmp_path):
+    short = library.job(**glem(), max_steps=3, save_model_path=tmp_path)
+    assert_rejected(attempt("train", **short), "before it trains the side that predicts")
+    assert_rejected(attempt("train", **library.job(**glem()), use_pseudolabel=True), "pretrain")
     assert_rejected(attempt("train", **library.job("links", **glem())), "one node type")
     without_text = glem() | {"node_feat_name": "author:bio"}
     assert_rejected(attempt("train", **library.job(**without_text)), "targets' own text")
@@ -110,5 +115,10 @@ def test_distillation_in_graphstorms_layout(tmp_path):
     assert error < 0.5 * targets.std(0).mean()
     again = Run("distill", **job, simulate_hosts=2, max_distill_step=10)
     assert again.losses == pytest.approx(run.losses[:10], rel=1e-4)
-    assert folder.exists()
-    assert_rejected(attempt("distill", **job, textual_data_path=student), "train")
+    assert [one.name for one in (tmp_path / "out").glob("checkpoint-*")] == ["checkpoint-10"]
+    assert (tmp_path / "out" / "earlier-student-1" / "proj").exists()
+    with (tmp_path / "out" / ".distill").open() as claim:
+        fcntl.flock(claim, fcntl.LOCK_EX)
+        assert_rejected(attempt("distill", **job), "another job")
+    assert_rejected(attempt("distill", **job, max_steps=1, max_distill_step=2), "one out")
+    assert_rejected(attempt("distill", **job, textual_data_path=student, dry_run=True), "train")

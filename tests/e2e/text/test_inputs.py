@@ -87,7 +87,7 @@ def test_bad_rates(options, fragments, library):
 
 def test_pythons_loaders_refuse_tokens(library):
     script = "import squall, sys; squall.NodeLoader(squall.Graph(sys.argv[1]), [1], **{})"
-    keys = {"node_type": "paper", "batch_size": 4, "node_features": {"paper": ["title"]}}
+    keys = {"node_type": "paper", "batch_size": 4, "features": {"paper": ["title"]}}
     line = [sys.executable, "-c", script.format(keys), library.graph]
     ended = subprocess.run(line, capture_output=True, text=True, check=False)
     assert "'title' holds tokens or categories" in ended.stderr
@@ -104,5 +104,5 @@ def test_the_stored_sample_still_predicts_and_resumes(tmp_path):
     )
     job = {"cf": stored / "job.yaml", "part_config": job["part_config"], "num_epochs": 3}
     model = shutil.copytree(stored / "model", tmp_path / "model")
-    resumed = Run("train", **job, save_model_path=model, resume=True)
+    resumed = Run("train", **job, save_model_path=model, resume=True, no_validation=True)
     assert resumed.losses == pytest.approx(expected["losses"], rel=1e-4)

@@ -18,6 +18,7 @@ from program import (
     read_results,
     squall,
 )
+from sentence_transformers import SentenceTransformer
 from stored import read_arrays, read_checkpoint
 
 NO_DROPOUT = dict.fromkeys(
@@ -208,6 +209,23 @@ def test_a_tuned_model_is_exported_and_starts_a_gnn(library, tables, tmp_path):
         assert restored.losses == expected.losses
 
 
+def test_a_checkpoint_keeps_its_readout_and_its_length_of_texts(library, tables, tmp_path):
+    entry = [f"model_name={BERT}", "node_types=paper", "normalize=true"]
+    Run("train", **library.job(**ONLY_TEXT), node_lm_models=entry, save_model_path=tmp_path / "m")
+    squall("export-lm", restore_model_path=tmp_path / "m", output_dir=tmp_path / "lm")
+    (vector,) = column_of(tables, ["star"], "bert_hf", model=tmp_path / "lm")
+    theirs = SentenceTransformer(str(tmp_path / "lm")).encode("star")
+    (pooled,) = expected_vectors(tmp_path / "lm", ["star"], "pooler")
+    assert vector == pytest.approx(theirs, abs=1e-5)
+    assert vector == pytest.approx(pooled / np.linalg.norm(pooled), abs=1e-5)
+    spec = json.loads(library.description.read_text())
+    spec["nodes"][0]["features"][2]["transform"]["max_seq_length"] = 3
+    (library.folder / "short.json").write_text(json.dumps(spec))
+    short = construct(library.folder / "short.json", tmp_path / "short", add_reverse_edges=True)
+    refused = attempt("infer", restore_model_path=tmp_path / "m", part_config=short)
+    assert_rejected(refused, "paper:title", "max_seq_length")
+
+
 @pytest.mark.parametrize("case", ["rgcn", "groups", "lm", "glem"])
 def test_graphstorms_checkpoints_give_its_predictions(case, tmp_path):
     squall("import", part_config=SAMPLES / "dgl" / "g.json", output_dir=tmp_path)
@@ -221,7 +239,9 @@ def test_graphstorms_checkpoints_give_its_predictions(case, tmp_path):
         squall("infer", **job, **results, **side)
         actual = read_results(tmp_path / name / "paper", "pred")
         assert np.array([actual[i] for i in range(14)]) == pytest.approx(expected, abs=1e-5)
-    squall("train", **job, max_steps=1, save_model_path=tmp_path / "model")
+    other = ["model_name=bert", "pooling=mean"]
+    assert_rejected(attempt("infer", **job, node_lm_models=other), "the pooler's output")
+    squall("train", **job, max_steps=2, save_model_path=tmp_path / "model")
     squall("infer", restore_model_path=tmp_path / "model", part_config=tmp_path / "g.json")
 
 
@@ -253,6 +273,9 @@ def test_a_tokenizer_that_does_not_match_the_graphs(library, tmp_path):
         ({"node_lm_models": ["model_name=x", "poolng=cls"]}, ["'poolng'", "'pooling'"]),
         ({"model_encoder_type": "lm"}, ["one width", "12", "24"]),
         ({"model_encoder_type": "lm", "node_feat_name": "author:bio"}, ["none for 'paper'"]),
+        (TUNED | {"freeze_lm_encoder_epochs": 2}, ["covers all of num_epochs"]),
+        (TUNED | {"freeze_inputs": "author:bio"}, ["also reads 'paper:title'"]),
+        ({"node_lm_models": ["model_name=x", "node_types=paper,autor:bio"]}, ["'autor'"]),
         ({"lm_encoder_only": True}, ["lm or mlp"]),
     ],
 )
