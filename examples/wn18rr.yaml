@@ -9,18 +9,18 @@ gsf:
     node_feat_name: text
     use_node_embeddings: true
     use_residual: true
-    dropout: 0.2
   training:
     fanout: "4"
     eval_fanout: "10"
     global_batch_size: 2048
     num_epochs: 6
     lr: 0.005
-    sparse_optimizer_lr: 0.05
+    sparse_optimizer_lr: 0.01
   link_prediction:
     lp_decoder_type: distmult
     lp_loss_func: contrastive
-    lp_embed_normalizer: none
+    lp_embed_normalizer: l2_norm
+    contrastive_loss_temperature: 0.05
     train_negative_sampler: joint
     num_negative_edges: 256
     replace_both_ends: true

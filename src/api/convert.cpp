@@ -38,8 +38,12 @@ Floats Distinct::spread(const RowView& rows) const {
 
 int find_readable(const ItemType& type, const std::string& name, std::string_view asked_by) {
   using enum ColumnRole;
-  if (const auto found = find_named(type.columns, name); found && type.columns[*found].holds_lists()) {
-    reject("{}: {} holds tokens or categories, which only Squall's own models read. Make it with bert_hf, text_hash or to_categorical.", asked_by, quote(name));
+  if (const auto found = find_named(type.columns, name);
+      found && type.columns[*found].holds_lists()) {
+    reject(
+        "{}: {} holds tokens or categories, which only Squall's own models read. Make it with "
+        "bert_hf, text_hash or to_categorical.",
+        asked_by, quote(name));
   }
   return find_column(type, name, {kFeature, kClassLabel, kRegressionLabel}, "column", asked_by);
 }

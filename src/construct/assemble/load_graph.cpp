@@ -6,7 +6,6 @@
 #include "construct/assemble/load_graph.h"
 
 #include "base/text.h"
-#include "construct/assemble/list_column.h"
 #include "construct/assemble/part_files.h"
 #include "construct/assemble/reshape.h"
 #include "construct/assemble/splits.h"

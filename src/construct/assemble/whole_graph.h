@@ -10,6 +10,7 @@
 #include "construct/assemble/id_list.h"
 #include "construct/partition/flat_graph.h"
 #include "construct/spill/spool.h"
+#include "graph/list_place.h"
 #include "graph/schema.h"
 
 namespace squall {
@@ -96,5 +97,37 @@ void require_type_name(std::string_view name, std::string_view where);
 /// The node types that "source,relation,destination" joins. Rejects any other name.
 std::pair<int, int> end_types(const WholeGraph& graph, std::string_view relation,
                               std::string_view where);
+
+/// The rows of a column of lists have one size like any others, so they can be sorted and joined
+/// while the lists stay where they are.
+class ListWriter {
+ public:
+  explicit ListWriter(Workspace& workspace) : places_(workspace), items_(workspace) {}
+
+  /// It may have at most `ListPlace::kLongest` ids.
+  void append(std::span<const int32_t> list);
+
+  /// Of the `info`, this sets the type of the rows and the sizes of the lists.
+  ColumnData finish(ColumnInfo info);
+
+ private:
+  SpoolWriter places_, items_;
+  int64_t count_ = 0, longest_ = 0;
+};
+
+/// Takes a column's lists in the order of its rows.
+class ListReader {
+ public:
+  explicit ListReader(const ColumnData& column)
+      : places_(column.bytes), items_(*column.list_items) {}
+
+  /// It stays valid until the next call.
+  std::span<const int32_t> next();
+
+ private:
+  SpoolReader places_;
+  const Spool& items_;
+  Buffer<int32_t> list_;
+};
 
 }  // namespace squall

@@ -4,7 +4,6 @@
 // original id i in the partition that holds global id i.
 #include "construct/assemble/write_nodes.h"
 
-#include "construct/assemble/list_column.h"
 #include "graph/partition.h"
 
 namespace squall {

@@ -6,7 +6,6 @@
 // category_embedding finds its categories in the same way, and stores their numbers as a list.
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/assemble/list_column.h"
 #include "construct/columns/column_builder.h"
 #include "construct/columns/missing_values.h"
 #include "construct/columns/spelling.h"

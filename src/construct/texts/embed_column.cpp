@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "construct/assemble/list_column.h"
 
 namespace squall {
 namespace {

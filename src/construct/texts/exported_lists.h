@@ -1,6 +1,6 @@
 #pragma once
 
-#include "construct/assemble/list_column.h"
+#include "construct/assemble/whole_graph.h"
 #include "formats/files/json.h"
 #include "formats/tables/writer.h"
 

@@ -4,7 +4,6 @@
 #include "base/parallel.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "construct/assemble/list_column.h"
 #include "construct/columns/missing_values.h"
 #include "formats/files/encoding.h"
 #include "text/tokens/word_hashing.h"

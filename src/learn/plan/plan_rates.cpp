@@ -24,7 +24,7 @@ class RatePlanner {
       const size_t equals = word.rfind('=');
       const double rate =
           equals == std::string::npos ? 0 : parse_real(word.substr(equals + 1)).value_or(0);
-      if (!(rate > 0 && std::isfinite(rate)))
+      if (rate <= 0 || !std::isfinite(rate))
         reject("input_lr: {} is not of the form type:input=RATE, with a rate above 0", quote(word));
       set(word.substr(0, equals), rate, "input_lr");
     }

@@ -78,7 +78,7 @@ Readout own_readout(const ModelFiles& files) {
 ModelFiles ModelFiles::read(const ModelFolder& folder) {
   ModelFiles files{folder.model().name};
   const auto add = [&](const auto& names) {
-    for (const std::string name : names) {
+    for (const char* name : names) {
       if (const auto path = folder.find(name))
         files.contents[name] = read_text_file(*path, "the model's file");
     }

@@ -103,8 +103,8 @@ class BytePairs {
   BytePairs(const Json& entry, std::string& facts) : pieces(entry.at("vocab")) {
     for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix", "dropout",
                             "byte_fallback", "ignore_merges", "fuse_unk"}) {
-      const Json value = entry.value(key, Json());
-      if (!value.is_null() && value != "" && value != false && value != 0)
+      const Json unset = {nullptr, "", false, 0};
+      if (std::count(unset.begin(), unset.end(), entry.value(key, Json())) == 0)
         reject_step("BPE option", key);
     }
     if (const Json name = entry.value("unk_token", Json()); !name.is_null())

@@ -90,7 +90,9 @@ class Library:
         self.description = folder / "graph.json"
         self.description.write_text(json.dumps({"nodes": nodes, "edges": edges}))
         self.graph, self.divided = (
-            construct(self.description, folder / str(parts), num_parts=parts, add_reverse_edges=True)
+            construct(
+                self.description, folder / str(parts), num_parts=parts, add_reverse_edges=True
+            )
             for parts in (1, 3)
         )
         for name, task in TASKS.items():

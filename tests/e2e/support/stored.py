@@ -108,7 +108,9 @@ class StoredGraph:
     def content(self):
         """All that does not depend on the partitioning."""
         columns = {
-            (type_, name): values if isinstance(values, list) else (str(values.dtype), values.tolist())
+            (type_, name): values
+            if isinstance(values, list)
+            else (str(values.dtype), values.tolist())
             for type_, named in self.columns.items()
             for name, values in named.items()
         }

@@ -33,7 +33,10 @@ def test_each_pass_trains_its_own_side(gnn_first, library, tmp_path):
         return {"decoder/lm" if "/lm/" in name else name.split("/")[0] for name in names}
 
     passes = [changed(start, middle), changed(middle, end)]
-    assert passes[:: -1 if gnn_first else 1] == [{"lm", "decoder/lm"}, {"layer", "decoder", "input"}]
+    assert passes[:: -1 if gnn_first else 1] == [
+        {"lm", "decoder/lm"},
+        {"layer", "decoder", "input"},
+    ]
 
 
 def test_the_loss_mixes_true_labels_with_the_other_sides(library, tmp_path):

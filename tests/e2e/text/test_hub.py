@@ -56,7 +56,9 @@ def test_what_their_client_downloads_serves_offline(hub, tables):
     fetch_with_their_client()
     hub.requests.clear()
     assert_rejected(tables.attempt(**offline), "modules.json", "max_seq_length")
-    with_texts(tables, ["star", "a cell"], "bert_hf", model=NAME, pooling="pooler", max_seq_length=9)
+    with_texts(
+        tables, ["star", "a cell"], "bert_hf", model=NAME, pooling="pooler", max_seq_length=9
+    )
     assert_builds(tables, hub, **offline)
     assert hub.requests == []
     hub.shutdown()

@@ -16,7 +16,9 @@ CATEGORIES = [{"feature_col": "x", "transform": {"name": "category_embedding", "
 
 def test_more_categories_than_one_hot_takes(tables):
     values = [f"city {i}" for i in range(70000)]
-    tables.replace_people(values, features=[{"feature_col": "x", "transform": {"name": "to_categorical"}}])
+    tables.replace_people(
+        values, features=[{"feature_col": "x", "transform": {"name": "to_categorical"}}]
+    )
     assert_rejected(tables.attempt(), "65536", "category_embedding")
     tables.people["features"] = CATEGORIES
     places = {value: [place] for place, value in enumerate(sorted(values))}
@@ -37,9 +39,13 @@ def test_a_node_has_the_mean_of_its_categories_and_a_new_one_adds_nothing(tables
     a, b, c = weights["input/person/categories/x"] @ weights["input/person/features/x"]
     tables.next_day(["c|a", "new", "b|new"])
     tables.build()
-    squall("embed", **graph, restore_model_path=tmp_path / "model", save_embed_path=tmp_path / "emb")
+    squall(
+        "embed", **graph, restore_model_path=tmp_path / "model", save_embed_path=tmp_path / "emb"
+    )
     actual = read_results(tmp_path / "emb" / "person", "emb")
-    assert [actual[i] for i in range(3)] == pytest.approx(np.array([(a + c) / 2, 0 * c, b]), abs=1e-5)
+    assert [actual[i] for i in range(3)] == pytest.approx(
+        np.array([(a + c) / 2, 0 * c, b]), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("where", [{}, {"program": SIMULATED, "num_trainers": 2}])
@@ -55,7 +61,9 @@ def test_each_input_moves_at_its_own_rate(where, library, tmp_path):
         Run("train", **job | options, save_model_path=tmp_path / name)
         parameters, rows = read_checkpoint(tmp_path / name / "epoch-0-iter-0")
         projection = parameters["input/paper/features/feat,year,tags,title"]
-        norms = {kind: f"lm/{kind}/embeddings.LayerNorm.bias" for kind in ("paper:title", "author:bio")}
+        norms = {
+            kind: f"lm/{kind}/embeddings.LayerNorm.bias" for kind in ("paper:title", "author:bio")
+        }
         parts = {"feat": projection[:3], "year": projection[3], "rest": projection[36:]}
         parts |= {"tags": parameters["input/paper/categories/tags"]}
         return parts | rows | {kind: parameters[name] for kind, name in norms.items()}

@@ -86,7 +86,9 @@ def test_only_real_tokens_are_stored_and_a_missing_text_is_empty(kind, tables):
 
 
 @pytest.mark.parametrize("output_format", ["parquet", "csv"])
-def test_tokens_and_categories_come_back_from_export_and_partition(output_format, library, tmp_path):
+def test_tokens_and_categories_come_back_from_export_and_partition(
+    output_format, library, tmp_path
+):
     expected = StoredGraph(library.graph).content()
     assert StoredGraph(library.divided).content() == expected
     squall("export", part_config=library.divided, output_dir=tmp_path, output_format=output_format)

@@ -62,7 +62,8 @@ def assert_gradients_agree(folder, texts, tables, entry, **options):
     # The keys' biases have no gradient but for rounding.
     least = 1e-2 * np.median([one.norm() for one in expected.values()])
     errors = {
-        name: np.linalg.norm(10 * actual[name].ravel() - one.numpy().ravel()) / max(one.norm(), least)
+        name: np.linalg.norm(10 * actual[name].ravel() - one.numpy().ravel())
+        / max(one.norm(), least)
         for name, one in expected.items()
     }
     assert max(errors.values()) < 1e-4, max(errors.items(), key=lambda item: item[1])
@@ -155,7 +156,9 @@ def test_tuning_starts_after_the_frozen_epochs_and_resumes_exactly(library, tmp_
     whole = Run("train", **job, save_model_path=tmp_path / "whole", save_model_frequency=1)
     assert has_weights_of(tmp_path / "whole" / "epoch-0", load(BERT)[0])
     # Adam's first step moves every weight by the rate, however many steps the others have taken.
-    before, after = (language_model_of(tmp_path / "whole" / n) for n in ("epoch-0", "epoch-1-iter-0"))
+    before, after = (
+        language_model_of(tmp_path / "whole" / n) for n in ("epoch-0", "epoch-1-iter-0")
+    )
     moved = np.abs(after["pooler.dense.weight"] - before["pooler.dense.weight"])
     assert np.median(moved) == pytest.approx(TUNED["lm_tune_lr"], rel=1e-2)
     Run("train", **job, save_model_path=tmp_path / "parts", max_steps=5)
@@ -195,11 +198,16 @@ def test_a_tuned_model_is_exported_and_starts_a_gnn(library, tables, tmp_path):
     restore = {"restore_model_path": tmp_path / "model"}
     squall("embed", **restore, part_config=library.divided, save_embed_path=tmp_path / "emb")
     embeddings = read_results(tmp_path / "emb" / "paper", "emb")
-    ours, titles = np.array([embeddings[i] for i in range(PAPERS)]), library.tables["paper"]["title"]
+    ours, titles = (
+        np.array([embeddings[i] for i in range(PAPERS)]),
+        library.tables["paper"]["title"],
+    )
     squall("export-lm", **restore, output_dir=tmp_path / "tuned")
     theirs = expected_vectors(tmp_path / "tuned", titles, "mean")
     assert ours == pytest.approx(theirs / np.linalg.norm(theirs, axis=1, keepdims=True), abs=1e-5)
-    assert (column_of(tables, titles, "bert_hf", model=tmp_path / "tuned") == ours.astype("f")).all()
+    assert (
+        column_of(tables, titles, "bert_hf", model=tmp_path / "tuned") == ours.astype("f")
+    ).all()
     assert_rejected(attempt("export-lm", **restore, output_dir=tmp_path / "tuned"), "exists")
 
     second = library.job(node_feat_name="paper:feat,title")
