@@ -231,7 +231,7 @@ def test_a_checkpoint_keeps_its_readout_and_its_length_of_texts(library, tables,
     (library.folder / "short.json").write_text(json.dumps(spec))
     short = construct(library.folder / "short.json", tmp_path / "short", add_reverse_edges=True)
     refused = attempt("infer", restore_model_path=tmp_path / "m", part_config=short)
-    assert_rejected(refused, "paper:title", "max_seq_length")
+    assert_rejected(refused, "paper:title", "transformed otherwise")
 
 
 @pytest.mark.parametrize("case", ["rgcn", "groups", "lm", "glem"])
