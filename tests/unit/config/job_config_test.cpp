@@ -108,7 +108,7 @@ TEST(JobConfig, AWrongFlagIsRejectedWithWhatWouldDo) {
       {{"--num-trainers", "0"}, {"--num-trainers", "at least 1"}},
       {{"--use-self-loop", "flase"}, {"'flase'", "true nor false"}},
       {{"--model-encoder-type", "rgnc"}, {"'rgnc'", "'rgcn'"}},
-      {{"--lm-encoder-only", "true"}, {"lm_encoder_only", "rgcn"}},
+      {{"--lm-encoder-only", "true"}, {"lm_encoder_only", "lm or mlp"}},
       {{"--training-method", "gelm"}, {"'gelm'", "'glem'"}},
       {{"--fanout", "5,5,5"}, {"'5,5,5'", "num_layers is 2"}},
       {{"--eval-fanout", "-1"}, {"'-1'", "num_layers is 2"}},
