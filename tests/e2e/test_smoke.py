@@ -8,9 +8,11 @@ import re
 import subprocess
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from library import BERT
 from ogb_sets import OgbSet, serve
 from program import (
     ROOT,
@@ -33,7 +35,9 @@ def listed_commands():
 
 def test_every_command_has_a_smoke_test():
     tested = {name.removeprefix("test_") for name in globals() if name.startswith("test_")}
-    assert set(listed_commands()) == tested - {"every_command_has_a_smoke_test"}
+    assert {name.replace("-", "_") for name in listed_commands()} == tested - {
+        "every_command_has_a_smoke_test"
+    }
 
 
 @pytest.fixture(scope="module")
@@ -182,5 +186,29 @@ def test_completion():
     assert sorted(offers) == sorted([*listed_commands(), "--help", "--version"])
 
 
+@pytest.fixture(scope="module")
+def distilled(tmp_path_factory):
+    """The folder of a student that has learned to tell two words apart."""
+    folder = tmp_path_factory.mktemp("distilled")
+    pairs = pa.table({"textual_feats": ["star", "cell"], "embeddings": [[1.0, 0.0], [0.0, 1.0]]})
+    for split in ("train", "val"):
+        (folder / split).mkdir()
+        pq.write_table(pairs, folder / split / "pairs.parquet")
+    job = {"distill_lm_models": f"model_name={BERT}", "lm_tune_lr": 0.01, "batch_size": 2}
+    job |= {"max_distill_step": 60, "textual_data_path": ".", "save_model_path": "student"}
+    squall("distill", **job, metrics_file="metrics.jsonl", cwd=folder)
+    return folder
+
+
+def test_distill(distilled):
+    assert final_event(distilled)["val"]["rmse"] < 0.25
+
+
+def test_export_lm(distilled):
+    squall("export-lm", restore_model_path="student", output_dir="lm", cwd=distilled)
+    (student,) = distilled.glob("student/checkpoint-*/lm/model.safetensors")
+    assert (distilled / "lm" / "model.safetensors").read_bytes() == student.read_bytes()
+
+
 def test_options():
-    assert "\n| `hidden_size` | INT, 1 to 16384 | required |" in squall("options").stdout
+    assert "\n| `hidden_size` | INT, 1 to 16384 | required, except" in squall("options").stdout

@@ -128,7 +128,7 @@ def test_fine_tuning_takes_the_chosen_parts_and_the_saved_config_runs(market, tm
     ("task", "options", "fragments"),
     [
         ("nodes", {"model_encoder_type": "sage"}, ["sage", "rgcn"]),
-        ("nodes", {"model_encoder_type": "lm"}, ["lm embeds only text"]),
+        ("nodes", {"model_encoder_type": "lm"}, ["lm needs text"]),
         ("nodes", {"model_encoder_type": "hgt", "num_heads": 3}, ["num_heads 3", "8"]),
         ("nodes", {"label_field": "tags"}, ["multilabel true", "num_classes 3"]),
         ("nodes", {"class_loss_func": "focal"}, ["two classes"]),

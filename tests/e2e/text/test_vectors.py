@@ -20,7 +20,7 @@ def assert_close(actual, expected):
 
 
 @pytest.mark.parametrize(
-    ("family", "pooling"), zip(FAMILIES, ["pooler", "cls", "mean", "mean", "cls"], strict=True)
+    ("family", "pooling"), [*zip(FAMILIES, ["pooler", "cls", "mean", "mean", "cls"], strict=True)]
 )
 def test_published_models_give_the_vectors_of_transformers(family, pooling, tables):
     texts = [*SCRIPTS[:3], SCRIPTS[6], SCRIPTS[10], " ".join(SCRIPTS)]
