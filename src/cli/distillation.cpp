@@ -32,7 +32,7 @@ LanguageModelEntry student_of(const TextConfig& text) {
 
 void describe_distillation(Options& options, JobConfig& config, std::vector<Setting>& settings) {
   const TextConfig& text = config.text;
-  const bool has_pooling = !student_of(text).pooling.empty();
+  const LanguageModelEntry entry = student_of(text);
   require_option(!text.textual_data_path.empty(), "textual_data_path", "for distill");
   require_option(!config.save_model_path.empty(), "save_model_path", "for distill");
   require_option(text.lm_tune_lr || config.lr, "lm_tune_lr", "for distill");
@@ -42,10 +42,9 @@ void describe_distillation(Options& options, JobConfig& config, std::vector<Sett
     if (!is_uri(data) && !fs::is_directory(data / split))
       reject("textual_data_path: there is no folder {}", (data / split).string());
   }
-  const LanguageModelEntry entry = student_of(text);
   if (config.dry_run) ModelFiles::read(ModelFolder({entry.model_name, entry.revision})).tokenizer();
   Words student = text.distill_lm_models;
-  if (!has_pooling) student.emplace_back("pooling=cls");
+  if (entry.pooling.empty()) student.emplace_back("pooling=cls");
   const std::string rate = fmt::to_string(config.lr.value_or(text.lm_tune_lr.value_or(0)));
   std::vector<Setting> own = {
       {"task", {"node_regression"}},

@@ -198,13 +198,7 @@ void record_features(const Schema& schema, const ModelSpec& spec, const ModelPar
   for (int t = 0; t < schema.num_node_types(); ++t) {
     add(ModelPart::kNodeInput, schema.node_types[t], spec.features[t]);
     for (const EncodedInput& input : spec.encoded[t]) {
-      if (input.mask) continue;
-      add(ModelPart::kNodeInput, schema.node_types[t], {input.column});
-      const auto made = record["transforms"].find(schema.node_types[t].name + ":" + input.name);
-      if (!input.language_model || made == record["transforms"].end() || !made->is_object())
-        continue;
-      // A language model takes the tokens of any model that has its tokenizer.
-      for (const char* key : {"bert_model", "revision", "pooling", "tokenizer"}) made->erase(key);
+      if (!input.mask) add(ModelPart::kNodeInput, schema.node_types[t], {input.column});
     }
   }
   for (const DecoderSpec& decoder : spec.decoders) {

@@ -79,6 +79,7 @@ ModelFiles ModelFiles::read(const ModelFolder& folder) {
   ModelFiles files{folder.model().name};
   const auto add = [&](const auto& names) {
     for (const char* name : names) {
+      if (files.contents.contains(name)) continue;
       if (const auto path = folder.find(name))
         files.contents[name] = read_text_file(*path, "the model's file");
     }

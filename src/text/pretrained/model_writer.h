@@ -6,7 +6,7 @@
 
 namespace squall {
 
-/// The config, the weights and, unless the pooler gives a text's vector, the way that does.
+/// The config, the weights, and the modules that make a text's vector.
 void write_encoder(const std::filesystem::path& folder, const ModelFiles& files,
                    std::span<const NamedFloats> weights, Readout readout);
 
