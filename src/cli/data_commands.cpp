@@ -8,7 +8,10 @@
 #include "construct/importers/import.h"
 #include "construct/read/construct.h"
 #include "construct/read/export_tables.h"
+#include "graph/fitted_description.h"
 #include "graph/graph_source.h"
+#include "learn/checkpoint/checkpoint_source.h"
+#include "learn/checkpoint/run_folder.h"
 
 namespace squall {
 namespace {
@@ -89,7 +92,11 @@ void declare_division(Options& options, BuildOptions& values, const std::string&
   declare_resources(options, values.resources);
 }
 
-void declare_construct(Options& options, ConstructOptions& values) {
+struct ConstructFlags : ConstructOptions {
+  std::filesystem::path restore_model_path;
+};
+
+void declare_construct(Options& options, ConstructFlags& values) {
   options.add("conf_file", values.conf_file, "The JSON file that describes the tables.")
       .required()
       .value_name = kPathOrUri;
@@ -98,6 +105,11 @@ void declare_construct(Options& options, ConstructOptions& values) {
       .value_name = kPathOrUri;
   options.add("graph_name", values.build.graph_name, "The graph becomes NAME.json in that folder.")
       .required();
+  options
+      .add("restore_model_path", values.restore_model_path,
+           "A trained model, whose fitted transforms, classes and reverse edges are applied to "
+           "[new tables](new-data.md).")
+      .value_name = kPathOrUri;
   declare_division(options, values.build, "1");
   options.add("skip_nonexist_edges", values.skip_nonexist_edges,
               "Drop edges with an unknown end instead of stopping.");
@@ -223,6 +235,22 @@ void declare_dataset(Options& options, DatasetOptions& values) {
   options.later("retain_original_features", {"true"});
 }
 
+void fetch_and_construct(ConstructFlags options) {
+  std::optional<CheckpointSource> source;
+  if (const std::string model = options.restore_model_path; !model.empty()) {
+    source.emplace(model, options.build.resources.scratch_path).fetch();
+    options.fitted = {find_run_record(find_checkpoint(source->path()), kFittedDescriptionFile),
+                      quote(model)};
+    if (options.fitted->file.empty()) {
+      reject(
+          "restore_model_path {} has no {} to take transforms from, as when its graph was not "
+          "built from tables. Leave the flag out.",
+          quote(model), kFittedDescriptionFile);
+    }
+  }
+  construct_graph(options);
+}
+
 void fetch_and_partition(PartitionOptions options) {
   const GraphSource source(options.part_config, options.build.resources.scratch_path);
   source.fetch_partitions();
@@ -234,7 +262,7 @@ void fetch_and_partition(PartitionOptions options) {
 
 Invocation generate_command() { return simple_command(declare_generate, generate_graph); }
 Invocation construct_command() {
-  return logged_command<ConstructOptions, declare_construct, construct_graph>();
+  return logged_command<ConstructFlags, declare_construct, fetch_and_construct>();
 }
 Invocation partition_command() {
   return logged_command<PartitionOptions, declare_partition, fetch_and_partition>(

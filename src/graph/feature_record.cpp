@@ -58,8 +58,8 @@ void check_features(const Json& stored, const Json& wanted, const std::filesyste
     if (same_transform(old.value(item.key(), item.value()), item.value())) continue;
     reject(
         "the feature {} was transformed otherwise for the checkpoint {}, so its numbers would mean "
-        "something else. Construct this graph from the data_transform_new.json of the graph that "
-        "was trained on, or copy the transform from {} in the checkpoint.",
+        "something else. Construct this graph with --restore-model-path, or copy the transform "
+        "from {} in the checkpoint.",
         quote(item.key()), folder, file.filename().string());
   }
 }

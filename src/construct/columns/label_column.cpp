@@ -96,8 +96,14 @@ class LabelColumn final : public ColumnBuilder {
     if (name.empty() || missing_.declares(name)) return std::nullopt;
     const auto found = classes_.find(name);
     if (found || missing_.may_be(name, cells)) return found;
-    cells.reject_row(row, fmt::format("{} is not among the classes, or the missing_values. {}",
-                                      quote(name), offer_names(name, info_.class_names)));
+    const char* problem =
+        spec_.has_trained_classes
+            ? "is not among the classes that the model was trained on. List it under "
+              "'missing_values' to leave its rows unlabelled or, to train a new decoder, after the "
+              "model's own under 'classes'"
+            : "is not among the classes, or the missing_values";
+    cells.reject_row(
+        row, fmt::format("{} {}. {}", quote(name), problem, offer_names(name, info_.class_names)));
   }
 
   void add_names(const Cells& cells) {

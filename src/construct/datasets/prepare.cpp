@@ -185,7 +185,11 @@ void partition_graph(const PartitionOptions& options) {
   Workspace workspace = open_workspace(build.resources, build.output_dir);
   auto [graph, records] =
       stored ? read_stored(workspace, *stored, options) : read_dataset(workspace, options);
-  if (build.add_reverse_edges) add_reverse_edges(graph);
+  if (build.add_reverse_edges) {
+    add_reverse_edges(graph);
+    if (records.contains(kFittedDescriptionFile) && records[kFittedDescriptionFile].is_object())
+      records[kFittedDescriptionFile]["add_reverse_edges"] = true;
+  }
   edit_graph(workspace, options.edits, build.seed, graph);
   build_graph(workspace, std::move(graph), build, records);
 }

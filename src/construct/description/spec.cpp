@@ -11,6 +11,7 @@
 #include "construct/description/label_sources.h"
 #include "construct/description/live_files.h"
 #include "construct/description/table_files.h"
+#include "construct/description/take_fitted.h"
 #include "formats/tables/reader.h"
 
 namespace squall {
@@ -259,6 +260,23 @@ void check_columns(const TableSpec& table) {
   for (const TableFile& file : table.files) check_table(file, columns);
 }
 
+/// In gconstruct's schema, whichever it was written in.
+Json read_description(const fs::path& file, const std::string& name, std::string_view role) {
+  Json document = read_json_file(file, role);
+  const JsonFields whole(document, name);
+  const bool is_foreign = whole.has("version")
+                              ? whole.at("version").dump().starts_with("\"gsprocessing")
+                              : whole.has("graph");
+  return is_foreign ? from_gsprocessing(whole) : document;
+}
+
+void note_trained_classes(const std::set<LabelName>& trained, std::vector<TableSpec>& tables) {
+  for (TableSpec& table : tables) {
+    for (LabelSpec& label : table.labels)
+      label.has_trained_classes = trained.contains({table.name(), label.column});
+  }
+}
+
 }  // namespace
 
 std::string TableSpec::name() const { return join(type, ","); }
@@ -284,14 +302,10 @@ void check_reverse_names(const GraphSpec& spec) {
   }
 }
 
-GraphSpec read_graph_spec(const fs::path& file, const fs::path& scratch_path) {
+GraphSpec read_graph_spec(const fs::path& file, const fs::path& scratch_path,
+                          const std::optional<FittedDescription>& fitted) {
   GraphSpec spec{.sources = std::make_shared<TableSources>(file, scratch_path)};
-  spec.document = read_json_file(spec.sources->description(), "--conf-file");
-  if (const JsonFields whole(spec.document, file.string());
-      whole.has("version") ? whole.at("version").dump().starts_with("\"gsprocessing")
-                           : whole.has("graph")) {
-    spec.document = from_gsprocessing(whole);
-  }
+  spec.document = read_description(spec.sources->description(), file.string(), "--conf-file");
   const JsonFields json(spec.document, file.string());
   json.allow_only({"version", "nodes", "edges", "is_homogeneous", "add_reverse_edges",
                    "reverse_names", "written_by", "dataset"});
@@ -300,6 +314,12 @@ GraphSpec read_graph_spec(const fs::path& file, const fs::path& scratch_path) {
         "{} names no tables: the command that writes them was killed while it put them in place, "
         "or is doing that now. Run it again.",
         file.string());
+  }
+  std::set<LabelName> trained;
+  if (fitted) {
+    const std::string name = fitted->file.string();
+    const Json earlier = read_description(fitted->file, name, "the model's description");
+    trained = take_fitted({earlier, name}, fitted->model, spec.document, file.string());
   }
   spec.add_reverse_edges = json.flag("add_reverse_edges");
   if (json.has("reverse_names")) {
@@ -316,6 +336,8 @@ GraphSpec read_graph_spec(const fs::path& file, const fs::path& scratch_path) {
   if (json.flag("is_homogeneous") && !is_homogeneous(spec)) {
     json.reject_key("is_homogeneous", "the graph has several node types or relations. Remove it.");
   }
+  note_trained_classes(trained, spec.nodes);
+  note_trained_classes(trained, spec.edges);
   defer_to_masks(spec.nodes);
   defer_to_masks(spec.edges);
   check_names(spec.nodes);

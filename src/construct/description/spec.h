@@ -35,6 +35,8 @@ struct LabelSpec {
   std::optional<std::string> separator;
   /// The names of the classes. If there are none, the classes are found in the data.
   std::vector<std::string> classes;
+  /// Whether those are the ones that a model was trained on.
+  bool has_trained_classes = false;
   DeclaredValues missing_values;
   /// The other labels, as TYPE:LABEL, that are read from the same column.
   std::vector<std::string> made_from;
@@ -75,10 +77,19 @@ struct GraphSpec {
   std::shared_ptr<TableSources> sources;
 };
 
+/// The description of the tables that a model was trained on, with all that was fitted to them.
+struct FittedDescription {
+  std::filesystem::path file;
+  /// The model, as the user named it.
+  std::string model;
+};
+
 /// Reads a description, and checks that every file in it exists and has the columns that it names.
-/// It and its files may lie in buckets, and are then downloaded into `scratch_path`.
+/// It and its files may lie in buckets, and are then downloaded into `scratch_path`. Whatever
+/// was `fitted` is filled in, as `take_fitted` says.
 GraphSpec read_graph_spec(const std::filesystem::path& file,
-                          const std::filesystem::path& scratch_path = {});
+                          const std::filesystem::path& scratch_path = {},
+                          const std::optional<FittedDescription>& fitted = {});
 
 /// Rejects a description that already has a relation which adding reverse edges would make.
 void check_reverse_names(const GraphSpec& spec);

@@ -116,7 +116,15 @@ Manifest construct_graph(const ConstructOptions& options) {
   const BuildOptions& build = options.build;
   check_build(build);
   if (!options.output_conf_file.empty()) check_description_copy(options);
-  const GraphSpec spec = read_graph_spec(options.conf_file, build.resources.scratch_path);
+  const GraphSpec spec =
+      read_graph_spec(options.conf_file, build.resources.scratch_path, options.fitted);
+  if (options.fitted && build.add_reverse_edges && !spec.add_reverse_edges &&
+      spec.document.contains("add_reverse_edges")) {
+    reject(
+        "the model {} was trained on a graph without added reverse edges. Leave out "
+        "--add-reverse-edges.",
+        options.fitted->model);
+  }
   const bool reverses = build.add_reverse_edges || spec.add_reverse_edges;
   if (!reverses && spec.reverse_style == ReverseStyle::kPrefix)
     reject("{}: reverse_names has no effect without --add-reverse-edges",

@@ -37,6 +37,8 @@ Manifest store_graph(Workspace& workspace, WholeGraph graph, const Assignment& a
 struct ConstructOptions {
   std::filesystem::path conf_file;
   BuildOptions build;
+  /// The model whose transforms, classes and reverse edges the graph gets.
+  std::optional<FittedDescription> fitted;
   bool skip_nonexist_edges = false;
   bool no_feature_validate = false;
   std::filesystem::path output_conf_file;
