@@ -39,8 +39,14 @@ struct StoredRows {
   RowKey key = RowKey::kOriginalId;
 };
 
-/// Takes this rank's rows from whichever files have them. Returns how many of its nodes have none,
-/// which is possible only by raw id: by original id, such files are rejected as damaged.
+/// The mean of the stored rows, which are `width` wide: the row of a node that they lack. It has
+/// the same bits however the rows are ordered and divided among the files. It reads them all, and
+/// rejects a type that has none.
+std::vector<float> mean_row(const StoredRows& stored, int64_t width);
+
+/// Takes this rank's rows from whichever files have them. Returns how many of its nodes have none.
+/// Those get the `mean_row`, and their optimiser's state is left as it is. That is possible only by
+/// raw id: by original id, such files are rejected as damaged.
 int64_t load_rows(const StoredRows& stored, const TypeRows& rows);
 
 }  // namespace squall

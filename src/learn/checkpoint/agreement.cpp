@@ -62,8 +62,10 @@ struct Comparison {
   void relations() const {
     const Json there = relations_of(stored), here = relations_of(wanted);
     if (there == here || (!takes(ModelPart::kGnn) && !takes(ModelPart::kDecoder))) return;
-    reject("the checkpoint {} was trained on the relations {}, and this graph has {}",
-           folder.string(), there.dump(), here.dump());
+    reject(
+        "the checkpoint {} was trained on the relations {}, and this graph has {}. Construct it "
+        "with --restore-model-path, and keep a relation without edges as a table without rows.",
+        folder.string(), there.dump(), here.dump());
   }
 
   /// In a graph of one relation, reversed edges join it, and so the names do not show them.
@@ -78,7 +80,7 @@ struct Comparison {
       if (there == here) continue;
       reject(
           "the checkpoint {} was trained on a graph that was built {} --add-reverse-edges. "
-          "Construct this one in the same way.",
+          "Construct this one with --restore-model-path, which builds it in the same way.",
           folder.string(), there == true ? "with" : "without");
     }
   }
@@ -131,20 +133,23 @@ struct Comparison {
     }
   }
 
-  /// The same ids in another order will do if the rows can be found by raw id. Whether they really
-  /// are the same shows when the rows are loaded.
+  /// Any nodes will do if the rows can be found by raw id. How many of them are new shows when the
+  /// rows are loaded.
   void rows() const {
     for (const auto& item : wanted.at("rows").items()) {
       const Json there = stored.at("rows").value(item.key(), Json::object());
+      if (restoring.use != Use::kResume && there.contains("raw_ids")) continue;
       const auto agrees = [&](const char* key) {
         return there.value(key, Json()) == item.value().at(key);
       };
-      const bool any_order = restoring.use != Use::kResume && agrees("raw_ids");
-      if (agrees("count") && (agrees("ids_hash") || any_order)) continue;
+      if (agrees("count") && agrees("ids_hash")) continue;
       reject(
           "the checkpoint {} has learnable rows for other {} nodes than this graph's. Construct "
-          "the graph from the same ids{}.",
-          folder.string(), quote(item.key()), any_order ? "" : " in the same order");
+          "the graph from the same ids in the same order{}.",
+          folder.string(), quote(item.key()),
+          there.contains("raw_ids")
+              ? ", or start a new run from its weights with restore_model_path"
+              : "");
     }
   }
 

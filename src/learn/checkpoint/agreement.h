@@ -22,6 +22,8 @@ enum class Use : uint8_t {
 struct Restoring {
   ModelParts parts = kWholeModel;
   Use use = Use::kResume;
+  /// The largest share of a type's nodes whose learnable rows the checkpoint may lack.
+  double most_new_share = 0.5;
 };
 
 /// For the checkpoint that the config gives as `restore_model_path`.

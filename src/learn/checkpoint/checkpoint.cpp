@@ -1,5 +1,6 @@
 #include "learn/checkpoint/checkpoint.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "engine/output/file_hashes.h"
 #include "engine/output/row_files.h"
@@ -85,20 +86,39 @@ void load_dense(const fs::path& folder, const Learned& learned, const ModelParts
   file.require_unchanged();
 }
 
-/// Collective.
-void load_type(const fs::path& folder, const CheckpointInfo& info, Group& group,
-               const TypeRows& rows) {
+/// Collective. Returns how many of the type's nodes the checkpoint lacks.
+int64_t load_type(const fs::path& folder, const CheckpointInfo& info, Group& group,
+                  const TypeRows& rows) {
   const NodeType& type = rows.graph.schema().node_types[rows.type];
   const bool same_order = !has_rows_in_another_order(info.record, type);
   const int64_t own_missing = load_rows(
       {folder, info.row_files, type.name, same_order ? RowKey::kOriginalId : RowKey::kRawId}, rows);
-  if (same_order) return;
-  const double missing = group.sum("missing rows", {static_cast<double>(own_missing)})[0];
-  if (missing == 0) return;
-  reject(
-      "the checkpoint {} has learnable rows for other {} nodes than this graph's: {} of its {} ids "
-      "have none. Construct the graph from the same ids.",
-      folder.string(), quote(type.name), static_cast<int64_t>(missing), type.count());
+  if (same_order) return 0;
+  return static_cast<int64_t>(group.sum("missing rows", {static_cast<double>(own_missing)})[0]);
+}
+
+/// Says how many nodes of each type are new, or rejects them if they are more than the job allows.
+void account_for_new_nodes(const Schema& schema, std::span<const int64_t> counts,
+                           const Restoring& restoring, const fs::path& folder) {
+  Words all;
+  bool are_too_many = false;
+  for (int t = 0; t < schema.num_node_types(); ++t) {
+    const NodeType& type = schema.node_types[t];
+    if (counts[t] == 0) continue;
+    all.push_back(fmt::format("{} of the {} {} nodes", counts[t], type.count(), quote(type.name)));
+    are_too_many |= double(counts[t]) > restoring.most_new_share * double(type.count());
+  }
+  if (are_too_many) {
+    reject(
+        "the checkpoint {} has no learnable row for {}{}. To give each the mean row of its type, "
+        "pass --new-nodes allow.",
+        folder.string(), join(all, " and "),
+        restoring.most_new_share > 0
+            ? ", so this may be another graph, or its ids may be spelt otherwise"
+            : ", and new_nodes is refuse");
+  }
+  for (const std::string& some : all)
+    log_info("{} are new, and get the mean of the checkpoint's rows of their type", some);
 }
 
 }  // namespace
@@ -143,10 +163,12 @@ CheckpointInfo load_checkpoint(const fs::path& folder, const Graph& graph, Group
                                const Learned& learned, const Restoring& restoring) {
   CheckpointInfo info = check_checkpoint(folder, graph.manifest(), learned.model.spec(), restoring);
   load_dense(folder, learned, restoring.parts);
+  std::vector<int64_t> new_nodes(graph.schema().num_node_types());
   for (int type = 0; type < graph.schema().num_node_types(); ++type) {
     if (learned.rows.widths()[type] > 0 && has_part(restoring.parts, ModelPart::kRows))
-      load_type(folder, info, group, rows_of(graph, type, learned));
+      new_nodes[type] = load_type(folder, info, group, rows_of(graph, type, learned));
   }
+  account_for_new_nodes(graph.schema(), new_nodes, restoring, folder);
   return info;
 }
 

@@ -30,7 +30,7 @@ void update_checkpoint(const std::filesystem::path& folder, const RunState& stat
 CheckpointInfo check_checkpoint(const std::filesystem::path& folder, const Manifest& manifest,
                                 const ModelSpec& spec, const Restoring& restoring);
 
-/// Collective. Works on any layout and any partitioning of the same tables.
+/// Collective. Works on any layout, and finds learnable rows by raw id if the nodes have changed.
 CheckpointInfo load_checkpoint(const std::filesystem::path& folder, const Graph& graph,
                                Group& group, const Learned& learned, const Restoring& restoring);
 

@@ -111,7 +111,7 @@ void LoadedModel::take_class_names(ClassNames learned) {
     if (!task.label_column || learned[scope] == class_names[scope]) continue;
     reject(
         "label_field: {} has other classes than the checkpoint was trained on. Construct this "
-        "graph from the data_transform_new.json of the graph that was trained on.",
+        "graph with --restore-model-path, and list any new class under missing_values.",
         quote(task.config.label_field));
   }
   class_names = std::move(learned);
