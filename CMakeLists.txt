@@ -47,6 +47,7 @@ target_compile_definitions(squall_launch PUBLIC SQUALL_VERSION="${PROJECT_VERSIO
 squall_layer(cluster/platforms LAYERS config hosts PRIVATE yaml-cpp::yaml-cpp)
 
 squall_layer(engine/kernels LAYERS base PUBLIC squall_torch PRIVATE hwy::hwy)
+squall_layer(engine/ranking LAYERS kernels PRIVATE hwy::hwy)
 squall_layer(engine/simt HEADERS LAYERS kernels)
 squall_layer(engine/device LAYERS comm config simt)
 squall_layer(engine/paging LAYERS disk)
@@ -81,7 +82,8 @@ squall_layer(learn/plan LAYERS batches checkpoint PRIVATE OpenSSL::Crypto)
 squall_layer(learn/memory LAYERS inputs plan)
 squall_layer(learn/model LAYERS fused memory)
 squall_layer(learn/infer LAYERS model)
-squall_layer(learn/tasks LAYERS infer)
+squall_layer(learn/retrieval LAYERS infer launch ranking)
+squall_layer(learn/tasks LAYERS retrieval)
 squall_layer(learn/buckets LAYERS checkpoint locations)
 squall_layer(learn/train LAYERS buckets tasks)
 

@@ -28,6 +28,7 @@ dependencies:
   - spdlog=1.17.0=hb6aa676_2
   - fmt=12.1.0=h76c4fd7_1
   - indicators=2.3=h84d6215_2
+  - cpp-httplib=0.43.2=h3b75817_0
   # Build
   - gxx_linux-64=14.4.0=h0047a55_2
   - sysroot_linux-64=2.28=h4ee821c_9
@@ -65,6 +66,9 @@ dependencies:
   - nbclient=0.11.0=pyhcf101f3_1
   - ipykernel=7.4.0=pyh4a3486f_0
   - uv=0.12.21=h841d291_0
+  - faiss=1.10.0=cpu_mkl_py313_hfa0afd6_100
+  - prometheus_client=0.26.0=pyhd8ed1ab_0
+  - requests=2.34.2=pyhcf101f3_0
   # Linters
   - clang-tools=22.1.0=default_h99862b1_0
   - clang-22=22.1.5=default_h99862b1_1

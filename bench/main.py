@@ -11,6 +11,7 @@ from engines import PEERS
 from inference import compare_inference
 from loaders import compare_loaders
 from on_disk import compare_on_disk, show_largest
+from recommending import compare_recommenders, compare_top_k
 from steps import compare_steps, show_growth
 from text import compare_on_text
 from workloads import ROOT, WORKLOADS, Trial, prepare
@@ -47,6 +48,11 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="instead, show a step on a larger graph and on more ranks",
     )
+    parser.add_argument("--top-k", action="store_true", help="time exact lists instead")
+    parser.add_argument(
+        "--recommender", type=Path, metavar="SET", help="instead, train one on a set like gowalla"
+    )
+    parser.add_argument("--peer-seconds", type=float, default=1200, help="for that one (1200)")
     parser.add_argument("--loaders", action="store_true", help="time the Python loader instead")
     parser.add_argument("--construct", action="store_true", help="time construction instead")
     parser.add_argument(
@@ -107,6 +113,11 @@ def main() -> None:
         )
     elif arguments.inference:
         compare_inference(trial("mag_lp"))
+    elif arguments.top_k:
+        compare_top_k(folder / "top-k", arguments.shrink)
+    elif arguments.recommender:
+        source = arguments.recommender.resolve()
+        compare_recommenders(source, folder / "recommender", arguments.peer_seconds)
     elif arguments.growth:
         show_growth(folder, *sizes)
     elif arguments.construct:

@@ -6,7 +6,7 @@ from .batch import Batch, Block, Links
 from .checkpoints import load_checkpoint, save_checkpoint
 from .graph import Graph, Relation
 from .inference import NodeValues, infer_layers, infer_layers_dict
-from .jobs import Result, embed, infer, read_results, train, write_config
+from .jobs import Result, embed, infer, read_results, recommend, train, write_config
 from .loaders import LinkLoader, NodeLoader
 from .pyg import describe
 from .ranks import Place, init
@@ -39,6 +39,7 @@ __all__ = [
     "init",
     "load_checkpoint",
     "read_results",
+    "recommend",
     "save_checkpoint",
     "train",
     "write_config",

@@ -1,8 +1,9 @@
-"""`squall init`, `train`, `infer` and `embed` as functions. Keywords are the commands' options."""
+"""`squall init`, `train`, `infer`, `embed` and `recommend`. Keywords are the commands' options."""
 
 import json
 import os
 import re
+import sys
 import tempfile
 import warnings
 from dataclasses import dataclass, field
@@ -77,9 +78,15 @@ def embed(part_config: PathName, cf: PathName | None = None, **options: object) 
     return _job("embed", part_config, {"cf": cf, **options})
 
 
+def recommend(part_config: PathName, output_dir: PathName, **options: object) -> None:
+    """Writes each source's best destinations, by the checkpoint in `restore_model_path`."""
+    python = {"index_python": sys.executable} if options.get("index") else {}
+    _job("recommend", part_config, {**python, "output_dir": output_dir, **options})
+
+
 def _recorded_facts(folder: Path, stem: str) -> dict[str, Any]:
     """What the record of the result folder says of these tables. A task's are a level deeper."""
-    for top in folder.parents[:2]:
+    for top in (folder, *folder.parents[:2]):
         try:
             record = json.loads((top / ".squall-results.json").read_text())
         except (OSError, ValueError):
@@ -98,6 +105,8 @@ def _convert(cells: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
         return pc.split_pattern(cells, ";").cast(pa.list_(pa.float32()))
     if kind == "integer":
         return cells.cast(pa.int64())
+    if kind == "float":
+        return cells.cast(pa.float32())
     # The writer put an apostrophe before text that a spreadsheet would take for a formula.
     return pc.replace_substring_regex(cells, r"^'([' ]*[=+\-@\t\r])", r"\1")
 
@@ -120,11 +129,12 @@ def _read_csv(file: Path, kinds: dict[str, str]) -> pa.Table:
 def read_results(folder: PathName) -> pa.Table:
     """One type's predictions or, if it has none, its embeddings, as in `predictions/paper`.
 
-    CSV files give the same table as Parquet files do.
+    It also reads a folder of lists, or of the scores of pairs. CSV files give the same table as
+    Parquet files do.
     """
     require_local(folder, "the folder of results")
     path = Path(folder).absolute()
-    for stem in ("pred.predict", "embed"):
+    for stem in ("recommend", "scores", "pred.predict", "embed"):
         facts = _recorded_facts(path, stem)
         # Other names, such as embed-umap.csv, are the user's own files.
         pattern = re.compile(re.escape(stem) + r"-\d{5,}_\d{5,}")

@@ -154,4 +154,26 @@ std::string quote(std::string_view value) {
   return result + (text.size() > kLongestShown ? "...'" : "'");
 }
 
+std::optional<int64_t> plain_integer(std::string_view text) {
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  if (digits.empty() || (digits[0] == '0' && text.size() > 1)) return std::nullopt;
+  return std::ranges::all_of(digits, is_digit) ? parse_integer(text) : std::nullopt;
+}
+
+std::optional<int64_t> whole_number(std::string_view text) {
+  const size_t end = std::min(text.find_first_of(".,"), text.find("e+"));
+  const auto integer = plain_integer(text.substr(0, end));
+  if (!integer || end == std::string_view::npos) return integer;
+  const std::string_view rest = text.substr(end);
+  if (rest.find_first_not_of('0', 1) == std::string_view::npos) {
+    // In much of the world 7.000 means 7000.
+    return rest.size() == 1 || rest.substr(1) == "000" ? std::nullopt : integer;
+  }
+  const auto number =
+      rest.find_first_of("eE") == std::string_view::npos ? std::nullopt : parse_real(text);
+  if (!number || *number != std::floor(*number) || std::abs(*number) >= 0x1p53) return std::nullopt;
+  return static_cast<int64_t>(*number);
+}
+
 }  // namespace squall

@@ -22,6 +22,13 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
+/// The integer that the text spells in the one usual way. `7` is plain, and `007` and `+7` are not.
+std::optional<int64_t> plain_integer(std::string_view text);
+
+/// The integer that the text spells plainly, or as programs write a float: `7.0`, `7,0` or
+/// `1.2345E7`.
+std::optional<int64_t> whole_number(std::string_view text);
+
 /// Parses a size such as 512M, 2G or 1.5GiB, in powers of 1024. A bare number counts bytes.
 std::optional<int64_t> parse_bytes(std::string_view text);
 std::string format_bytes(int64_t bytes);

@@ -58,6 +58,8 @@ std::vector<Entry> commands(const Words& launched = {}) {
       {"train", "Train a model", job(Command::kTrain)},
       {"infer", "Evaluate a checkpoint and write its predictions", job(Command::kInfer)},
       {"embed", "Write a checkpoint's node embeddings", job(Command::kEmbed)},
+      {"recommend", "Write each source's best destinations", job(Command::kRecommend)},
+      {"serve", "Answer requests over HTTP", serve_command},
       {"distill", "Teach a language model to give stored embeddings from text", distill_command},
       {"sagemaker", "Run as SageMaker's training container: sagemaker train|infer|embed",
        job(Command::kTrain)},
@@ -108,6 +110,15 @@ std::string reference_page() {
     text += fmt::format("\n## {}\n{}", is_job ? "train, infer and embed" : entry.name,
                         reference_text(entry.make().options, is_job ? "" : "Cluster"));
     if (is_job) break;
+  }
+  for (const auto& [name, declare] : {std::pair("infer", &declare_pair_options),
+                                      std::pair("recommend", &declare_recommend_options),
+                                      std::pair("serve", &declare_serve_options)}) {
+    AnswerConfig unused;
+    Options options;
+    declare(options, unused);
+    text += fmt::format("\n## {}\n\nIt takes these beside the options above.\n{}", name,
+                        reference_text(options, ""));
   }
   return text;
 }

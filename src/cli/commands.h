@@ -56,6 +56,7 @@ int run_on_sagemaker(const Words& arguments, const CommandRunner& run);
 Invocation job_command(Command command, const std::string& task = {});
 
 Invocation distill_command();
+Invocation serve_command();
 
 /// Runs a rank, whose order is in standard input.
 void run_rank();

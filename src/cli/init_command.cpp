@@ -143,11 +143,82 @@ Words features_of(const Schema& schema, const Target& target) {
   return features;
 }
 
-std::string task_keys(const Target& target) {
+/// Links from one type to another, such as from users to items, are what is recommended.
+bool recommends(const Schema& schema, const Target& target) {
+  if (target.label != nullptr) return false;
+  const Relation& relation = schema.relations[schema.relation(target.type->name, "target")];
+  return relation.source_type != relation.dest_type;
+}
+
+bool has_validation(const Target& target) {
+  return !target.split_sets.empty() && target.split_sets[0].size() > 1 &&
+         target.type->split_count(target.split_sets[0][1]) > 0;
+}
+
+std::string recommender_task_keys() {
+  return key("lp_decoder_type", "dot_product") +
+         key("lp_loss_func", "contrastive",
+             "A softmax over cosines, which pushes the best wrong items down.") +
+         key("contrastive_loss_temperature", 0.15) +
+         key("train_negative_sampler", "joint", "The edges of a batch share their negatives.") +
+         key("num_negative_edges", 256) + key("exclude_training_targets", false) +
+         key("eval_metric", Words{"recall_at_20", "ndcg_at_20"},
+             "Each source's list of its best, among all that it has no edge to.");
+}
+
+/// The sections on inputs, the model and training.
+std::string recommender_keys(const Manifest& manifest, const Target& target) {
+  const Words features = features_of(manifest.schema, target);
+  std::string text;
+  if (!features.empty())
+    text +=
+        "    # To use features too, choose the encoder rgcn, and add:\n    # use_node_embeddings: "
+        "true\n    # node_feat_name: " +
+        Json(features).dump() + "\n";
+  text += "  model:\n" + key("model_encoder_type", "lightgcn",
+                             "A learnable row for each node, smoothed over the graph.");
+  text += key("num_layers", 3) + key("hidden_size", 64) + "  training:\n";
+  const bool is_small = target.type->count() < 5'000'000;
+  text += key("fanout", is_small ? "-1,-1,-1" : "10,10,10",
+              "Neighbours for each relation and layer, from the input side. -1 takes all.");
+  const auto batch =
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(target.items() / 16, 16, 32768)));
+  text += key("global_batch_size", batch,
+              fmt::format("For all ranks together, of the {} training items.", target.items()));
+  text += key("num_epochs", 20) + key("lr", 0.1);
+  if (has_validation(target)) text += key("use_early_stop", true);
+  return text;
+}
+
+/// The same for any other target.
+std::string usual_keys(const Manifest& manifest, const Target& target) {
+  const auto batch =
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(target.items() / 8, 16, 1024)));
+  std::string text = key("node_feat_name", features_of(manifest.schema, target),
+                         "type:feature,feature. A type that is left out gets learnable rows.");
+  text += text_keys(manifest) + "  model:\n" +
+          key("model_encoder_type", "rgcn",
+              "Or rgat or hgt; with one node type and relation, also sage, gat or gatv2.");
+  text += key("num_layers", 2) + key("hidden_size", 64) + key("dropout", 0.2);
+  text += "  training:\n" +
+          key("fanout", "10,10",
+              "Neighbours for each relation and layer, from the input side. -1 takes all.");
+  text += key("eval_fanout", "20,20");
+  text += key("global_batch_size", batch,
+              fmt::format("For all ranks together, of the {} training items.", target.items()));
+  text += key("num_epochs", 10) + key("lr", 0.005);
+
+  return text;
+}
+
+std::string task_keys(const Schema& schema, const Target& target) {
   const Json name = Words{target.type->name};
   std::string text;
-  if (target.label == nullptr) {
+  if (target.label == nullptr)
     text += key("train_etype", name) + (target.split_sets.empty() ? "" : key("eval_etype", name));
+  if (recommends(schema, target)) {
+    text += recommender_task_keys();
+  } else if (target.label == nullptr) {
     text += key("lp_decoder_type", "dot_product", "Or distmult, rotate, transe_l1, transe_l2.");
     text += key("train_negative_sampler", "joint", "The edges of a batch share their negatives.");
     text += key("num_negative_edges", 32) + key("num_negative_edges_eval", 100);
@@ -189,29 +260,15 @@ std::string config_text(const Manifest& manifest, const Target& target,
   for (const std::string& flags : offers(all)) {
     if (flags != target.flags()) text += "#   " + flags + "\n";
   }
-  const auto batch =
-      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(target.items() / 8, 16, 1024)));
   text += "version: 1.0\ngsf:\n  input:\n" +
           key("part_config", is_uri(manifest.path)
                                  ? manifest.path.string()
                                  : fs::absolute(manifest.path).lexically_normal().string());
-  text += key("node_feat_name", features_of(manifest.schema, target),
-              "type:feature,feature. A type that is left out gets learnable rows.");
-  text += text_keys(manifest) + "  model:\n" +
-          key("model_encoder_type", "rgcn",
-              "Or rgat or hgt; with one node type and relation, also sage, gat or gatv2.");
-  text += key("num_layers", 2) + key("hidden_size", 64) + key("dropout", 0.2);
-  text += "  training:\n" +
-          key("fanout", "10,10",
-              "Neighbours for each relation and layer, from the input side. -1 takes all.");
-  text += key("eval_fanout", "20,20");
-  text += key("global_batch_size", batch,
-              fmt::format("For all ranks together, of the {} training items.", target.items()));
-  text += key("num_epochs", 10) + key("lr", 0.005);
+  text += (recommends(manifest.schema, target) ? recommender_keys : usual_keys)(manifest, target);
   text +=
       "  # output:\n  #   save_model_path: model\n  #   save_prediction_path: predictions\n"
       "  #   metrics_file: metrics.jsonl    # for squall report\n";
-  return text + fmt::format("  {}:\n", target.task) + task_keys(target);
+  return text + fmt::format("  {}:\n", target.task) + task_keys(manifest.schema, target);
 }
 
 void declare_init(Options& options, InitOptions& values) {

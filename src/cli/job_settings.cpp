@@ -59,6 +59,15 @@ void add_stored_settings(Options& options, JobConfig& config, std::vector<Settin
   check_training_flags(options, info, settings);
 }
 
+/// Lists are written as predictions are. A config's own place for those is for another job.
+void aim_at_output_dir(Options& options, const JobConfig& config, std::vector<Setting>& settings) {
+  for (const Setting& setting : settings) {
+    if (setting.name == "save_prediction_path" && setting.origin == Setting::Origin::kFlag)
+      reject("recommend writes to --output-dir. Leave out {}.", setting.where);
+  }
+  impose(options, settings, "save_prediction_path", config.answer.output_dir);
+}
+
 std::vector<Setting> read_config(Options& options, const JobConfig& config) {
   if (!is_uri(config.cf)) return read_yaml_config(options, config.cf);
   return read_yaml_config(options, ScratchFolder(config.scratch_path).fetch(config.cf, "--cf"));
@@ -78,6 +87,7 @@ std::vector<Setting> load_settings(Options& options, JobConfig& config, std::vec
   }
   if (config.inference && config.command == Command::kTrain) config.command = Command::kInfer;
   if (config.command != Command::kTrain) add_stored_settings(options, config, settings, buckets);
+  if (!config.answer.output_dir.empty()) aim_at_output_dir(options, config, settings);
   if (config.cf.empty() && !find_named(settings, "task"))
     reject("--cf is required: the YAML config that describes the model and the task");
   return settings;

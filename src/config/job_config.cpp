@@ -26,7 +26,7 @@ Option& add_path_or_uri(Options& options, std::string name, std::filesystem::pat
 void declare_job(Options& options, JobConfig& config) {
   options.section("Job");
   add_path_or_uri(options, "cf", config.cf, "The YAML config. Flags override its keys.")
-      .by_default("for `infer` and `embed`, what the checkpoint was trained with");
+      .by_default("outside training, what the checkpoint was trained with");
   options.alias("yaml_config_file", "cf");
   add_path_or_uri(options, "part_config", config.part_config,
                   "The graph's JSON file, from `squall construct`.");
@@ -200,6 +200,9 @@ void declare_files(Options& options, JobConfig& config) {
            "Some of `node_embed`, `dense_embed`, `sparse_embed`, `lm`, `edge_embed`, `gnn` and "
            "`decoder`, between commas.")
       .by_default("all");
+  options.choice("new_nodes", config.new_nodes, {"auto", "allow", "refuse"},
+                 "Whether there may be [nodes that the checkpoint lacks](new-data.md). auto "
+                 "refuses if they are most of a type.");
   options.add("resume", config.resume,
               "Go on from the newest checkpoint in `save_model_path`, if there is one.");
   options.add(
@@ -271,7 +274,9 @@ void check_encoder(const JobConfig& config) {
   }
   parse_fanout(config.fanout, config.num_layers, "fanout");
   parse_fanout(config.eval_fanout, config.num_layers, "eval_fanout");
-  if (kind == kRgcn || kind == kSage) return;
+  if (kind == kLightGcn && !(config.edge_feat_name.empty() && config.construct_feat_ntype.empty()))
+    reject("lightgcn has only learnable rows, and takes no edge_feat_name or construct_feat_ntype");
+  if (kind == kRgcn || kind == kSage || kind == kLightGcn) return;
   for (const int64_t width : {config.hidden_size, config.out_emb_size.value_or(0)}) {
     if (width % config.num_heads != 0)
       reject("num_heads {} does not divide the width {}", config.num_heads, width);
@@ -284,7 +289,7 @@ void check_outputs(const JobConfig& config) {
   };
   check(config.save_model_path, "save_model_path");
   check(config.save_embed_path, "save_embed_path");
-  check(config.save_prediction_path, "save_prediction_path");
+  check(config.save_prediction_path, config.prediction_option());
   require_local(parse_tracker(config.task_tracker), "the folder of task_tracker");
   check(parse_tracker(config.task_tracker), "task_tracker");
   check(config.metrics_file.parent_path(), "the folder of metrics_file");
@@ -339,6 +344,9 @@ void declare_job_options(Options& options, JobConfig& config) {
   declare_training(options, config);
   declare_task_options(options, config);
   declare_files(options, config);
+  if (config.command == Command::kInfer) declare_pair_options(options, config.answer);
+  if (config.command == Command::kRecommend) declare_recommend_options(options, config.answer);
+  if (config.command == Command::kServe) declare_serve_options(options, config.answer);
   declare_graphstorm_options(options);
 }
 
@@ -378,6 +386,11 @@ void check_job_config(const JobConfig& config) {
   if (config.command == Command::kEmbed) {
     require_option(!config.save_embed_path.empty(), "save_embed_path", "for embed");
   }
+  if (!config.answer.pairs.empty())
+    require_option(!config.save_prediction_path.empty(), "save_prediction_path",
+                   "for the scores of pairs");
+  if (config.answers() && !config.do_nid_remap)
+    reject("do_nid_remap: answers are always under the ids of the input");
   for (const TaskConfig& task : list_tasks(config)) {
     const bool training = config.command == Command::kTrain;
     check_task_config(task, training);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/log.h"
+#include "config/answer_config.h"
 #include "config/cluster_config.h"
 #include "config/device_choices.h"
 #include "config/task_config.h"
@@ -12,12 +13,14 @@
 
 namespace squall {
 
-enum class Command : uint8_t { kTrain, kInfer, kEmbed };
-inline constexpr std::array<std::string_view, 3> kCommandNames = {"train", "infer", "embed"};
+enum class Command : uint8_t { kTrain, kInfer, kEmbed, kRecommend, kServe };
+inline constexpr std::array<std::string_view, 5> kCommandNames = {"train", "infer", "embed",
+                                                                  "recommend", "serve"};
 
 enum class StopStrategy : uint8_t { kAverage, kConsecutive };
 enum class OutputFormat : uint8_t { kParquet, kCsv };
 enum class KernelChoice : uint8_t { kFused, kReference };
+enum class NewNodes : uint8_t { kAuto, kAllow, kRefuse };
 
 /// What `keep_on_disk` names. `graph` is all of it but the features that the encoder reads.
 struct DiskParts {
@@ -25,7 +28,7 @@ struct DiskParts {
 };
 DiskParts parse_disk_parts(const Words& words);
 
-/// What `train`, `infer` and `embed` are told. The declarations in job_config.cpp say what each
+/// What a job is told. The declarations in job_config.cpp say what each
 /// field means. An empty path is unset.
 struct JobConfig : TaskConfig {
   using Path = std::filesystem::path;
@@ -97,6 +100,7 @@ struct JobConfig : TaskConfig {
 
   Path restore_model_path;
   Words restore_model_layers;
+  NewNodes new_nodes = NewNodes::kAuto;
   bool resume = false;
   bool overwrite = false;
   Path save_model_path;
@@ -115,6 +119,8 @@ struct JobConfig : TaskConfig {
   Path logging_file;
   bool verbose = false;
 
+  AnswerConfig answer;
+
   /// Of message passing.
   int64_t layers() const { return model_encoder_type < EncoderKind::kMlp ? num_layers : 0; }
   Path scratch_folder() const;
@@ -124,6 +130,14 @@ struct JobConfig : TaskConfig {
   }
   double row_rate() const { return sparse_optimizer_lr.value_or(lr.value_or(0)); }
   bool writes_results() const { return !save_embed_path.empty() || !save_prediction_path.empty(); }
+  /// Whether the job answers for the nodes or pairs that it is asked about.
+  bool answers() const { return command >= Command::kRecommend || !answer.pairs.empty(); }
+  /// Whether the job may score the splits of its tasks.
+  bool evaluates() const { return command != Command::kEmbed && !answers(); }
+  /// The option that set `save_prediction_path`.
+  const char* prediction_option() const {
+    return command == Command::kRecommend ? "output_dir" : "save_prediction_path";
+  }
   /// Whether a warning signal makes the job save a checkpoint before it stops.
   bool saves_on_signal() const {
     return command == Command::kTrain && (!save_model_path.empty() || !save_embed_path.empty());
@@ -134,6 +148,7 @@ struct JobConfig : TaskConfig {
 /// One for each task and target type.
 std::vector<TaskConfig> list_tasks(const JobConfig& config);
 
+/// Some depend on the `command`, which must be set.
 void declare_job_options(Options& options, JobConfig& config);
 
 /// Whether an option says what a model is, what it is for or how it is evaluated. Only those are

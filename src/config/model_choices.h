@@ -10,9 +10,20 @@ namespace squall {
 
 /// Code compares these by range, so a new kind goes into its group: first those for typed graphs,
 /// then those for homogeneous ones, and last those that pass no messages.
-enum class EncoderKind : uint8_t { kRgcn, kRgat, kHgt, kSage, kGat, kGatV2, kMlp, kLearnable, kLm };
-inline constexpr std::array<std::string_view, 9> kEncoderNames = {
-    "rgcn", "rgat", "hgt", "sage", "gat", "gatv2", "mlp", "learnable_embed", "lm"};
+enum class EncoderKind : uint8_t {
+  kRgcn,
+  kRgat,
+  kHgt,
+  kLightGcn,
+  kSage,
+  kGat,
+  kGatV2,
+  kMlp,
+  kLearnable,
+  kLm
+};
+inline constexpr std::array<std::string_view, 10> kEncoderNames = {
+    "rgcn", "rgat", "hgt", "lightgcn", "sage", "gat", "gatv2", "mlp", "learnable_embed", "lm"};
 
 /// How a source's state and an edge's combine.
 enum class EdgeOp : uint8_t { kConcat, kAdd, kSub, kMul, kDiv };
@@ -31,6 +42,36 @@ inline constexpr std::array<std::string_view, 3> kNormNames = {"none", "batch", 
 template <typename Enum, size_t Count>
 constexpr std::string_view name_of(Enum choice, const std::array<std::string_view, Count>& names) {
   return names.at(static_cast<size_t>(choice));
+}
+
+/// The parts of a model that can be restored one by one.
+enum class ModelPart : uint8_t { kNodeInput, kEdgeInput, kGnn, kDecoder, kRows, kText };
+using ModelParts = std::array<bool, 6>;
+inline constexpr ModelParts kWholeModel = {true, true, true, true, true, true};
+
+constexpr bool has_part(const ModelParts& parts, ModelPart part) {
+  return parts[static_cast<size_t>(part)];
+}
+
+enum class NegativeSampler : uint8_t {
+  kUniform,
+  kJoint,
+  kInBatchJoint,
+  kLocalUniform,
+  kLocalJoint,
+  kAllTypesUniform,
+  kAllTypesJoint,
+  kFastUniform,
+  kFastJoint,
+  kFastLocalUniform,
+  kFastLocalJoint
+};
+
+/// Whether edges share their negatives.
+constexpr bool is_joint(NegativeSampler sampler) {
+  using enum NegativeSampler;
+  return sampler == kJoint || sampler == kInBatchJoint || sampler == kLocalJoint ||
+         sampler == kAllTypesJoint || sampler == kFastJoint || sampler == kFastLocalJoint;
 }
 
 }  // namespace squall

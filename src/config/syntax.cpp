@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/answer_config.h"
 
 namespace squall {
 namespace {
@@ -37,7 +38,14 @@ LayerFanout parse_layer(const std::string& text, std::string_view option) {
 /// A name that ends in _N takes a number, up to `at`.
 std::vector<Metric> known_metrics(const TaskConfig& task) {
   using enum Metric::Kind;
-  if (task.on_links()) return {{"mrr", kMrr}, {"hit_at_N", kHits, 1e12}, {"amri", kAmri}};
+  if (task.on_links()) {
+    return {{"mrr", kMrr},
+            {"hit_at_N", kHits, 1e12},
+            {"amri", kAmri},
+            {"recall_at_N", kListRecall, kLongestList},
+            {"ndcg_at_N", kNdcg, kLongestList},
+            {"map_at_N", kMeanPrecision, kLongestList}};
+  }
   if (task.reconstructs()) return {{"mse", kMse}, {"rmse", kRmse}, {"mae", kMae}};
   if (!task.classifies()) return {{"rmse", kRmse}, {"mse", kMse}, {"mae", kMae}};
   return {{"accuracy", kAccuracy},
@@ -122,6 +130,8 @@ std::vector<Metric> parse_metrics(const TaskConfig& task) {
       reject("eval_metric: {} is for one label of two classes, or needs a positive_class",
              quote(word));
     }
+    if (known[*index].is_of_lists() && (!at || *at != std::floor(*at)))
+      reject("eval_metric: {} must end in a whole number, the length of the lists", quote(word));
     if (find_named(metrics, name)) continue;
     if (metrics.size() == kMostMetrics)
       reject("eval_metric lists more than the limit of {} metrics", kMostMetrics);

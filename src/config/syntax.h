@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "config/model_parts.h"
+#include "config/model_choices.h"
 #include "config/task_config.h"
 
 namespace squall {
@@ -55,7 +55,11 @@ struct Metric {
     // These rank links.
     kMrr,
     kHits,
-    kAmri
+    kAmri,
+    // These judge each source's list of its best destinations.
+    kListRecall,
+    kNdcg,
+    kMeanPrecision
   };
   std::string name;
   Kind kind = Kind::kAccuracy;
@@ -72,6 +76,7 @@ struct Metric {
     return kind <= Kind::kTopPositives && kind != Kind::kAccuracy && kind != Kind::kMacroF1 &&
            !is_by_class();
   }
+  bool is_of_lists() const { return kind >= Kind::kListRecall; }
   bool lower_is_better() const { return kind >= Kind::kRmse && kind <= Kind::kMae; }
 };
 

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "config/model_choices.h"
-#include "config/negative_sampler.h"
 #include "config/options.h"
 
 namespace squall {

@@ -144,6 +144,15 @@ def test_embed(trained, node_job, tmp_path):
     assert_same_results(embeddings, read_results(trained / "emb" / "user", "emb"))
 
 
+def test_recommend(link_job, tmp_path):
+    squall("train", save_model_path=tmp_path / "model", **link_job)
+    flags = {"restore_model_path": tmp_path / "model", "part_config": link_job["part_config"]}
+    squall("recommend", top_k=3, output_dir=tmp_path / "lists", **flags)
+    lists = pq.read_table(tmp_path / "lists")
+    assert lists["rank"].to_pylist() == [1, 2, 3] * USERS
+    assert (np.diff(np.reshape(lists["score"], (-1, 3))) <= 0).all()
+
+
 def test_report(trained, tmp_path):
     squall("report", trained / "metrics.jsonl", output=tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()

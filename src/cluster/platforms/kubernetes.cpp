@@ -119,9 +119,9 @@ void check_memory_limit(const KubernetesConfig& config, const ContainerJob& job)
 
 Work plan_work(const KubernetesConfig& config, std::span<const Claim> claims,
                const Words& command) {
-  const Words commands = {"train", "infer", "embed", "launch"};
+  const Words commands = {"train", "infer", "embed", "recommend", "launch"};
   if (command.empty() || std::ranges::count(commands, command.front()) == 0)
-    reject("give train, infer, embed or launch after --, as in: -- train --cf job.yaml");
+    reject("give train, infer, embed, recommend or launch after --, as in: -- train --cf job.yaml");
   const bool launches = command.front() == "launch";
   const auto program = launches ? std::ranges::find(command, "--") : command.end();
   if (launches && command.end() - program < 2)

@@ -21,13 +21,6 @@ std::string normal_form(std::string_view text);
 /// Returns the normal form with the differences of letter case removed, in any script.
 std::string without_case(std::string_view text);
 
-/// The integer that the text spells in the one usual way. `7` is plain, and `007` and `+7` are not.
-std::optional<int64_t> plain_integer(std::string_view text);
-
-/// The integer that the text spells plainly, or as programs write a float: `7.0`, `7,0` or
-/// `1.2345E7`.
-std::optional<int64_t> whole_number(std::string_view text);
-
 /// Returns one text for all the spellings of a category or class.
 std::string usual_spelling(std::string_view text);
 

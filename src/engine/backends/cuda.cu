@@ -29,6 +29,8 @@ template <>
 constexpr int kResidentBlocks<simt::Family<simt::ProductSlabs, simt::Product>> = 3;
 template <>
 constexpr int kResidentBlocks<simt::Family<simt::RankingSlabs, simt::CountBetter>> = 2;
+template <>
+constexpr int kResidentBlocks<simt::Family<simt::RankingSlabs, simt::CollectReaching>> = 2;
 // On the other architectures, `Sum` needs a few registers more than 64.
 #if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ < 860 || __CUDA_ARCH__ > 900)
 template <>

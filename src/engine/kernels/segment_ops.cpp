@@ -39,6 +39,7 @@ void for_edges_by_source(const Segments& segments, int64_t sources, const auto& 
 }
 
 void add_by_head(float* to, const float* from, const float* weights, int64_t heads, int64_t width) {
+  if (heads == 1) return simd::add_scaled(to, from, *weights, width);
   const int64_t depth = width / heads;
   for (int64_t head = 0; head < heads; ++head, to += depth, from += depth) {
     const float weight = weights[head];
@@ -117,11 +118,13 @@ at::Tensor softmax(const at::Tensor& scores, const SharedSegments& segments) {
 at::Tensor weighted_sum(const at::Tensor& table, const at::Tensor& weights,
                         const SharedSegments& segments) {
   const Matrix rows = as_matrix(table), factors = as_matrix(weights);
+  const bool learns_weights = wants_gradient(weights);
   return with_backward(
       {table, weights}, sum_into_segments(rows, factors, *segments), [=](const Tensors& gradients) {
         const Matrix from = as_matrix(gradients[0]);
         return Tensors{as_tensor(sum_into_sources(from, factors, *segments, rows.rows)),
-                       as_tensor(edge_dots(rows, from, factors.width, *segments))};
+                       learns_weights ? as_tensor(edge_dots(rows, from, factors.width, *segments))
+                                      : at::Tensor()};
       });
 }
 

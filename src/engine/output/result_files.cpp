@@ -10,6 +10,7 @@ constexpr size_t kValuesInBatch = 1 << 20;
 
 const char* type_of(const OutputColumn& column) {
   if (std::holds_alternative<Vectors>(column.values)) return "vector";
+  if (std::holds_alternative<TypedValues>(column.values)) return "float";
   return std::holds_alternative<const Texts*>(column.values) ? "text" : "integer";
 }
 
@@ -68,7 +69,10 @@ void ResultFiles::add_row(const ResultRows& rows, int64_t row) {
   if (rows.vectors.width > 0)
     vectors_.insert(vectors_.end(), rows.vectors.rows[row],
                     rows.vectors.rows[row] + rows.vectors.width);
-  if (!rows.class_names.empty()) {
+  if (!rows.ranks.empty()) ranks_.push_back(rows.ranks[row]);
+  if (!rows.scores.empty()) {
+    scores_.push_back(rows.scores[row]);
+  } else if (!rows.class_names.empty()) {
     // num_classes may allow for more classes than the labels have.
     texts_.push_back(rows.classes[row] < std::ssize(rows.class_names)
                          ? rows.class_names[rows.classes[row]]
@@ -98,6 +102,12 @@ void ResultFiles::flush() {
     if (texts_.size() > 0) columns.push_back({"class", &texts_});
   }
   if (!table_rows_.empty()) columns.push_back({"row", table_rows_});
+  if (!scores_.empty()) {
+    columns.erase(columns.begin());
+    columns.push_back({names_.column, TypedValues{{DType::kFloat32, rows, 1,
+                                                   std::as_bytes(std::span(scores_)).data()}}});
+  }
+  if (!ranks_.empty()) columns.push_back({"rank", ranks_});
   writer_->write(columns);
   for (const OutputColumn& column : columns) column_types_[column.name] = type_of(column);
   texts_ = {};
@@ -105,6 +115,8 @@ void ResultFiles::flush() {
   vectors_.clear();
   numbers_.clear();
   table_rows_.clear();
+  scores_.clear();
+  ranks_.clear();
   if (rows_in_chunk_ < config_.output_chunk_size) return;
   writer_->finish();
   writer_.reset();

@@ -26,6 +26,9 @@ struct ResultRows {
   std::span<const std::string> class_names;
   /// For edges, which their ends do not tell apart: the row of each in its table.
   std::vector<int64_t> table_rows;
+  /// For pairs and lists, in place of vectors and classes. Only lists have ranks.
+  std::vector<float> scores;
+  std::vector<int64_t> ranks;
 };
 
 TableFormat table_format(const JobConfig& config);
@@ -63,8 +66,8 @@ class ResultFiles {
   Json column_types_ = Json::object();
 
   std::vector<RawIds> ids_;
-  Buffer<float> vectors_;
-  Buffer<int64_t> numbers_, table_rows_;
+  Buffer<float> vectors_, scores_;
+  Buffer<int64_t> numbers_, table_rows_, ranks_;
   Texts texts_;
 };
 

@@ -1,4 +1,4 @@
-// What the files of results are called, which is as GraphStorm calls them.
+// What the files of results are called, which is as GraphStorm calls those that it has.
 #pragma once
 
 #include <array>
@@ -9,7 +9,13 @@
 
 namespace squall {
 
-enum class ResultKind : uint8_t { kEmbeddings, kNodePredictions, kEdgePredictions };
+enum class ResultKind : uint8_t {
+  kEmbeddings,
+  kNodePredictions,
+  kEdgePredictions,
+  kScores,
+  kLists
+};
 
 /// Files that belong together, and that replace earlier ones of the same sort in their folder. A
 /// summary is what goes beside the types' folders.
@@ -17,11 +23,14 @@ enum class ResultSort : uint8_t {
   kEmbeddings,
   kPredictions,
   kEmbeddingSummary,
-  kPredictionSummary
+  kPredictionSummary,
+  kScores,
+  kLists
 };
 
 /// For staging folders and the record, in the order of ResultSort.
-inline constexpr std::array kSortNames = {"embed", "pred.predict", "embed.summary", "pred.summary"};
+inline constexpr std::array kSortNames = {"embed",        "pred.predict", "embed.summary",
+                                          "pred.summary", "scores",       "recommend"};
 
 struct ResultNames {
   ResultSort sort;

@@ -8,7 +8,7 @@
 
 #include <functional>
 
-#include "config/negative_sampler.h"
+#include "config/model_choices.h"
 #include "engine/sampling/items.h"
 #include "engine/sampling/targets.h"
 

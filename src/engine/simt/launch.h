@@ -90,7 +90,8 @@ using Families =
                ScanFamily<SegmentSizes, FirstAppearances, RunLengths, Requests>,
                Family<InWarps, AlongLongRuns<SegmentSoftmax>, AlongLongRuns<LeakySums>,
                       AlongLongRuns<SegmentMax>>,
-               Family<Alone, ScorePairs>, Family<RankingSlabs, CountBetter>>;
+               Family<Alone, ScorePairs>, Family<RankingSlabs, CountBetter>,
+               Family<RankingSlabs, CollectReaching>>;
 
 /// Calls `visit(family)` with a value of the family that has this index.
 template <typename Visit>

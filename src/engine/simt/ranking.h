@@ -1,4 +1,4 @@
-// Ranks true answers among all candidates without storing a score.
+// Ranks true answers among all candidates, or finds the best of them, without storing every score.
 //
 // A block takes a tile of queries, and meets tile after tile of candidates in shared memory. Every
 // score is added up in the order of its columns, whichever job makes it. So a candidate that equals
@@ -77,62 +77,27 @@ struct ScorePairs {
 };
 
 inline constexpr int kRankedRows = 64, kRankedDepth = 16;
+inline constexpr int kRankedPatch = 4, kRankedAcross = kRankedRows / kRankedPatch;
 
 struct alignas(16) RankingSlabs {
   // NOLINTNEXTLINE(modernize-avoid-c-arrays)
   float queries[kRankedDepth][kRankedRows + 4], candidates[kRankedDepth][kRankedRows + 4];
 };
 
-/// Adds to `counts`, for each query, how many candidates are better than its truth, and then how
-/// many are equal. A NaN counts as better. The candidates are dealt out to `stripes` blocks.
-struct CountBetter {
+/// Scores a tile of queries and one of candidates. Each thread gets a patch of the scores.
+struct RankingTiles {
   Scorer scorer;
   Strided queries, candidates;
-  ConstFloats truths;
-  Count query_count;
-  int32_t candidate_count, stripes;
-  Ints counts;
-
-  SQUALL_DEVICE void operator()(Thread thread, RankingSlabs& slabs) const {
-    const int32_t height = *query_count;
-    for (int32_t turn = thread.block; turn / stripes * kRankedRows < height;
-         turn += thread.blocks) {
-      const int32_t first_query = turn / stripes * kRankedRows,
-                    own_query = first_query + thread.index / kAcross * kPatch,
-                    own_candidate = thread.index % kAcross * kPatch;
-      int32_t better[kPatch] = {}, equal[kPatch] = {};  // NOLINT(modernize-avoid-c-arrays)
-      for (int64_t first = int64_t{turn % stripes} * kRankedRows; first < candidate_count;
-           first += int64_t{stripes} * kRankedRows) {
-        const Patch patch = score_tile(thread, slabs, first_query, height, first);
-        SQUALL_UNROLL
-        for (int i = 0; i < kPatch; ++i) {
-          SQUALL_UNROLL
-          for (int j = 0; j < kPatch; ++j) {
-            if (own_query + i >= height || first + own_candidate + j >= candidate_count) continue;
-            const float score = scorer.finish(patch.sums[i][j]), truth = truths[own_query + i];
-            better[i] += int{!(score <= truth)};
-            equal[i] += int{score == truth};
-          }
-        }
-      }
-      SQUALL_UNROLL
-      for (int i = 0; i < kPatch; ++i) {
-        if (better[i] > 0) atomic_add(counts[2 * int64_t{own_query + i}], better[i]);
-        if (equal[i] > 0) atomic_add(counts[2 * int64_t{own_query + i} + 1], equal[i]);
-      }
-    }
-  }
-
- private:
-  static constexpr int kPatch = 4, kAcross = kRankedRows / kPatch;
+  int32_t candidate_count;
 
   struct Patch {
-    float sums[kPatch][kPatch];  // NOLINT(modernize-avoid-c-arrays)
+    float sums[kRankedPatch][kRankedPatch];  // NOLINT(modernize-avoid-c-arrays)
   };
 
-  SQUALL_DEVICE Patch score_tile(Thread thread, RankingSlabs& slabs, int32_t first_query,
-                                 int32_t height, int64_t first_candidate) const {
-    const int row = thread.index / kAcross * kPatch, column = thread.index % kAcross * kPatch;
+  SQUALL_DEVICE Patch score(Thread thread, RankingSlabs& slabs, int32_t first_query, int32_t height,
+                            int64_t first_candidate) const {
+    const int row = thread.index / kRankedAcross * kRankedPatch,
+              column = thread.index % kRankedAcross * kRankedPatch;
     Patch patch{};
     for (int32_t at = 0; at < scorer.width; at += kRankedDepth) {
       for (int line = thread.index / kRankedDepth; line < kRankedRows;
@@ -148,9 +113,9 @@ struct CountBetter {
       scorer.dispatch([&]<Pairing kPairing>() {
         for (int k = 0; k < kRankedDepth && at + k < scorer.width; k += 2) {
           SQUALL_UNROLL
-          for (int i = 0; i < kPatch; ++i) {
+          for (int i = 0; i < kRankedPatch; ++i) {
             SQUALL_UNROLL
-            for (int j = 0; j < kPatch; ++j) {
+            for (int j = 0; j < kRankedPatch; ++j) {
               patch.sums[i][j] = Scorer::add<kPairing>(
                   patch.sums[i][j], slabs.queries[k][row + i], slabs.queries[k + 1][row + i],
                   slabs.candidates[k][column + j], slabs.candidates[k + 1][column + j]);
@@ -161,6 +126,98 @@ struct CountBetter {
       sync_block();
     }
     return patch;
+  }
+};
+
+/// Adds to `counts`, for each query, how many candidates are better than its truth, and then how
+/// many are equal. A NaN counts as better. The candidates are dealt out to `stripes` blocks.
+struct CountBetter {
+  RankingTiles tiles;
+  ConstFloats truths;
+  Count query_count;
+  int32_t stripes;
+  Ints counts;
+
+  SQUALL_DEVICE void operator()(Thread thread, RankingSlabs& slabs) const {
+    const int32_t height = *query_count;
+    for (int32_t turn = thread.block; turn / stripes * kRankedRows < height;
+         turn += thread.blocks) {
+      const int32_t first_query = turn / stripes * kRankedRows,
+                    own_query = first_query + thread.index / kRankedAcross * kRankedPatch,
+                    own_candidate = thread.index % kRankedAcross * kRankedPatch;
+      int32_t better[kRankedPatch] = {},
+              equal[kRankedPatch] = {};  // NOLINT(modernize-avoid-c-arrays)
+      for (int64_t first = int64_t{turn % stripes} * kRankedRows; first < tiles.candidate_count;
+           first += int64_t{stripes} * kRankedRows) {
+        const RankingTiles::Patch patch = tiles.score(thread, slabs, first_query, height, first);
+        SQUALL_UNROLL
+        for (int i = 0; i < kRankedPatch; ++i) {
+          SQUALL_UNROLL
+          for (int j = 0; j < kRankedPatch; ++j) {
+            if (own_query + i >= height || first + own_candidate + j >= tiles.candidate_count)
+              continue;
+            const float score = tiles.scorer.finish(patch.sums[i][j]),
+                        truth = truths[own_query + i];
+            better[i] += int{!(score <= truth)};
+            equal[i] += int{score == truth};
+          }
+        }
+      }
+      SQUALL_UNROLL
+      for (int i = 0; i < kRankedPatch; ++i) {
+        if (better[i] > 0) atomic_add(counts[2 * int64_t{own_query + i}], better[i]);
+        if (equal[i] > 0) atomic_add(counts[2 * int64_t{own_query + i} + 1], equal[i]);
+      }
+    }
+  }
+};
+
+/// A pair whose score reaches its query's floor.
+struct Reached {
+  int32_t query, candidate;
+  float score;
+};
+
+/// Lists such pairs among the candidates [range[0], range[1]), in any order. `count` counts them
+/// all, though `found` has room for only the first `room`, at two numbers each.
+struct CollectReaching {
+  RankingTiles tiles;
+  ConstFloats floors;
+  Count query_count;
+  ConstInts range;
+  int32_t stripes, room;
+  Ints count, found;
+  Floats scores;
+
+  SQUALL_DEVICE void operator()(Thread thread, RankingSlabs& slabs) const {
+    const int32_t height = *query_count, end = range[1];
+    for (int32_t turn = thread.block; turn / stripes * kRankedRows < height;
+         turn += thread.blocks) {
+      const int32_t first_query = turn / stripes * kRankedRows,
+                    own_query = first_query + thread.index / kRankedAcross * kRankedPatch;
+      for (int64_t first = range[0] + int64_t{turn % stripes} * kRankedRows; first < end;
+           first += int64_t{stripes} * kRankedRows) {
+        const RankingTiles::Patch patch = tiles.score(thread, slabs, first_query, height, first);
+        const int64_t own_candidate = first + thread.index % kRankedAcross * kRankedPatch;
+        SQUALL_UNROLL for (int i = 0; i < kRankedPatch; ++i) {
+          SQUALL_UNROLL for (int j = 0; j < kRankedPatch; ++j) {
+            if (own_query + i < height && own_candidate + j < end)
+              offer({own_query + i, static_cast<int32_t>(own_candidate + j),
+                     tiles.scorer.finish(patch.sums[i][j])});
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  SQUALL_DEVICE void offer(Reached pair) const {
+    if (!(pair.score >= floors[pair.query])) return;
+    const int32_t place = atomic_add(count[0], 1);
+    if (place >= room) return;
+    found[2 * int64_t{place}] = pair.query;
+    found[2 * int64_t{place} + 1] = pair.candidate;
+    scores[place] = pair.score;
   }
 };
 

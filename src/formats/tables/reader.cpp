@@ -212,6 +212,12 @@ void check_table(const TableFile& file, std::span<const std::string> columns) {
   blaming(file, [&] { const OpenTable table(file, columns); });
 }
 
+std::vector<std::string> table_header(const TableFile& file) {
+  std::vector<std::string> header;
+  blaming(file, [&] { header = open_source(file, {}).header; });
+  return header;
+}
+
 std::vector<TableFile> lined_up(std::span<const TableFile> files,
                                 std::span<const std::string> columns, int64_t rows) {
   std::vector<TableFile> same(files.begin(), files.end()), kept = same;

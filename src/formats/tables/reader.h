@@ -20,6 +20,9 @@ struct TableBatch {
 /// Rejects a file that cannot be opened or lacks one of the columns. Reads no rows.
 void check_table(const TableFile& file, std::span<const std::string> columns);
 
+/// The names of a file's columns. Of JSON, those of its first records.
+std::vector<std::string> table_header(const TableFile& file);
+
 /// Calls `visit` with each batch of rows, file by file. A thread reads a little ahead.
 void read_table(std::span<const TableFile> files, std::span<const std::string> columns,
                 const std::function<void(const TableBatch&)>& visit);

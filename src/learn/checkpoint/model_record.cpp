@@ -18,7 +18,7 @@ std::string name_columns(const ItemType& type, std::span<const int> columns) {
 }
 
 Json describe_node_inputs(const Schema& schema, const ModelSpec& spec) {
-  if (spec.encoder >= EncoderKind::kLearnable) return Json::object();
+  if (spec.encoder >= EncoderKind::kLearnable || spec.is_light()) return Json::object();
   Words features;
   bool has_both = false;
   int64_t category_width = 0;
@@ -77,6 +77,10 @@ Json describe_layers(const Schema& schema, const ModelSpec& spec) {
   const EncoderKind kind = spec.encoder;
   Json json = {{"model_encoder_type", name_of(kind, kEncoderNames)}};
   if (spec.layers == 0) return json;
+  if (spec.is_light()) {
+    json.update({{"num_layers", spec.layers}, {"hidden_size", spec.hidden_size}});
+    return json;
+  }
   std::set<std::string> constructed;
   for (const int r : spec.constructing)
     constructed.insert(schema.node_types[schema.relations[r].dest_type].name);

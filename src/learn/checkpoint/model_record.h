@@ -5,7 +5,7 @@
 // records can be compared key by key, and a difference can be reported under the key to change.
 #pragma once
 
-#include "config/model_parts.h"
+#include "config/model_choices.h"
 #include "formats/files/json.h"
 #include "graph/manifest.h"
 #include "learn/models/spec.h"

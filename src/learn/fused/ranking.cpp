@@ -9,7 +9,8 @@ namespace squall::fused {
 Ranking::Ranking(const Device& device, Pairing pairing, const Matrix& candidates)
     : scorer_{pairing, static_cast<int32_t>(candidates.width)},
       candidates_(at::empty({candidates.rows, candidates.width}, torch_device(&device))),
-      routine_(device, /*learns=*/false, std::bind_front(&Ranking::build, this)) {
+      routine_(device, /*learns=*/false, std::bind_front(&Ranking::build, this)),
+      searching_(device, /*learns=*/false, std::bind_front(&Ranking::build_search, this)) {
   upload(candidates.values(), candidates_);
 }
 
@@ -35,8 +36,7 @@ void Ranking::build(Tape& tape, Feeds& feeds) {
   const Value queries = matrix(
                   feeds.list<float>([this] { return question_->queries.values(); }, scorer.width)),
               truths = matrix(feeds.list<float>(true_rows, scorer.width)),
-              candidates =
-                  matrix({program.outside(candidates_), {program.limited(candidates_.size(0))}});
+              candidates = candidates_in(program);
   const auto score = [&](const Value& rows, const List& query_of, Region row_of) {
     const Region out = program.keep<float>(query_of.count.bound);
     program.add(blocks_for_threads(query_of.count.bound), [=](Access& access) {
@@ -59,19 +59,66 @@ void Ranking::build(Tape& tape, Feeds& feeds) {
   program.add(blocks_for_threads(size.bound), [=, this](Access& access) {
     return simt::FillInts{access.count(size), 0, access.write(counts_)};
   });
-  const int64_t stripes =
-      std::clamp<int64_t>(divide_up(candidates.rows.bound, simt::kRankedRows), 1, 64);
-  program.add(divide_up(queries.rows.bound, simt::kRankedRows) * stripes,
-              [=, this](Access& access) {
-                return simt::CountBetter{scorer,
-                                         queries.strided(access),
-                                         candidates.strided(access),
-                                         access.read<float>(truths_),
-                                         access.count(queries.rows),
-                                         static_cast<int32_t>(candidates.rows.bound),
-                                         static_cast<int32_t>(stripes),
-                                         access.write(counts_)};
-              });
+  program.add(
+      divide_up(queries.rows.bound, simt::kRankedRows) * stripes(), [=, this](Access& access) {
+        return simt::CountBetter{{scorer, queries.strided(access), candidates.strided(access),
+                                  static_cast<int32_t>(candidates.rows.bound)},
+                                 access.read<float>(truths_),
+                                 access.count(queries.rows),
+                                 static_cast<int32_t>(stripes()),
+                                 access.write(counts_)};
+      });
+}
+
+std::optional<std::vector<simt::Reached>> Ranking::find_reaching(const Search& search) {
+  search_ = &search;
+  searching_.run();
+  const int64_t count = searching_.read<int32_t>(found_count_, 1).front();
+  if (count > kRoom) return std::nullopt;
+  const std::vector<int32_t> pairs = searching_.read<int32_t>(found_, 2 * count);
+  const std::vector<float> scores = searching_.read<float>(found_scores_, count);
+  std::vector<simt::Reached> found(count);
+  for (int64_t i = 0; i < count; ++i) found[i] = {pairs[2 * i], pairs[2 * i + 1], scores[i]};
+  return found;
+}
+
+void Ranking::build_search(Tape& tape, Feeds& feeds) {
+  Program& program = tape.program;
+  const List rows = feeds.list<float>([this] { return search_->queries.values(); }, scorer_.width);
+  const Value queries = Value::of(rows.items, rows.count, scorer_.width),
+              candidates = candidates_in(program);
+  const Region floors = feeds.list<float>([this] { return search_->floors; }).items;
+  const Region range = feeds.value([this] {
+    return std::array{static_cast<int32_t>(search_->begin), static_cast<int32_t>(search_->end)};
+  });
+  found_count_ = program.keep(1);
+  found_ = program.keep(2 * kRoom);
+  found_scores_ = program.keep<float>(kRoom);
+  program.add(1, [this](Access& access) {
+    return simt::FillInts{access.count(Extent{1}), 0, access.write(found_count_)};
+  });
+  program.add(
+      divide_up(queries.rows.bound, simt::kRankedRows) * stripes(), [=, this](Access& access) {
+        return simt::CollectReaching{{scorer_, queries.strided(access), candidates.strided(access),
+                                      static_cast<int32_t>(candidates.rows.bound)},
+                                     access.read<float>(floors),
+                                     access.count(queries.rows),
+                                     access.read(range),
+                                     static_cast<int32_t>(stripes()),
+                                     kRoom,
+                                     access.write(found_count_),
+                                     access.write(found_),
+                                     access.write<float>(found_scores_)};
+      });
+}
+
+Value Ranking::candidates_in(Program& program) const {
+  return Value::of(program.outside(candidates_), {program.limited(candidates_.size(0))},
+                   scorer_.width);
+}
+
+int64_t Ranking::stripes() const {
+  return std::clamp<int64_t>(divide_up(candidates_.size(0), simt::kRankedRows), 1, 64);
 }
 
 }  // namespace squall::fused

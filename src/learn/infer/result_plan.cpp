@@ -67,6 +67,7 @@ std::vector<PlannedResult> planned_results(const Plan& plan) {
   const JobConfig& config = plan.config;
   const Schema& schema = plan.manifest.schema;
   std::vector<PlannedResult> results;
+  if (config.answers()) return {{config.save_prediction_path / "", 0}};
   const auto add_embeddings = [&](const fs::path& place, int type, int64_t rows, const View& view) {
     if (config.save_embed_path.empty()) return;
     results.push_back(

@@ -139,19 +139,6 @@ void write_whole_types(LoadedModel& model, Embedders& embedders, const View& vie
   describe_embeddings(model, types, folder, place);
 }
 
-void set_predictions(LoadedModel& model, const TaskPlan& task, const Matrix& predictions,
-                     ResultRows& rows) {
-  const TaskConfig& config = task.config;
-  const bool has_one_class = config.classifies() && !config.multilabel;
-  for (int64_t i = 0; has_one_class && i < predictions.rows; ++i)
-    rows.classes.push_back(likeliest_class(predictions, i));
-  if (has_one_class) rows.class_names = model.class_names[task.decoder.scope()];
-  if (config.multilabel && !config.return_proba) {
-    for (float& value : predictions.values()) value = static_cast<float>(value > 0.5F);
-  }
-  rows.vectors = has_one_class && !config.return_proba ? RowView() : RowView::of(predictions);
-}
-
 /// Focal loss predicts one probability, that of class 1. Alone, it could be taken for that of a
 /// class that is named or was chosen, so then the other class's is written too.
 Matrix with_both_classes(LoadedModel& model, const TaskPlan& task, const Matrix& predictions) {
@@ -193,8 +180,7 @@ void write_predictions(LoadedModel& model, const TaskPlan& task, Embedders& embe
       rows.vectors = states[task.target];
       embedding_files->add(rows);
     }
-    const Matrix predictions = with_both_classes(model, task, values);
-    set_predictions(model, task, predictions, rows);
+    set_predictions(model, task, values, rows);
     files.add(rows);
   };
   predict_items(model, task, embedder, items.end(), std::bind_front(&PredictedItems::range, &items),
@@ -224,21 +210,6 @@ void write_all_predictions(LoadedModel& model, Embedders& embedders, ResultFolde
     write_json_file(
         folder.stage_summary(place, ResultSort::kPredictionSummary) / "result_info.json", info);
   }
-}
-
-/// Collective. The hashes of the learnable rows are added up, so that the layout does not matter.
-ResultOrigin origin_of(const LoadedModel& model, const std::string& run) {
-  uint64_t own = model.leads() ? hash_bytes(std::as_bytes(std::span(model.dense.values))) : 0;
-  for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
-    model.rows.read_runs(type, [&](int64_t /*first*/, const Matrix& run) {
-      for (int64_t i = 0; i < run.rows; ++i)
-        own += hash_bytes(std::as_bytes(std::span(run.row(i), run.width)));
-    });
-  }
-  uint64_t sum = 0;
-  for (const uint64_t part : model.group.gather("model's hash", std::vector{own})) sum += part;
-  return {fmt::format("{:016x} on {}", sum, model.plan.manifest.identity), model.plan.trains(), run,
-          model.plan.trains() && model.config.overwrite};
 }
 
 /// Collective. Adds the types of which the folder holds every node, and says whether there are any.
@@ -273,6 +244,35 @@ bool write_embeddings(LoadedModel& model, Embedders& embedders, ResultFolder& fo
 }
 
 }  // namespace
+
+void set_predictions(LoadedModel& model, const TaskPlan& task, const Matrix& values,
+                     ResultRows& rows) {
+  const Matrix predictions = with_both_classes(model, task, values);
+  const TaskConfig& config = task.config;
+  const bool has_one_class = config.classifies() && !config.multilabel;
+  for (int64_t i = 0; has_one_class && i < predictions.rows; ++i)
+    rows.classes.push_back(likeliest_class(predictions, i));
+  if (has_one_class) rows.class_names = model.class_names[task.decoder.scope()];
+  if (config.multilabel && !config.return_proba) {
+    for (float& value : predictions.values()) value = static_cast<float>(value > 0.5F);
+  }
+  rows.vectors = has_one_class && !config.return_proba ? RowView() : RowView::of(predictions);
+}
+
+// The hashes of the learnable rows are added up, so that the layout does not matter.
+ResultOrigin origin_of(const LoadedModel& model, const std::string& run) {
+  uint64_t own = model.leads() ? hash_bytes(std::as_bytes(std::span(model.dense.values))) : 0;
+  for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
+    model.rows.read_runs(type, [&](int64_t /*first*/, const Matrix& run) {
+      for (int64_t i = 0; i < run.rows; ++i)
+        own += hash_bytes(std::as_bytes(std::span(run.row(i), run.width)));
+    });
+  }
+  uint64_t sum = 0;
+  for (const uint64_t part : model.group.gather("model's hash", std::vector{own})) sum += part;
+  return {fmt::format("{:016x} on {}", sum, model.plan.manifest.identity), model.plan.trains(), run,
+          model.plan.trains() && model.config.overwrite};
+}
 
 void write_results(LoadedModel& model, Embedders& embedders, const std::string& run) {
   const fs::path &embed_path = model.config.save_embed_path,

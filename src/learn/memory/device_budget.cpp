@@ -8,8 +8,7 @@ Residency residency_of(const Plan& plan, int64_t free_bytes) {
                       .with_moments = plan.trains()};
   // Only a fused step can use either, and it has no products in bfloat16.
   residency.reaches_peers = residency.wants_edges =
-      plan.model.fused && plan.config.compute_precision == Precision::kFull &&
-      !plan.has_typed_inputs();
+      plan.model.fused && plan.config.compute_precision == Precision::kFull && plan.can_be_fused();
   for (const TaskPlan& task : plan.tasks) {
     std::ranges::copy(plan.trains() ? task.train_fanouts : task.view.fanouts,
                       std::back_inserter(residency.fanouts));

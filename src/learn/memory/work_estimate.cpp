@@ -29,7 +29,8 @@ double copied_share(const WorkEstimate& work, int type) {
 }
 
 double bytes_of_edge(const ModelSpec& spec) {
-  if (spec.only_averages(spec.stages() - 1)) return 16 * kIdBytes;
+  if (spec.only_averages(spec.stages() - 1) || (spec.is_light() && spec.fused))
+    return 16 * kIdBytes;
   // Without a fused kernel, each operation makes a row for each edge.
   const bool is_fused =
       spec.fused && !spec.has_edge_features() && spec.encoder != EncoderKind::kGatV2;

@@ -26,18 +26,20 @@ struct Standing {
 
 struct RankTally {
   explicit RankTally(std::span<const Metric> metrics)
-      : metrics(metrics), sums(metrics.size() + 2) {}
+      : metrics(metrics), sums(metrics.size() + 3) {}
 
   void add(const Standing& standing);
+  /// For the metrics of lists. `hits` are the rising places, from zero, of a source's true
+  /// destinations in its list, and `truths` is how many it has.
+  void add_list(std::span<const int64_t> hits, int64_t truths);
   void add(const RankTally& other);
-  bool empty() const { return sums.back() == 0; }
-
+  bool empty() const { return sums.back() == 0 && sums[metrics.size() + 1] == 0; }
   /// Returns the value of each metric, with `suffix` added to its name.
   Scores scores(const std::string& suffix) const;
 
   std::span<const Metric> metrics;
-  /// A sum for each metric, followed by the total length of the ranked lists and the number of
-  /// lists.
+  /// A sum for each metric, followed by the numbers of candidates, of sources with lists, and of
+  /// ranked edges.
   std::vector<double> sums;
 };
 

@@ -69,6 +69,9 @@ HiddenEdges hold_out(const Plan& plan, const Graph& graph, Group& group) {
       hiding.held_out.push_back({task.target, splits, false});
     }
   }
+  for (const std::string& split : plan.config.answer.hide_splits)
+    std::ranges::move(held_out_links(graph.schema(), {"", split, split}),
+                      std::back_inserter(hiding.held_out));
   return {graph, group, hiding};
 }
 

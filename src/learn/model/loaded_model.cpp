@@ -8,6 +8,7 @@
 #include "learn/checkpoint/run_folder.h"
 #include "learn/memory/device_budget.h"
 #include "learn/memory/memory_report.h"
+#include "learn/model/degrees.h"
 #include "learn/model/held_out.h"
 #include "learn/model/pretrained_weights.h"
 #include "learn/model/trained_weights.h"
@@ -66,6 +67,7 @@ LoadedModel::LoadedModel(const Plan& plan, Group& group, const Layout& layout,
       hidden(hold_out(plan, graph, group)),
       dense(graph.schema(), plan.model, key.with("parameters")),
       rows(graph, plan.model.row_widths, home_of_rows(*this)),
+      degrees(count_degrees(plan, graph, hidden)),
       pipeline(graph, hidden,
                {plan.model.features, plan.model.edge_features, plan.model.encoded_types()}, rows,
                page_features(*this)),
@@ -158,9 +160,10 @@ void LoadedModel::move_to_device() {
   log_info("{}", describe(held));
   if (!residency.reaches_peers) {
     if (plan.model.fused) {
+      const char* cause =
+          plan.model.is_light() ? "lightgcn" : "inputs that have their own encoders or rates";
       log_info("note: with {} the step is not fused, and may be slower",
-               plan.has_typed_inputs() ? "inputs that have their own encoders or rates"
-                                       : "compute_precision bf16");
+               plan.can_be_fused() ? "compute_precision bf16" : cause);
     }
     return;
   }
@@ -173,7 +176,12 @@ EncoderInputs LoadedModel::inputs_of(Batch& batch, const OwnedRows* states) {
           .rows = states == nullptr ? pipeline.inputs().pull(group, batch.row_route)
                                     : as_rows(states->pull(group, batch.row_route)),
           .encoded = batch.encoded_route ? encoders.pull(group, *batch.encoded_route)
-                                         : std::vector<Rows>()};
+                                         : std::vector<Rows>(),
+          .degrees = degrees_of(batch)};
+}
+
+std::vector<RowView> LoadedModel::degrees_of(const Batch& batch) const {
+  return degrees ? degrees->fetch(group, batch.sample.inputs) : std::vector<RowView>();
 }
 
 void LoadedModel::use_cached_texts(bool with_tuned) {

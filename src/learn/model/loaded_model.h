@@ -47,6 +47,8 @@ struct LoadedModel {
   /// learnable rows are taken from `states` instead, if those are given.
   EncoderInputs inputs_of(Batch& batch, const OwnedRows* states = nullptr);
 
+  /// Collective. The encoder's `degrees` for such a batch.
+  std::vector<RowView> degrees_of(const Batch& batch) const;
   /// Does what `cache_lm_embed` asks for, before the first step. Not collective.
   void use_cached_texts(bool with_tuned);
 
@@ -74,6 +76,8 @@ struct LoadedModel {
   const HiddenEdges hidden;
   Model dense;
   const OwnedRows rows;
+  /// Only for LightGCN: how many edges that carry messages enter each owned node, by relation.
+  const std::optional<OwnedRows> degrees;
   Pipeline pipeline;
   InputEncoders encoders;
   /// Only rank 0 has these, for its checkpoints: the files of each language model.

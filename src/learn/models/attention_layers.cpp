@@ -8,9 +8,9 @@
 #include <cmath>
 
 #include "engine/kernels/attend_project.h"
-#include "learn/models/attention_heads.h"
 #include "learn/models/flows.h"
 #include "learn/models/fused_attention.h"
+#include "learn/models/layers.h"
 
 namespace squall {
 namespace {

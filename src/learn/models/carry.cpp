@@ -1,6 +1,6 @@
 #include "learn/models/carry.h"
 
-#include "learn/models/attention_heads.h"
+#include "learn/models/layers.h"
 
 namespace squall {
 

@@ -80,7 +80,7 @@ States input_states(const Pass& root, int first_stage, EncoderInputs& inputs,
   States states;
   for (int type = 0; type < std::ssize(tables.rows); ++type) {
     const Factor rows{tables.rows[type]};
-    if (first_stage > 0 || spec.encoder == EncoderKind::kLearnable) {
+    if (first_stage > 0 || spec.has_only_rows()) {
       states.emplace_back(std::vector{rows}, spec.products());
       continue;
     }
@@ -199,6 +199,7 @@ States run_layer(const Pass& root, int layer, const Block& block, const States& 
 Tensors run_stages(const Pass& root, int stage, std::span<const Block> blocks, EncoderInputs inputs,
                    const InputTables& tables) {
   States states = input_states(root, stage, inputs, tables);
+  if (root.spec().is_light()) return light_layers(root, stage, blocks, states, inputs.degrees);
   const NodeIds* sources = &inputs.originals;
   for (const Block& block : blocks) {
     const int layer = root.spec().layer_of(stage++);

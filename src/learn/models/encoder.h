@@ -25,6 +25,9 @@ struct EncoderInputs {
   /// The inputs' original ids, which key their dropout. They are needed only in training, and only
   /// if the model `drops_inputs`.
   std::vector<Buffer<OriginalId>> originals;
+  /// Only for LightGCN: how many edges enter each input, with a column for each relation that
+  /// enters its type, in their order.
+  std::vector<RowView> degrees;
   /// Leaves out the last layer's self term, with which feature reconstruction would be trivial.
   bool skip_last_self = false;
 };

@@ -199,6 +199,7 @@ class LayerParameters {
 
 void add_encoder_parameters(const Schema& schema, const ModelSpec& spec,
                             std::vector<ParameterSpec>& list) {
+  if (spec.is_light()) return;
   if (spec.encoder < EncoderKind::kLearnable) add_inputs(schema, spec, list);
   add_categories(schema, spec, list);
   for (int index = 0; index < std::ssize(spec.language_models); ++index)

@@ -8,7 +8,7 @@
 #include <map>
 
 #include "engine/kernels/attend_project.h"
-#include "learn/models/attention_heads.h"
+#include "learn/models/layers.h"
 
 namespace squall {
 namespace {

@@ -9,6 +9,21 @@
 
 namespace squall {
 
+/// A row's columns are divided evenly among the heads of attention.
+inline at::Tensor by_head(const at::Tensor& rows, int64_t heads) {
+  return rows.unflatten(1, {heads, rows.size(1) / heads});
+}
+
+/// For each row and head, the dot product with a vector of shape [1, heads, depth].
+inline at::Tensor head_dots(const at::Tensor& rows, const at::Tensor& vector) {
+  return by_head(rows, vector.size(1)).mul(vector).sum(2);
+}
+
+/// Multiplies each head of each row by that head's matrix.
+inline at::Tensor head_products(const at::Tensor& rows, const at::Tensor& matrices) {
+  return by_head(rows, matrices.size(0)).transpose(0, 1).bmm(matrices).transpose(0, 1).flatten(1);
+}
+
 struct LayerInput {
   const Block& block;
   const States& states;
@@ -38,5 +53,9 @@ Tensors sage_layer(const Pass& pass, const LayerInput& input);
 Tensors rgat_layer(const Pass& pass, const LayerInput& input);
 Tensors gat_layer(const Pass& pass, const LayerInput& input);
 Tensors hgt_layer(const Pass& pass, const LayerInput& input);
+
+/// All of LightGCN, a layer for each block from `stage` on. `degrees` are as in `EncoderInputs`.
+Tensors light_layers(const Pass& pass, int stage, std::span<const Block> blocks,
+                     const States& inputs, std::span<const RowView> degrees);
 
 }  // namespace squall

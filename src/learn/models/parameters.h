@@ -1,7 +1,7 @@
 // Every dense parameter of a model: its name here, its name in GraphStorm, and how it starts.
 #pragma once
 
-#include "config/model_parts.h"
+#include "config/model_choices.h"
 #include "learn/models/spec.h"
 
 namespace squall {

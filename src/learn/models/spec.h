@@ -151,7 +151,14 @@ struct ModelSpec {
   int64_t output_width(int layer) const { return layer + 1 == layers ? out_size : hidden_size; }
 
   /// The width of the states after this many stages.
-  int64_t width_after(int count) const { return count == stages() ? out_size : hidden_size; }
+  int64_t width_after(int count) const {
+    if (count == stages()) return out_size;
+    // LightGCN hands each node's own row on, beside its state.
+    return is_light() && count > 0 ? 2 * hidden_size : hidden_size;
+  }
+  bool is_light() const { return encoder == EncoderKind::kLightGcn; }
+  /// Whether the inputs are the learnable rows themselves.
+  bool has_only_rows() const { return is_light() || encoder == EncoderKind::kLearnable; }
 
   bool is_homogeneous() const {
     return encoder >= EncoderKind::kSage && encoder <= EncoderKind::kGatV2;

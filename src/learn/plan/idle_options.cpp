@@ -27,14 +27,15 @@ class IdleFinder {
       look_at_decoder();
       look_at_training();
     }
-    if (job_.command != Command::kEmbed) {
+    look_at_answers();
+    if (job_.evaluates()) {
       look_at_evaluation();
       look_at_results();
     }
     detail(!plan_.trains(), {"resume", "overwrite"}, "only train has a run to resume or overwrite");
     detail(job_.command == Command::kEmbed, {"save_prediction_path"}, "only infer predicts");
     detail(!plan_.is_multi_task(), {"multi_task_learning"}, "the job has one task");
-    detail(job_.restore_model_path.empty(), {"restore_model_layers"},
+    detail(job_.restore_model_path.empty(), {"restore_model_layers", "new_nodes"},
            "no restore_model_path is given");
     return std::move(found_);
   }
@@ -91,7 +92,7 @@ class IdleFinder {
         decoder == DecoderKind::kEdgeReconstruction) {
       return true;
     }
-    if (model_.encoder >= kLearnable) return false;
+    if (model_.encoder >= kLearnable || model_.is_light()) return false;
     return model_.input_relu || model_.input_ffn_layers > 0 || model_.layers > 1 ||
            model_.is_homogeneous() || model_.encoder == kHgt || model_.has_edge_features();
   }
@@ -99,8 +100,7 @@ class IdleFinder {
   void look_at_text() {
     detail(true, {"distill_lm_models", "textual_data_path", "max_distill_step", "max_seq_len"},
            "only distill uses that");
-    request(model_.encoder == kLearnable, {"node_lm_models"}, encoder("has no input layer"),
-            kEncoder);
+    request(model_.has_only_rows(), {"node_lm_models"}, encoder("has no input layer"), kEncoder);
     detail(model_.language_models.empty(), {"cache_lm_embed"}, kNoText);
   }
 
@@ -149,10 +149,9 @@ class IdleFinder {
       detail(job_.hidden_size != model_.hidden_size, {"hidden_size"}, why);
     }
     detail(!has_categories(), {"category_embed_size"}, "the model reads no category_embedding");
-    request(model_.encoder == kLearnable,
-            {"node_feat_name", "input_activate", "num_ffn_layers_in_input"},
+    request(model_.has_only_rows(), {"node_feat_name", "input_activate", "num_ffn_layers_in_input"},
             encoder("has no input layer"), kEncoder);
-    detail(model_.encoder == kLearnable, {"use_node_embeddings"}, encoder("has only rows"));
+    detail(model_.has_only_rows(), {"use_node_embeddings"}, encoder("has only rows"));
     request(model_.has_edge_features() && !samples_edge_features(), {"edge_feat_name"},
             "no messages pass on those relations, because of fanout or remove_target_edge_type");
     detail(!model_.has_edge_features(), {"edge_feat_mp_op"}, "no edge_feat_name is given",
@@ -180,7 +179,12 @@ class IdleFinder {
 
   void look_at_layers() {
     const EncoderKind kind = model_.encoder;
-    detail(kind == kRgcn || kind == kSage, {"num_heads"}, encoder("has no attention"));
+    request(model_.is_light(), {"gnn_norm", "num_ffn_layers_in_gnn", "use_residual"},
+            encoder("only averages"), kEncoder);
+    request(model_.is_light() && job_.out_emb_size != model_.out_size, {"out_emb_size"},
+            encoder("gives embeddings of hidden_size"));
+    detail(kind == kRgcn || kind == kSage || kind == kLightGcn, {"num_heads"},
+           encoder("has no attention"));
     request(kind != kRgcn, {"num_bases"}, "only rgcn builds its weights from bases", kEncoder);
     detail(model_.bases == 0 && job_.num_bases > 0, {"num_bases"},
            "the graph has no more relations than that");
@@ -217,7 +221,7 @@ class IdleFinder {
   void look_at_training() {
     detail(!has_dropout(), {"dropout"}, "this model has no hidden states to drop");
     detail(!trains_rows(), {"sparse_optimizer_lr"}, "the targets depend on no learnable rows");
-    request(model_.encoder == kLearnable && parameter_specs(plan_.manifest.schema, model_).empty(),
+    request(model_.has_only_rows() && parameter_specs(plan_.manifest.schema, model_).empty(),
             {"wd_l2norm", "alpha_l2norm", "max_grad_norm"}, "this model has only learnable rows",
             kEncoder);
     detail(!job_.max_grad_norm, {"grad_norm_type"}, "no max_grad_norm is given", "max_grad_norm");
@@ -259,6 +263,9 @@ class IdleFinder {
                task_.decoder.loss.kind != LossSpec::Kind::kFocal,
            {"positive_class"}, "no eval_metric is about one class");
     if (!own_.on_links()) return;
+    detail(std::ranges::all_of(task_.metrics, &Metric::is_of_lists),
+           {"eval_negative_sampler", "num_negative_edges_eval", "eval_etypes_negative_dstnode"},
+           "every eval_metric ranks all nodes");
     const bool are_stored = std::ranges::all_of(task_.eval_relations, [&](int r) {
       return task_.link_columns[r].fixed_negatives.has_value();
     });
@@ -266,6 +273,28 @@ class IdleFinder {
            "eval_etypes_negative_dstnode gives the candidates");
     detail(own_.eval_negative_sampler == Candidates::kFiltered, {"num_negative_edges_eval"},
            "filtered ranking takes all nodes");
+  }
+
+  void look_at_answers() {
+    const AnswerConfig& answer = job_.answer;
+    detail(!job_.answers(), {"relation", "id_columns", "hide_splits"}, "no pairs are given",
+           "pairs");
+    if (!job_.answers()) return;
+    detail(true, {"save_embed_path"}, "embed writes embeddings, and this job does not");
+    detail(true, {"preserve_input"}, "answers are written only as tables");
+    detail(true,
+           {"eval_metric", "eval_etype", "eval_negative_sampler", "num_negative_edges_eval",
+            "eval_etypes_negative_dstnode", "report_eval_per_type", "infer_all_target_nodes"},
+           "this job evaluates nothing");
+    detail(job_.command == Command::kServe,
+           {"save_prediction_path", "output_format", "output_chunk_size"},
+           "a server writes no results");
+    if (job_.command != Command::kRecommend) return;
+    const Relation& relation = plan_.manifest.schema.relations[plan_.asked_relation().relation];
+    request(relation.source_type != relation.dest_type, {"exclude_self"},
+            "the sources and the destinations are of different types");
+    request(answer.sources.empty(), {"id_columns"}, "no sources are given");
+    request(answer.index.empty(), {"index_search"}, "no index is given");
   }
 
   void look_at_results() {

@@ -77,7 +77,8 @@ void plan_tasks(Plan& plan) {
     TaskPlan task{own, {}, plan_training_fanouts(plan), plan.view, parse_metrics(own)};
     plan_splits(plan, tasks, task.config);
     own.on_links() ? plan_links(plan, task) : plan_labels(plan, task);
-    if (config.no_validation || config.command == Command::kEmbed) task.eval_counts = {};
+    if (config.no_validation || !config.evaluates()) task.eval_counts = {};
+    if (config.command >= Command::kRecommend) task.view.layerwise = true;
     if (own.classifies()) plan_positive_class(plan, task);
     if (plan.is_multi_task()) task.task_id = task_id(task, schema);
     if (tasks.size() > 1)
@@ -214,7 +215,7 @@ Plan make_plan(JobConfig config) {
   plan_glem(plan);
   plan_rates(plan);
   check_inputs(plan);
-  plan_paths(plan);
+  plan.config.answers() ? plan_answers(plan) : plan_paths(plan);
   if (plan.trains()) check_training(plan);
   return plan;
 }

@@ -65,6 +65,8 @@ struct TaskPlan {
   /// These are for links. The columns are indexed by relation.
   std::vector<int> train_relations, eval_relations;
   std::vector<LinkColumns> link_columns;
+  /// By relation: what keeps it from being scored, as the end of a sentence about it, or nothing.
+  std::vector<std::string_view> unscorable;
 
   Side side = Side::kOnly;
   /// Set for the side of GLEM that gives no scores and no results.
@@ -89,6 +91,15 @@ struct TaskPlan {
 
   /// By node type: whether its decoder reads their embeddings in evaluation.
   std::vector<bool> types_read(const Schema& schema) const;
+};
+
+/// Lists need a task on links. Pairs can also be scored by one on the labels of edges.
+enum class Scoring : uint8_t { kLinks, kPairs };
+
+struct ScoredRelation {
+  /// Its place among the plan's tasks.
+  int task = 0;
+  int relation = 0;
 };
 
 /// A config with its names looked up in a graph and its defaults worked out.
@@ -117,6 +128,8 @@ struct Plan {
 
   bool trains() const { return config.command == Command::kTrain; }
   bool changes_weights() const { return trains() && config.num_epochs != 0; }
+  /// Whether a GPU's fused programs can run it.
+  bool can_be_fused() const { return !has_typed_inputs() && !model.is_light(); }
   /// Whether it has inputs that are encoded, or that have their own rates. A GPU's fused programs
   /// take neither.
   bool has_typed_inputs() const {
@@ -128,6 +141,15 @@ struct Plan {
   /// A task's own batch_size keeps its ratio to the job's, so that it follows global_batch_size.
   int64_t global_batch(const TaskConfig& task, int64_t of_job) const;
 
+  /// The task that scores the relation of this name or, without a name, the one that was trained
+  /// on. Rejects a relation whose scores would come from untrained weights.
+  ScoredRelation scored_relation(const std::string& name, Scoring scoring) const;
+  /// The same for `recommend` and `infer --pairs`.
+  ScoredRelation asked_relation() const {
+    return scored_relation(config.answer.relation, config.command == Command::kRecommend
+                                                       ? Scoring::kLinks
+                                                       : Scoring::kPairs);
+  }
   /// How many items evaluation covers in a split. Zero if there is to be none.
   int64_t eval_count(Split split) const;
 };

@@ -30,7 +30,7 @@ void plan_node_features(const JobConfig& config, const Schema& schema, ModelSpec
   spec.features.resize(schema.num_node_types());
   spec.feature_groups.resize(schema.num_node_types());
   spec.encoded.resize(schema.num_node_types());
-  if (spec.encoder == EncoderKind::kLearnable) return;
+  if (spec.has_only_rows()) return;
   for (const FeatureChoice& choice : parse_features(config.node_feat_name, "node_feat_name")) {
     const int named = choice.type ? schema.node_type(*choice.type, "node_feat_name") : -1;
     for (int type = 0; type < schema.num_node_types(); ++type) {
@@ -67,6 +67,14 @@ void plan_construction(const JobConfig& config, const Schema& schema, ModelSpec&
       reject("construct_feat_ntype: no relation enters {} from a type with features", quote(name));
   }
   std::ranges::sort(spec.constructing);
+}
+
+/// A config that is shared with other encoders may ask for parts that LightGCN lacks.
+void keep_only_means(ModelSpec& spec) {
+  spec.out_size = spec.hidden_size;
+  spec.input_ffn_layers = spec.ffn_layers = 0;
+  spec.input_relu = spec.residual = false;
+  spec.norm = Norm::kNone;
 }
 
 /// The `lm` encoder's embeddings are the texts' vectors.
@@ -121,7 +129,8 @@ void plan_encoder(Plan& plan) {
         name, schema.num_node_types(), schema.num_relations());
   }
   plan_node_features(config, schema, spec);
-  if (spec.encoder != EncoderKind::kLearnable) plan_texts(plan);
+  if (spec.is_light()) keep_only_means(spec);
+  if (!spec.has_only_rows()) plan_texts(plan);
   if (spec.encoder == EncoderKind::kLm) take_width_of_texts(schema, spec);
   for (int type = 0; type < schema.num_node_types(); ++type) {
     const bool has_rows =

@@ -118,8 +118,9 @@ void plan_label_column(const Plan& plan, TaskPlan& task) {
         config.on_nodes() ? "reconstruct_nfeat_name" : "reconstruct_efeat_name");
     return;
   }
-  const bool testing = plan.config.command == Command::kInfer && !plan.config.no_validation &&
-                       !config.label_field.empty() && type.split_count(task.mask(Split::kTest)) > 0;
+  const bool testing = plan.config.command == Command::kInfer && !plan.config.answers() &&
+                       !plan.config.no_validation && !config.label_field.empty() &&
+                       type.split_count(task.mask(Split::kTest)) > 0;
   if (!plan.trains() && !testing) return;
   if (config.classifies()) {
     task.label_column =

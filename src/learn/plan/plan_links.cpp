@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "learn/models/parameter_scope.h"
 #include "learn/plan/planning.h"
 
 namespace squall {
@@ -114,7 +115,7 @@ void require_training_edges(const Relation& relation, const std::string& split) 
 void plan_evaluation(Plan& plan, TaskPlan& task) {
   const Schema& schema = plan.manifest.schema;
   const TaskConfig& config = task.config;
-  if (plan.config.no_validation || plan.config.command == Command::kEmbed) return;
+  if (plan.config.no_validation || !plan.config.evaluates()) return;
   for (const int r : plan_relations(config.eval_etype, schema, "eval_etype")) {
     const int64_t validation = schema.relations[r].split_count(task.mask(Split::kValidation));
     const int64_t test = schema.relations[r].split_count(task.mask(Split::kTest));
@@ -145,10 +146,14 @@ void plan_links(Plan& plan, TaskPlan& task) {
   const Schema& schema = plan.manifest.schema;
   plan_decoder(plan, config, task.decoder);
   task.view.unit_length = task.decoder.unit_length;
-  if (config.eval_negative_sampler == Candidates::kFiltered) task.view.layerwise = true;
+  if (config.eval_negative_sampler == Candidates::kFiltered ||
+      std::ranges::any_of(task.metrics, &Metric::is_of_lists))
+    task.view.layerwise = true;
   task.train_relations = plan_relations(config.train_etype, schema, "train_etype");
   // Another graph's training edges say nothing of what a restored model was trained on.
   if (!plan.trains()) plan_evaluation(plan, task);
+  for (const int r : all_relations(schema))
+    task.unscorable.push_back(why_untrained(plan, task, r).value_or(""));
   const auto has_split = [&](const Twin& twin) {
     return !schema.relations[twin.relation].splits.empty();
   };

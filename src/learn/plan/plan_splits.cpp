@@ -61,7 +61,7 @@ void plan_splits(const Plan& plan, std::span<const TaskConfig> all, TaskConfig& 
     if (is_absent(role) && names[role] == usual[role] && found != kNoSplit) names[role] = found;
   }
   // A graph for inference may have no splits at all. The training split has its own check.
-  if (splits.empty() || plan.config.command == Command::kEmbed) return;
+  if (splits.empty() || !plan.config.evaluates()) return;
   if (plan.trains() ? is_absent(0) : plan.config.no_validation && names == usual) return;
   for (const size_t role : {1, 2}) {
     if (!is_absent(role) || (role == 1 && !plan.trains())) continue;

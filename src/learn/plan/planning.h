@@ -46,6 +46,9 @@ void plan_positive_class(const Plan& plan, TaskPlan& task);
 void plan_labels(Plan& plan, TaskPlan& task);
 void plan_links(Plan& plan, TaskPlan& task);
 
+/// Checks and settles what is particular to a job that `answers`.
+void plan_answers(Plan& plan);
+
 /// Rejects inputs that are not finite, or that would give away what the job is scored on.
 void check_inputs(const Plan& plan);
 

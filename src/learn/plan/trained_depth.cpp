@@ -41,7 +41,9 @@ Depths trained_depths(const Plan& plan) {
     for (int depth = task.view.stages(); depth >= 0; --depth) {
       const std::vector<bool> outputs = reached;
       for (size_t type = 0; type < all.size(); ++type) {
-        if (outputs[type]) all[type] = std::max(all[type].value_or(0), depth);
+        if (outputs[type])
+          all[type] =
+              std::max(all[type].value_or(0), plan.model.is_light() ? task.view.stages() : depth);
       }
       if (depth == 0) break;
       if (!reads_own_state(plan.model, task, depth - 1)) reached.assign(reached.size(), false);

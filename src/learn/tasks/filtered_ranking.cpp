@@ -4,6 +4,7 @@
 
 #include "engine/fetch/id_index.h"
 #include "learn/models/decoders.h"
+#include "learn/retrieval/scored_link.h"
 
 namespace squall {
 namespace {
@@ -38,34 +39,33 @@ std::vector<KnownEdge> known_sources(const LoadedModel& model, int relation,
   return known;
 }
 
-std::vector<KnownEdge> known_dests(const Graph& graph, int relation, const NodeIndex& sources) {
-  const int type = graph.schema().relations[relation].dest_type;
+std::vector<KnownEdge> known_dests(const EdgesBySource& edges, std::span<const GlobalId> sources) {
+  NodeIndex distinct;
+  distinct.add(sources);
   std::vector<KnownEdge> known;
-  for (int64_t index = 0, count = graph.owned_count(type); index < count; ++index) {
-    for_input_sources(graph, relation, graph.owned_node(type, index), [&](GlobalId source) {
-      if (sources.find(source)) known.emplace_back(source, index);
-    });
+  for (const GlobalId source : distinct.ids()) {
+    const EdgesBySource::Dests dests = edges.of(source);
+    for (int64_t i = 0; i < dests.size(); ++i) known.emplace_back(source, dests[i]);
   }
   return known;
 }
 
-/// Collective. A row for each node, though they repeat.
-RowView rows_of(const LoadedModel& model, const Embedder& embedder, int type,
-                std::span<const GlobalId> nodes, NodeIndex& index) {
-  const Buffer<LocalId> places = index.add(nodes);
-  NodeSet distinct = model.graph.no_nodes();
-  distinct[type] = index.ids();
-  const RowView found = embedder.embed(distinct)[type];
-  RowView rows{{}, found.width, found.owner};
-  for (const LocalId place : places) rows.rows.push_back(found.rows[place]);
-  return rows;
+EdgeTest input_edges(const Graph& graph, int relation) {
+  return [&graph, relation](Graph::Place edge) {
+    return graph.partitions()[edge.partition].edges[relation].original[edge.row] <
+           graph.schema().relations[relation].input_count;
+  };
 }
 
 }  // namespace
 
 FilteredRanking::FilteredRanking(LoadedModel& model, const TaskPlan& task, const Embedder& embedder,
                                  int relation)
-    : model_(model), task_(task), embedder_(embedder), relation_(relation) {
+    : model_(model),
+      task_(task),
+      embedder_(embedder),
+      relation_(relation),
+      known_(model, relation, input_edges(model.graph, relation)) {
   const Relation& info = model.graph.schema().relations[relation];
   const auto candidates_of = [&](int type) {
     return std::make_shared<OwnCandidates>(model, pairing_of(task.decoder), embedder.owned(), type);
@@ -87,15 +87,14 @@ void FilteredRanking::add(std::span<const Item> edges, RankTally& tally) const {
     ends[0].push_back(source);
     ends[1].push_back(dest);
   }
-  std::array<NodeIndex, 2> distinct;
-  const std::array rows = {rows_of(model_, embedder_, info.source_type, ends[0], distinct[0]),
-                           rows_of(model_, embedder_, info.dest_type, ends[1], distinct[1])};
+  const std::array rows = {embed_each(model_.graph, embedder_, info.source_type, ends[0]),
+                           embed_each(model_.graph, embedder_, info.dest_type, ends[1])};
   for (const int side : {0, 1}) {
     const std::vector<double> counts = model_.group.sum(
         "ranks", candidates_[side]->count_better(
                      link_queries(model_.dense, task_.decoder, rows[side], relation_, side == 1),
                      rows[1 - side], ends[side],
-                     side == 0 ? known_dests(model_.graph, relation_, distinct[0])
+                     side == 0 ? known_dests(known_, ends[0])
                                : known_sources(model_, relation_, own_dests.ids())));
     for (size_t i = 0; model_.leads() && i < counts.size(); i += 3)
       tally.add(Standing{counts[i], counts[i + 1], counts[i + 2]});

@@ -3,7 +3,8 @@
 #include "engine/sampling/items.h"
 #include "learn/infer/embedder.h"
 #include "learn/metrics/ranking.h"
-#include "learn/tasks/candidates.h"
+#include "learn/retrieval/candidates.h"
+#include "learn/retrieval/edges_by_source.h"
 
 namespace squall {
 
@@ -22,6 +23,7 @@ class FilteredRanking {
   const TaskPlan& task_;
   const Embedder& embedder_;
   int relation_;
+  EdgesBySource known_;
   /// For the destinations, and for the sources.
   std::array<std::shared_ptr<OwnCandidates>, 2> candidates_;
 };

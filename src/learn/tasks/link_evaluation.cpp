@@ -4,6 +4,7 @@
 #include "learn/infer/examples.h"
 #include "learn/memory/memory_report.h"
 #include "learn/tasks/filtered_ranking.h"
+#include "learn/tasks/list_evaluation.h"
 
 namespace squall {
 namespace {
@@ -125,7 +126,9 @@ Scores score_links(LoadedModel& model, const TaskPlan& task, Split split,
   Scores by_relation;
   for (const int relation : task.eval_relations) {
     RankTally tally(task.metrics);
-    RelationRanker(model, task, split, relation).run(embedder, tally);
+    if (!std::ranges::all_of(task.metrics, &Metric::is_of_lists))
+      RelationRanker(model, task, split, relation).run(embedder, tally);
+    judge_lists({model, task, relation}, split, embedder, tally);
     tally.sums = model.group.sum("metrics", tally.sums);
     all.add(tally);
     if (!task.config.report_eval_per_type || tally.empty()) continue;

@@ -70,7 +70,7 @@ void OutputClaims::claim(const fs::path& folder, std::string_view role) {
 
 void OutputClaims::claim_results_and_metrics() {
   claim(config_.save_embed_path, "save_embed_path");
-  claim(config_.save_prediction_path, "save_prediction_path");
+  claim(config_.save_prediction_path, config_.prediction_option());
   for (const fs::path& folder : {config_.save_embed_path, config_.save_prediction_path}) {
     if (setup_.layout.rank == 0 && !folder.empty()) recover_result_folder(folder);
   }

@@ -11,6 +11,7 @@
 #include "learn/infer/results.h"
 #include "learn/metrics/earlier_events.h"
 #include "learn/model/trained_items.h"
+#include "learn/retrieval/answers.h"
 #include "learn/train/device_check.h"
 #include "learn/train/disk_space.h"
 #include "learn/train/job_outputs.h"
@@ -58,7 +59,7 @@ void finish(LoadedModel& model, Embedders& embedders, const Evaluation& outcome,
   // Other ranks may still be reading the best checkpoint, whose local copy goes now.
   model.group.barrier("checkpoint read");
   buckets.prepare_results(model.config, run);
-  write_results(model, embedders, run);
+  model.config.answers() ? write_answers(model) : write_results(model, embedders, run);
   buckets.push();
   metrics.done(outcome);
   buckets.push();

@@ -23,6 +23,7 @@ TaskGradients task_gradients(const Task& task, TaskBatch& part, Key dropout,
                        .encoded = encoded ? encoded->pull(route) : std::vector<Rows>(),
                        .encoded_want_gradients = encoded && encoded->wants_gradients(),
                        .originals = std::move(batch.originals),
+                       .degrees = model.degrees_of(batch),
                        .skip_last_self = task.plan.view.skip_last_self};
   const Encoding encoding =
       encode_for_training(model.dense, batch.sample.blocks, std::move(inputs), dropout);

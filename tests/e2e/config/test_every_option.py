@@ -200,6 +200,7 @@ NOT_TRIED = {
     "resume": "needs a checkpoint: test_resuming.py",
     "overwrite": "needs an earlier run: test_run_folders.py",
     "restore_model_path": "needs a checkpoint: test_inference.py",
+    "new_nodes": "needs a checkpoint: test_new_data.py",
     "label_width": "needs a graph without labels: test_untrained_weights.py",
     "allow_leaks": "needs a graph that leaks: test_held_out.py",
     "reverse_edge_types_map": "needs a graph with reverses of its own: test_noise.py",
@@ -208,7 +209,7 @@ NOT_TRIED = {
 
 def declared_options():
     """The kind of value and the default of each option that is not about the cluster."""
-    page = squall("options").stdout.split("## train, infer and embed")[1]
+    page = squall("options").stdout.split("## train, infer and embed")[1].split("\n## ")[0]
     sections = dict(section.split("\n", 1) for section in page.split("\n### ")[1:])
     del sections["Cluster"]  # These are the subject of test_starting.py and test_supervision.py.
     rows = re.findall(r"^\| `(\w+)` \| (.*?) \| (.*?) \|", "".join(sections.values()), re.MULTILINE)
@@ -237,7 +238,7 @@ class Job:
             model["node_feat_name"] = ["user:title", "item:title"]
         elif "title" in market.tables["user"]:
             model["node_feat_name"] = ["user:feat,title,phrase"]
-        elif encoder != "learnable_embed":
+        elif encoder not in ("learnable_embed", "lightgcn"):
             model["node_feat_name"] = ["user:feat"]
         if encoder not in ("mlp", "learnable_embed", "lm"):
             model |= {"num_layers": layers, "fanout": [3] * layers}

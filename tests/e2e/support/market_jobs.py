@@ -86,6 +86,18 @@ JOBS = {
             "fixed_test_size": 50,
         },
     ),
+    "lightgcn": (
+        "links",
+        {
+            "model_encoder_type": "lightgcn",
+            "dropout": 0,
+            "lp_decoder_type": "dot_product",
+            "lp_loss_func": "contrastive",
+            "contrastive_loss_temperature": 0.2,
+            "lr": 0.1,
+            "eval_metric": ["recall_at_5", "ndcg_at_10", "map_at_10", "mrr"],
+        },
+    ),
     "several": ("several", {}),
 }
 

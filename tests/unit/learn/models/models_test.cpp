@@ -109,8 +109,9 @@ TEST_P(Variant, EachParametersGradientPredictsTheChangeInLoss) {
 TEST(Encoders, MatchTheReferenceInLossAndGradients) {
   using enum EncoderKind;
   const TestGraph typed(false, 2), plain(true, 2);
-  for (int draw = 0; const EncoderKind kind : {kRgat, kHgt, kSage, kSage, kGat, kGatV2}) {
-    JobConfig config = (kind <= kHgt ? typed : plain).link_config();
+  for (int draw = 0;
+       const EncoderKind kind : {kRgat, kHgt, kSage, kSage, kGat, kGatV2, kLightGcn}) {
+    JobConfig config = (kind <= kLightGcn ? typed : plain).link_config();
     config.model_encoder_type = kind;
     config.fanout = {"3,4"};
     config.dropout = 0.3;

@@ -1,6 +1,6 @@
 // Every candidate is counted, and the known ones are then taken away again. That is exact, because
 // a pair gets the same score both times.
-#include "learn/tasks/candidates.h"
+#include "learn/retrieval/candidates.h"
 
 #include "base/parallel.h"
 #include "engine/supply/device_data.h"
@@ -31,31 +31,43 @@ void put(const Standing& all, const Standing& left_out, double* counts) {
 
 std::vector<double> count_on_cpu(Pairing pairing, const Matrix& candidates,
                                  const Contest& contest) {
-  // A tile of candidates stays in the cache while a run of queries meets it.
-  constexpr int64_t kQueries = 16, kCandidates = 32;
   const Matrix& queries = contest.queries;
+  const auto score = [&](int64_t i, const float* row) {
+    return ordered_score(pairing, queries.row(i), row, queries.width);
+  };
+  std::vector<float> truths(queries.rows);
+  for (int64_t i = 0; i < queries.rows; ++i) truths[i] = score(i, contest.truths.rows[i]);
+  const std::vector<int64_t> all = count_better({pairing, queries, candidates}, truths);
   std::vector<double> counts(3 * queries.rows);
-  parallel_for(queries.rows, kQueries, [&](int64_t begin, int64_t end) {
-    const auto score = [&](int64_t i, const float* row) {
-      return pair_score(pairing, queries.row(i), row, queries.width);
-    };
-    std::array<Standing, kQueries> all;
-    std::array<float, kQueries> truth{};
-    for (int64_t i = begin; i < end; ++i) truth[i - begin] = score(i, contest.truths.rows[i]);
-    for (int64_t first = 0; first < candidates.rows; first += kCandidates) {
-      for (int64_t i = begin; i < end; ++i) {
-        for (int64_t j = first; j < std::min(candidates.rows, first + kCandidates); ++j)
-          all[i - begin].add(truth[i - begin], score(i, candidates.row(j)));
-      }
-    }
+  parallel_for(queries.rows, 64, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       Standing left_out;
       for (const int64_t j : contest.known_to(i))
-        left_out.add(truth[i - begin], score(i, candidates.row(j)));
-      put(all[i - begin], left_out, &counts[3 * i]);
+        left_out.add(truths[i], score(i, candidates.row(j)));
+      put({double(all[2 * i]), double(all[2 * i + 1]), double(candidates.rows)}, left_out,
+          &counts[3 * i]);
     }
   });
   return counts;
+}
+
+/// Each range of candidates is as long as all before it, and so adds about as many pairs as the
+/// lists hold. One that gives too many, as ties may, is tried again at half its length.
+void offer_on_device(fused::Ranking& ranking, int64_t candidates, const Matrix& queries,
+                     TopLists& lists) {
+  const int64_t safe = std::max<int64_t>(1, fused::Ranking::kRoom / queries.rows),
+                longest = INT32_MAX / queries.rows;
+  for (int64_t begin = 0, length = std::min<int64_t>(safe, 128); begin < candidates;) {
+    const int64_t end = std::min(candidates, begin + length);
+    const auto found = ranking.find_reaching({queries, lists.floors(), begin, end});
+    if (!found) {
+      length = std::max(safe, length / 2);
+      continue;
+    }
+    for (const auto [query, candidate, score] : *found) lists.offer(query, candidate, score);
+    begin = end;
+    length = std::min({2 * length, begin, longest});
+  }
 }
 
 std::vector<double> count_on_device(fused::Ranking& ranking, int64_t candidates,
@@ -94,8 +106,16 @@ void check_ranking(const Device& device, Pairing pairing) {
   const std::vector<KnownEdge> known = {{{}, 3}, {{}, 149}};
   const Contest contest{queries, truths, anchors, known};
   fused::Ranking ranking(device, pairing, candidates);
+  const CandidateFacts facts{[](int64_t index) { return OriginalId{index}; },
+                             [](int64_t query, int64_t index) { return query == index; }};
+  TopLists found(queries.rows, 5, facts), expected = found;
+  offer_on_device(ranking, candidates.rows, queries, found);
+  expected.offer_all({pairing, queries, candidates});
   if (count_on_device(ranking, candidates.rows, contest) !=
-      count_on_cpu(pairing, candidates, contest))
+          count_on_cpu(pairing, candidates, contest) ||
+      !std::ranges::equal(std::move(found).release() | std::views::join,
+                          std::move(expected).release() | std::views::join, {}, &Scored::index,
+                          &Scored::index))
     fail(
         "the device's ranking does not agree with the CPU's. Use --kernels reference or --device "
         "cpu.");
@@ -133,6 +153,14 @@ std::vector<double> OwnCandidates::count_better(const Matrix& queries, const Row
                            counts.begin(), std::plus());
   });
   return counts;
+}
+
+void OwnCandidates::offer_all(const Matrix& queries, TopLists& lists) const {
+  if (queries.rows == 0) return;
+  if (on_device_) return offer_on_device(*on_device_, rows_.count(type_), queries, lists);
+  rows_.read_runs(type_, [&](int64_t first, const Matrix& run) {
+    lists.offer_all({pairing_, queries, run}, first);
+  });
 }
 
 }  // namespace squall
