@@ -176,8 +176,11 @@ struct Comparison {
 
 Restoring restoring_of(const JobConfig& config) {
   const ModelParts parts = parse_model_parts(config.restore_model_layers);
-  if (config.command == Command::kTrain) return {parts, Use::kFineTune};
-  return {parts, config.command == Command::kEmbed ? Use::kEmbed : Use::kInfer};
+  double most_new_share = Restoring().most_new_share;
+  if (config.new_nodes != NewNodes::kAuto)
+    most_new_share = config.new_nodes == NewNodes::kAllow ? 1 : 0;
+  if (config.command == Command::kTrain) return {parts, Use::kFineTune, most_new_share};
+  return {parts, config.command == Command::kEmbed ? Use::kEmbed : Use::kInfer, most_new_share};
 }
 
 void check_agreement(const Json& stored, const Json& wanted, const Restoring& restoring,
@@ -186,8 +189,9 @@ void check_agreement(const Json& stored, const Json& wanted, const Restoring& re
   comparison.relations();
   comparison.options(restoring.use);
   if (restoring.use >= Use::kEmbed) comparison.added_reverses();
-  comparison.shapes();
+  // Other categories give other shapes too, and are the better explanation.
   check_features(stored, wanted, folder / kCheckpointInfoFile);
+  comparison.shapes();
   if (comparison.takes(ModelPart::kRows)) comparison.rows();
   if (restoring.use == Use::kResume) comparison.whole_graph();
 }

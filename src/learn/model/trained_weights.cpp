@@ -1,6 +1,7 @@
 #include "learn/model/trained_weights.h"
 
 #include "base/text.h"
+#include "learn/checkpoint/checkpoint_info.h"
 #include "learn/checkpoint/run_folder.h"
 #include "learn/checkpoint/stored_settings.h"
 #include "learn/plan/saved_plan.h"
@@ -51,6 +52,36 @@ Json describe_trained_weights(const Plan& plan) {
   return {{"unused_by_stage", unused_relations(plan)}, {"trained_stages", describe_depths(plan)}};
 }
 
+Json restored_subject(const Plan& plan) {
+  const fs::path& path = plan.config.restore_model_path;
+  if (path.empty() || plan.restoring.parts != kWholeModel) return {};
+  return read_run_state(find_checkpoint(path)).value_or(RunState()).subject;
+}
+
+void keep_empty_relations_trained(const Json& earlier, const Plan& plan, Json& subject) {
+  if (!earlier.contains("unused_by_stage") || !earlier.contains("trained_stages")) return;
+  if (plan.config.wd_l2norm > 0 || plan.config.alpha_l2norm > 0) return;
+  const Schema& schema = plan.manifest.schema;
+  const Json& before = earlier.at("unused_by_stage");
+  Json& unused = subject.at("unused_by_stage");
+  size_t kept = 0;
+  for (size_t stage = 0; before.is_array() && stage < std::min(before.size(), unused.size());
+       ++stage) {
+    const Words never_used = to_words(before[stage]);
+    Words names = to_words(unused[stage]);
+    kept += std::erase_if(names, [&](const std::string& name) {
+      return schema.relations[schema.relation(name, "the run")].count() == 0 &&
+             std::ranges::count(never_used, name) == 0;
+    });
+    unused[stage] = names;
+  }
+  if (kept == 0) return;
+  for (const auto& item : earlier.at("trained_stages").items()) {
+    Json& stages = subject.at("trained_stages")[item.key()];
+    if (stages.is_null() || stages < item.value()) stages = item.value();
+  }
+}
+
 Depths restored_depths(const Json& subject, const fs::path& folder, const Plan& plan,
                        Group& group) {
   const Json by_name =
@@ -92,7 +123,7 @@ void check_relations_are_trained(const RunState& stored, const Plan& plan, const
           "the checkpoint {} was trained without messages on {}, and this job would pass some "
           "through its untrained weights. Give the reverse_edge_types_map and "
           "remove_target_edge_type that it was trained with, or an eval_fanout of 0 for that "
-          "relation.",
+          "relation, or train further on this graph.",
           folder.string(), quote(name));
     }
   }

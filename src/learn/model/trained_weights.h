@@ -10,6 +10,14 @@ namespace squall {
 /// The fields `unused_by_stage` and `trained_stages` of a run's subject.
 Json describe_trained_weights(const Plan& plan);
 
+/// The `subject` of the checkpoint whose whole model a new run starts from, or null. Only rank 0
+/// may call it.
+Json restored_subject(const Plan& plan);
+
+/// A relation without edges keeps the weights that an `earlier` subject says were trained, unless
+/// they decay. This notes that in the run's own `subject`.
+void keep_empty_relations_trained(const Json& earlier, const Plan& plan, Json& subject);
+
 /// Collective. How deep a restored run trained each type, whatever task this job has. If its
 /// `subject` does not say, the config that was saved with rank 0's `folder` does.
 Depths restored_depths(const Json& subject, const std::filesystem::path& folder, const Plan& plan,

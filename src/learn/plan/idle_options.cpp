@@ -37,6 +37,9 @@ class IdleFinder {
     detail(!plan_.is_multi_task(), {"multi_task_learning"}, "the job has one task");
     detail(job_.restore_model_path.empty(), {"restore_model_layers", "new_nodes"},
            "no restore_model_path is given");
+    detail(std::ranges::max(model_.row_widths) == 0 ||
+               !has_part(plan_.restoring.parts, ModelPart::kRows),
+           {"new_nodes"}, "no learnable rows are restored");
     return std::move(found_);
   }
 

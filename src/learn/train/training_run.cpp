@@ -7,6 +7,7 @@
 #include "learn/checkpoint/stored_settings.h"
 #include "learn/model/run_subject.h"
 #include "learn/model/trained_items.h"
+#include "learn/model/trained_weights.h"
 #include "learn/train/run_history.h"
 
 namespace squall {
@@ -76,6 +77,10 @@ TrainingRun::TrainingRun(LoadedModel& model, PrefetchGroups& prefetch_groups,
     subject["trained"] = sample_trained_items(
         model.plan, model.graph, model.group, model.hidden,
         start.subject.contains("trained") ? start.subject.at("trained") : model.trained_before);
+    if (model.leads()) {
+      keep_empty_relations_trained(is_resumed ? start.subject : restored_subject(model.plan),
+                                   model.plan, subject);
+    }
     subject["id"] = id;
     start.subject = std::move(subject);
   }

@@ -89,7 +89,8 @@ def test_a_checkpoint_of_another_model_or_other_nodes(node_job, shop, tmp_path):
     spec["nodes"][1] |= {"format": {"name": "csv"}, "files": [str(tmp_path / "items.csv")]}
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     other = construct(tmp_path / "spec.json", tmp_path / "other", add_reverse_edges=True, cwd=shop)
-    assert_rejected_at_once(attempt("infer", **job | {"part_config": other}), "other 'item' nodes")
+    job |= {"part_config": other, "new_nodes": "refuse"}
+    assert_rejected(attempt("infer", **job), "1 of the 121 'item' nodes")
 
 
 def test_a_dry_run_checks_and_writes_nothing(node_job, tmp_path):

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from days import Day
+from program import Run
 from stored import StoredGraph
 
 import squall
@@ -24,6 +26,21 @@ def test_tables_are_written_on_the_outputs_disk(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     with pytest.raises(squall.InputError, match="not a writable folder"):
         squall.construct(description(), tmp_path / "file" / "g")
+
+
+def test_new_tables_take_a_models_transforms(tmp_path):
+    day = Day(tmp_path / "first")
+    Run("train", save_model_path=tmp_path / "model", max_steps=1, **day.construct())
+    table = day.tables["user"][:2]
+    users = {"node_type": "user", "node_id_col": "id", "features": [{"feature_col": "age"}]}
+    buys = {"relation": ["user", "buys", "item"], "source_id_col": "a", "dest_id_col": "b"}
+    described = {
+        "nodes": [users | {"table": table}],
+        "edges": [buys | {"table": {"a": ["u0"], "b": [7]}}],
+    }
+    graph = squall.construct(described, tmp_path / "new", restore_model_path=tmp_path / "model")
+    ages = StoredGraph(graph).columns["user"]["age"].ravel()
+    np.testing.assert_allclose(ages, table.age / day.tables["user"].age.max(), rtol=1e-6)
 
 
 def with_table(table, **keys):
