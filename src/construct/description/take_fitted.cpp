@@ -17,6 +17,8 @@ namespace squall {
 namespace {
 
 using Names = JsonFields::Names;
+/// Its type, and its own name.
+using FeatureName = std::pair<std::string, std::string>;
 /// A feature's keys and those of its transform, together. Unlike `Json`, it sorts its keys.
 using FeatureKeys = nlohmann::json;
 
@@ -147,11 +149,7 @@ class FittedMerge {
              join(Names(types_.begin(), types_.end()), " and "));
     }
     take_reverses(given, description);
-    for (const std::string& type : types_) {
-      if (shared.contains(type)) continue;
-      log_warning("{} has no table of {}, which the graph of the model {} had", file, quote(type),
-                  model_);
-    }
+    warn_of_absences(shared, file);
     log_info("The transforms, classes and reverse edges are those of the model {}", model_);
     return std::move(trained_);
   }
@@ -164,12 +162,28 @@ class FittedMerge {
                                       here, there, model_));
   }
 
+  /// The model may not read them, so only a job can refuse the graph.
+  void warn_of_absences(const std::set<std::string>& shared, const std::string& file) const {
+    for (const std::string& type : types_) {
+      if (shared.contains(type)) continue;
+      log_warning("{} has no table of {}, which the graph of the model {} had", file, quote(type),
+                  model_);
+    }
+    for (const auto& [name, feature] : features_) {
+      if (!shared.contains(name.first) || taken_.contains(name)) continue;
+      log_warning("{} has no feature {} of {}, which the graph of the model {} had", file,
+                  quote(name.second), quote(name.first), model_);
+    }
+  }
+
   void take_table(const JsonFields& table, bool on_edges, Json& merged) {
     const std::string type = type_of(table, on_edges);
     for (size_t index = 0; const JsonFields& feature : table.objects("features")) {
       Json& own = item_of(merged, "features", index++);
       const auto found = features_.find({type, read_feature_spec(feature, on_edges).name});
-      if (found != features_.end()) take_feature(feature, found->second, own);
+      if (found == features_.end()) continue;
+      take_feature(feature, found->second, own);
+      taken_.insert(found->first);
     }
     for (size_t index = 0; const JsonFields& label : table.objects("labels")) {
       Json& own = item_of(merged, "labels", index++);
@@ -233,7 +247,8 @@ class FittedMerge {
   const JsonFields& fitted_;
   const std::string& model_;
   std::set<std::string> types_;
-  std::map<std::pair<std::string, std::string>, JsonFields> features_;
+  std::map<FeatureName, JsonFields> features_;
+  std::set<FeatureName> taken_;
   std::map<LabelName, JsonFields> labels_;
   std::set<LabelName> trained_;
 };

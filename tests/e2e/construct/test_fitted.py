@@ -90,6 +90,18 @@ def test_what_the_model_never_had_is_fitted_to_the_new_tables(day, model):
     assert (values.min(), values.max()) == (0, 1)
 
 
+def test_a_renamed_column_keeps_its_transform_under_the_features_name(day, first, model):
+    day.tables["user"] = day.tables["user"].rename(columns={"age": "years"})
+    day.features["age"]["feature_col"] = "years"
+    job = day.construct(**model) | model
+    assert "has no feature 'age' of 'user'" in day.result.stderr
+    assert_rejected(attempt("infer", **job), "'age'")
+
+    day.features["age"]["feature_name"] = "age"
+    day.construct(**model)
+    assert_as_on_the_first_day(day.graph, first)
+
+
 def test_a_new_category_sets_nothing_and_a_far_number_is_clipped(day, model):
     day.tables["user"].loc[0, ["city", "age"]] = "Kyiv", 18.0 + 2 * USERS
     day.construct(**model)

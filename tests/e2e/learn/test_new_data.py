@@ -98,6 +98,21 @@ def test_further_training_learns_the_new_rows_on_any_layout(first, second, tmp_p
     assert "are new" not in embed(tuned, tmp_path / "emb", new_nodes="refuse")[1]
 
 
+def test_a_link_predictor_of_only_rows_embeds_a_new_node_as_the_mean(day, tmp_path):
+    config = tmp_path / "links.yaml"
+    config.write_text("gsf:\n  link_prediction: {model_encoder_type: learnable_embed}\n")
+    graph = day.construct()["part_config"]
+    options = {"hidden_size": 4, "lr": 0.1, "batch_size": 64, "num_epochs": 1}
+    squall("train", cf=config, part_config=graph, save_model_path=tmp_path / "model", **options)
+    job = {"restore_model_path": tmp_path / "model", "part_config": graph}
+    old = embed(job, tmp_path / "old")[0]
+    day.change_nodes()
+    day.construct(restore_model_path=tmp_path / "model", num_parts=2)
+    mean = np.mean([*old.values()], axis=0)
+    expected = {id_: old.get(id_, mean) for id_ in day.tables["user"].id}
+    assert_same_results(embed(job, tmp_path / "new", num_trainers=3)[0], expected, 1e-6)
+
+
 def test_a_run_is_not_resumed_on_other_nodes(first, second, tmp_path):
     run = shutil.copytree(first.folder / "model", tmp_path / "run")
     job = first.job | {"part_config": second.graph, "save_model_path": run, "num_epochs": 3}
