@@ -182,6 +182,12 @@ def test_a_run_is_as_on_a_disk(objects, trained, on_disk, tmp_path):
     assert "<svg" in (tmp_path / "report.html").read_text()
 
 
+def test_new_tables_are_built_as_for_a_model_in_a_bucket(trained, shop, one_part, tmp_path):
+    """Only the model says that there are reverse edges."""
+    graph = construct(shop / "graph.json", tmp_path, restore_model_path=f"{RUN}/model")
+    assert json.loads(graph.read_text())["identity"] == json.loads(one_part.read_text())["identity"]
+
+
 def test_a_host_fetches_its_own_partitions_once(relay, trained, on_disk, five_parts, tmp_path):
     job = {"simulate_hosts": 2, "num_trainers": 2, "scratch_path": tmp_path}
     here = squall("infer", restore_model_path=on_disk / "model", part_config=five_parts)

@@ -177,13 +177,14 @@ def test_a_split_that_may_have_been_drawn_anew_is_not_scored(trained, shop, tmp_
     assert read_results(tmp_path / "pred" / "user", "pred")
 
 
-def test_a_node_without_a_stored_row_is_refused(trained, shop, tmp_path):
+def test_a_node_without_a_stored_row_is_counted_or_refused(trained, shop, tmp_path):
     def rename_one_item(rows):
         return rows.replace({9_000_000_000_000_000_000: 5})
 
     graph = rebuild_shop(shop, tmp_path, ["item.parquet", "buys.parquet"], rename_one_item)
     job = trained | {"part_config": graph, "simulate_hosts": 2}
-    assert_rejected(attempt("infer", **job), "'item'", "1 of its 120 ids")
+    assert "1 of the 120 'item' nodes are new" in squall("infer", **job).stderr
+    assert_rejected(attempt("infer", new_nodes="refuse", **job), "1 of the 120 'item' nodes")
 
 
 def test_the_description_names_the_graph_and_the_rows_hold_their_raw_ids(trained, shop):
