@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from days import BUYS, LIKES, NAMES, USERS, Day, users
+from library import BERT, text_feature
 from program import ROOT, assert_rejected, attempt, construct, squall
 from stored import StoredGraph
 
@@ -100,6 +101,24 @@ def test_a_renamed_column_keeps_its_transform_under_the_features_name(day, first
     day.features["age"]["feature_name"] = "age"
     day.construct(**model)
     assert_as_on_the_first_day(day.graph, first)
+
+
+def test_texts_are_read_as_before_by_a_language_model_that_has_moved(day, tmp_path):
+    def add_texts(to, model, **keys):
+        to.tables["user"]["bio"] = "the moon of star " + to.tables["user"].id
+        to.user["features"] += [
+            text_feature("bio", "bert_hf", model, name="vector", **keys),
+            text_feature("bio", "tokenize_hf", model, name="tokens", **keys),
+        ]
+
+    old = Day(tmp_path / "old")
+    add_texts(old, BERT, max_seq_length=4, pooling="mean")
+    squall("train", save_model_path=tmp_path / "model", max_steps=1, **old.construct())
+    add_texts(day, shutil.copytree(BERT, tmp_path / "moved"))
+    day.construct(restore_model_path=tmp_path / "model")
+    actual, expected = (columns_by_id(one.graph)["u38"] for one in (day, old))
+    assert actual["tokens"] == expected["tokens"]
+    np.testing.assert_allclose(actual["vector"], expected["vector"], atol=1e-5)
 
 
 def test_a_new_category_sets_nothing_and_a_far_number_is_clipped(day, model):
