@@ -87,7 +87,12 @@ squall_layer(learn/tasks LAYERS retrieval)
 squall_layer(learn/buckets LAYERS checkpoint locations)
 squall_layer(learn/train LAYERS buckets tasks)
 
-squall_layer(cli LAYERS datasets generate launch platforms report train)
+squall_layer(serve/protocol LAYERS config PRIVATE OpenSSL::Crypto)
+squall_layer(serve/http LAYERS protocol report PRIVATE squall_httplib OpenSSL::Crypto)
+target_compile_definitions(squall_http PRIVATE SQUALL_VERSION="${PROJECT_VERSION}")
+squall_layer(serve/answers LAYERS protocol retrieval texts)
+
+squall_layer(cli LAYERS answers datasets generate http launch platforms report train)
 
 include(cmake/Backend.cmake)
 target_link_libraries(squall_api PRIVATE squall_backend)

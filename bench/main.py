@@ -12,6 +12,7 @@ from inference import compare_inference
 from loaders import compare_loaders
 from on_disk import compare_on_disk, show_largest
 from recommending import compare_recommenders, compare_top_k
+from serving import compare_serving
 from steps import compare_steps, show_growth
 from text import compare_on_text
 from workloads import ROOT, WORKLOADS, Trial, prepare
@@ -53,6 +54,9 @@ def parse_arguments() -> argparse.Namespace:
         "--recommender", type=Path, metavar="SET", help="instead, train one on a set like gowalla"
     )
     parser.add_argument("--peer-seconds", type=float, default=1200, help="for that one (1200)")
+    parser.add_argument(
+        "--serve", type=float, metavar="SECONDS", help="instead, load each server for so long"
+    )
     parser.add_argument("--loaders", action="store_true", help="time the Python loader instead")
     parser.add_argument("--construct", action="store_true", help="time construction instead")
     parser.add_argument(
@@ -118,6 +122,8 @@ def main() -> None:
     elif arguments.recommender:
         source = arguments.recommender.resolve()
         compare_recommenders(source, folder / "recommender", arguments.peer_seconds)
+    elif arguments.serve:
+        compare_serving(trial("mag_nc"), arguments.serve, with_pyg="pyg" in arguments.peers)
     elif arguments.growth:
         show_growth(folder, *sizes)
     elif arguments.construct:

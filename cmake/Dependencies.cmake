@@ -19,6 +19,11 @@ foreach(name metis hdf5 lzma zip utf8proc uring)
   target_include_directories(squall_${name} SYSTEM INTERFACE ${${name}_INCLUDE_DIR})
 endforeach()
 
+# It is one header. Its CMake package would turn on TLS and compression, which go unused.
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+add_library(squall_httplib INTERFACE)
+target_include_directories(squall_httplib SYSTEM INTERFACE ${HTTPLIB_INCLUDE_DIR})
+
 # Torch's own CMake package also looks for protobuf, MKL and CUDA, none of which this build needs.
 # The presets make the environment's headers the last to be searched, so a wheel's come first.
 set(SQUALL_TORCH "" CACHE PATH "The folder of a torch wheel, to take libtorch from")

@@ -29,4 +29,5 @@ def encode(batch: HeteroData) -> tuple[torch.Tensor, torch.Tensor]:
     return states[job.target], batch[job.target].n_id[: len(states[job.target])]
 
 
-job.run([module for layer in layers for module in layer.values()], loader, encode)
+if __name__ == "__main__":
+    job.run([module for layer in layers for module in layer.values()], loader, encode)

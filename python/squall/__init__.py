@@ -11,6 +11,7 @@ from .loaders import LinkLoader, NodeLoader
 from .pyg import describe
 from .ranks import Place, init
 from .rows import LearnableRows, SparseAdam
+from .served import ServedModel, load
 from .tables import construct
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Relation",
     "Result",
     "RunError",
+    "ServedModel",
     "SparseAdam",
     "__version__",
     "construct",
@@ -37,6 +39,7 @@ __all__ = [
     "infer_layers",
     "infer_layers_dict",
     "init",
+    "load",
     "load_checkpoint",
     "read_results",
     "recommend",

@@ -44,40 +44,63 @@ def _input(words: list[str], folder: str) -> IO[bytes]:
     return file
 
 
-def run(command: str, options: Mapping[str, object], hidden: str = "", scratch: str = "") -> None:
-    """Its output goes to `sys.stderr`, which a notebook shows. `hidden` is left out of errors.
+def start(
+    command: str, options: Mapping[str, object], scratch: str = "", *, in_background: bool = False
+) -> "subprocess.Popen[str]":
+    """If this process dies, the program removes the temporary folder `scratch`, and ends.
 
-    If this process dies, the program removes the temporary folder `scratch`, and ends.
+    One that runs `in_background` does not get the terminal's Ctrl-C.
     """
-    error = ""
     inherited = {name: value for name, value in os.environ.items() if name not in added_variables}
     folder = str(Path(scratch).absolute()) if scratch else ""
-    with (
-        _input([str(os.getpid()), folder, *_flags(options)], scratch) as words,
-        subprocess.Popen(
+    with _input([str(os.getpid()), folder, *_flags(options)], scratch) as words:
+        return subprocess.Popen(
             [PROGRAM, command, "__piped"],
             stdin=words,
             env={**inherited, **VARIABLES},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
-        ) as process,
-    ):
+            start_new_session=in_background,
+        )
+
+
+def relay(process: "subprocess.Popen[str]", until: str | None = None) -> str:
+    """Copies its output to `sys.stderr`, which a notebook shows, and gives its error if it has one.
+
+    That goes on until the output ends, or has a line that starts with `until`.
+    """
+    error = ""
+    try:
+        for line in process.stdout or ():
+            if until is not None and line.startswith(until):
+                break
+            if line.startswith("error: "):
+                error = line.removeprefix("error: ").strip()
+            else:
+                print(line, end="", file=sys.stderr, flush=True)
+        else:
+            process.wait()
+    except BaseException:
+        # A notebook interrupts only its own process.
+        process.send_signal(signal.SIGINT)
         try:
-            for line in process.stdout or ():
-                if line.startswith("error: "):
-                    error = line.removeprefix("error: ").strip()
-                else:
-                    print(line, end="", file=sys.stderr, flush=True)
-        except BaseException:
-            # A notebook interrupts only its own process.
-            process.send_signal(signal.SIGINT)
-            try:
-                process.communicate(timeout=10)
-            except subprocess.TimeoutExpired:
-                process.kill()
-            raise
+            process.communicate(timeout=10)
+        except subprocess.TimeoutExpired:
+            process.kill()
+        raise
+    return error
+
+
+def failure(command: str, status: int, error: str) -> Exception:
+    kind = _core.InputError if status == 2 else _core.RunError
+    return kind(error or f"squall {command} ended with status {status}")
+
+
+def run(command: str, options: Mapping[str, object], hidden: str = "", scratch: str = "") -> None:
+    """Runs the command to its end. The folder `hidden` is left out of errors."""
+    with start(command, options, scratch) as process:
+        error = relay(process)
     if process.returncode != 0:
         message = error.replace(hidden + os.sep, "") if hidden else error
-        kind = _core.InputError if process.returncode == 2 else _core.RunError
-        raise kind(message or f"squall {command} ended with status {process.returncode}")
+        raise failure(command, process.returncode, message)

@@ -25,6 +25,7 @@ from program import (
     read_results,
     squall,
 )
+from servers import Server
 from shop import ITEMS, KINDS, USERS
 from stored import StoredGraph
 
@@ -151,6 +152,12 @@ def test_recommend(link_job, tmp_path):
     lists = pq.read_table(tmp_path / "lists")
     assert lists["rank"].to_pylist() == [1, 2, 3] * USERS
     assert (np.diff(np.reshape(lists["score"], (-1, 3))) <= 0).all()
+
+
+def test_serve(trained, five_parts):
+    written = read_results(trained / "pred" / "user", "pred")
+    with Server(trained / "model", five_parts) as server:
+        assert_same_results(server.by_id("/predict", "predictions", ids=[*written]), written)
 
 
 def test_report(trained, tmp_path):

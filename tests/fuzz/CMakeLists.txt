@@ -1,5 +1,5 @@
 # Without libFuzzer these are only compiled, so that the linters know how.
-foreach(name manifest dgl torch)
+foreach(name manifest dgl torch request)
   if(SQUALL_FUZZ)
     add_executable(fuzz_${name} ${name}.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
@@ -8,3 +8,4 @@ foreach(name manifest dgl torch)
   endif()
   target_link_libraries(fuzz_${name} PRIVATE squall_graph squall_tensors squall_zip)
 endforeach()
+target_link_libraries(fuzz_request PRIVATE squall_protocol)

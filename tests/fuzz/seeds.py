@@ -2,6 +2,7 @@
 
 import collections
 import io
+import json
 import sys
 import zipfile
 from pathlib import Path
@@ -36,10 +37,32 @@ def torch_seeds():
     yield file.getvalue()
 
 
+def request_seeds():
+    features = {"feat": [1.5, None], "title": "a text"}
+    additions = {
+        "nodes": [{"node_type": "user", "id": "new", "features": features}],
+        "edges": [{"relation": ["user", "buys", "item"], "src": "new", "dst": 7}],
+    }
+    ends = {"src_node_id": 1, "dest_node_id": "1"}
+    graph = {
+        "nodes": [{"node_type": "user", "node_id": 1, "features": features}],
+        "edges": [{"edge_type": ["user", "knows", "user"], "features": {}} | ends],
+    }
+    for request in (
+        {"node_type": "user", "ids": ["new", 2], "task": "kind"} | additions,
+        {"relation": "user,buys,item", "pairs": [["u1", 7]]} | additions,
+        {"ids": [-1], "top_k": 3, "include_seen": True, "exclude_self": False},
+        {"version": "gs-realtime-v0.1", "gml_task": "node_regression", "graph": graph}
+        | {"targets": [{"node_type": "user", "node_id": 1}]},
+    ):
+        yield json.dumps(request).encode()
+
+
 seeds = {
     "manifest": map(Path.read_bytes, SAMPLES.glob("v*/graph/*.json")),
     "dgl": map(Path.read_bytes, SAMPLES.rglob("*.dgl")),
     "torch": torch_seeds(),
+    "request": request_seeds(),
 }
 for name, inputs in seeds.items():
     folder = Path(sys.argv[1]) / name

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "formats/files/json.h"
 #include "formats/tables/arrow_status.h"
+#include "formats/tables/json_cells.h"
 #include "formats/tables/source.h"
 #include "formats/tables/text_input.h"
 
@@ -302,7 +303,37 @@ void read_records(const TableFile& file, const std::vector<std::string>& header,
   records.emit_batch(emit);
 }
 
+/// Returns false if the value holds an object.
+bool put_value(const Json& value, const std::string& source, JsonColumn& column) {
+  if (value.is_object()) return false;
+  if (value.is_array()) {
+    column.has_lists = column.has_value = true;
+    return std::ranges::all_of(value,
+                               [&](const Json& item) { return put_value(item, source, column); });
+  }
+  column.only_integers &= value.is_null() || value.is_number_integer();
+  column.has_value |= !value.is_null();
+  check_read(value.is_null() ? column.values.AppendNull()
+                             : column.values.Append(value.is_string() ? value.get<std::string>()
+                                                                      : value.dump()),
+             source);
+  return true;
+}
+
 }  // namespace
+
+Cells json_cells(std::span<const Json* const> values, const std::string& source,
+                 const std::string& column) {
+  JsonColumn built;
+  for (const Json* value : values) {
+    if (value != nullptr && !put_value(*value, source, built)) {
+      reject("{}, row {}, column {}: it holds an object, not a number, text or list", source,
+             built.offsets.size(), quote(column));
+    }
+    built.end_row(source);
+  }
+  return {built.finish(source), {.file = source, .column = column, .pads_lists = true}};
+}
 
 TableSource open_json(const TableFile& file, std::span<const std::string> wanted) {
   // The file has no header, and a record may leave keys out. So a first reading collects keys until

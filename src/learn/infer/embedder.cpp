@@ -35,7 +35,8 @@ bool has_place_for_layers(const LoadedModel& model) {
          !model.group.any("scratch in memory", is_in_memory(model.config.scratch_folder()));
 }
 
-/// By stage: the types whose output is needed for the last to give `types`.
+}  // namespace
+
 std::vector<std::vector<bool>> types_by_stage(const LoadedModel& model, const View& view,
                                               const std::vector<bool>& types) {
   std::vector<std::vector<bool>> needed(std::max(1, view.stages()), types);
@@ -48,18 +49,21 @@ std::vector<std::vector<bool>> types_by_stage(const LoadedModel& model, const Vi
   return needed;
 }
 
-/// Fills `output` for the owned nodes. A view without stages gives its inputs.
-void compute_stage(LoadedModel& model, const View& view, int stage, const StageStates* previous,
-                   const StageStates& output) {
-  for (int type = 0; type < model.graph.schema().num_node_types(); ++type) {
-    if (output.host.widths()[type] == 0) continue;
-    Stages stages(model, view, stage, std::min(stage + 1, view.stages()), previous);
-    stages.fill(type, output, [&] { stop_if_warned(model); });
-    stages.check(type, output);
+std::unique_ptr<StageStates> compute_stage(LoadedModel& model, const View& view, int stage,
+                                           const std::vector<bool>& types,
+                                           const StageStates* previous) {
+  const int end = std::min(stage + 1, view.stages());
+  std::vector<int64_t> widths;
+  for (const bool need : types) widths.push_back(need ? model.plan.model.width_after(end) : 0);
+  auto output = std::make_unique<StageStates>(model, widths, end == view.stages());
+  for (int type = 0; type < std::ssize(types); ++type) {
+    if (!types[type]) continue;
+    Stages stages(model, view, stage, end, previous);
+    stages.fill(type, *output, [&] { stop_if_warned(model); });
+    stages.check(type, *output);
   }
+  return output;
 }
-
-}  // namespace
 
 Embedder::Embedder(LoadedModel& model, View view)
     : model_(&model),
@@ -68,17 +72,9 @@ Embedder::Embedder(LoadedModel& model, View view)
 
 Embedder::Embedder(LoadedModel& model, View view, const std::vector<bool>& types)
     : model_(&model), view_(std::move(view)) {
-  const ModelSpec& spec = model.plan.model;
-  const std::vector<std::vector<bool>> needed = types_by_stage(model, view_, types);
   std::unique_ptr<StageStates> previous;
-  for (int stage = 0; stage < std::ssize(needed); ++stage) {
-    std::vector<int64_t> widths;
-    const int64_t width = spec.width_after(std::min(stage + 1, view_.stages()));
-    for (const bool need : needed[stage]) widths.push_back(need ? width : 0);
-    auto output = std::make_unique<StageStates>(model, widths, stage + 1 == std::ssize(needed));
-    compute_stage(model, view_, stage, previous.get(), *output);
-    previous = std::move(output);
-  }
+  for (int stage = 0; const std::vector<bool>& needed : types_by_stage(model, view_, types))
+    previous = compute_stage(model, view_, stage++, needed, previous.get());
   table_ = std::move(previous->host);
 }
 

@@ -44,6 +44,16 @@ class Embedder {
   std::optional<OwnedRows> table_;
 };
 
+/// By stage: the types whose output is needed for the last to give `types`.
+std::vector<std::vector<bool>> types_by_stage(const LoadedModel& model, const View& view,
+                                              const std::vector<bool>& types);
+
+/// Collective. One stage for all the owned nodes of the `types`. A view without stages gives its
+/// inputs.
+std::unique_ptr<StageStates> compute_stage(LoadedModel& model, const View& view, int stage,
+                                           const std::vector<bool>& types,
+                                           const StageStates* previous);
+
 /// The scratch space that this host needs to compute every node of the `types`, a layer at a time.
 int64_t layerwise_bytes(const LoadedModel& model, const View& view, const std::vector<bool>& types);
 

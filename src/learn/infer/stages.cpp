@@ -21,13 +21,6 @@
 namespace squall {
 namespace {
 
-void scale_to_unit_length(const Matrix& rows) {
-  for (int64_t i = 0; i < rows.rows; ++i) {
-    const float length = std::sqrt(simd::dot(rows.row(i), rows.row(i), rows.width));
-    simd::scale(rows.row(i), 1 / std::max(length, 1e-12F), rows.width);
-  }
-}
-
 [[noreturn]] void fail_at_node(const LoadedModel& model, int type, GlobalId node) {
   fail(
       "the model gives NaN or infinity for the {} node {}. Look for missing or huge feature values "
@@ -43,6 +36,13 @@ std::optional<int64_t> first_not_finite(const Matrix& rows) {
 }
 
 }  // namespace
+
+void scale_to_unit_length(const Matrix& rows) {
+  for (int64_t i = 0; i < rows.rows; ++i) {
+    const float length = std::sqrt(simd::dot(rows.row(i), rows.row(i), rows.width));
+    simd::scale(rows.row(i), 1 / std::max(length, 1e-12F), rows.width);
+  }
+}
 
 StageStates::StageStates(const LoadedModel& model, const std::vector<int64_t>& widths, bool is_last)
     : host(model.graph, widths, model.home_of_layers()), device(widths.size()) {

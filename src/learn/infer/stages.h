@@ -15,6 +15,9 @@ namespace fused {
 class Embedding;
 }
 
+/// What ends a view with `unit_length`.
+void scale_to_unit_length(const Matrix& rows);
+
 /// The states of all the nodes that this rank owns, after some stage. They are on the device if it
 /// has room and a further stage will read them, and otherwise on the host.
 class StageStates {

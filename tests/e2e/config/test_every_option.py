@@ -20,6 +20,7 @@ from forking import Forking
 from library import BERT
 from market import BUYS, KNOWS, Market
 from program import squall
+from servers import Server, free_ports
 
 FLAGS = {"label_field": "flag", "num_classes": 2, "eval_metric": ["roc_auc", "accuracy"]}
 ON_USERS = {"target_ntype": "user"}
@@ -324,3 +325,28 @@ def test_every_option_changes_the_result_or_is_refused(market, tmp_path):
     if lines := [line for lines in ignored for line in lines]:
         pytest.fail("These were ignored:\n" + "\n".join(lines))
     assert options.keys() - set.union(*worked) == WORK_ELSEWHERE.keys()
+
+
+def test_every_option_of_serve_changes_what_a_client_sees(market, tmp_path):
+    (tmp_path / "token").write_text("0123456789abcdef")
+    (port,) = free_ports(1)
+    values = {"port": port, "host": "127.0.0.2", "socket": tmp_path / "socket"}
+    values |= {"token_file": tmp_path / "token", "hide_splits": "test_mask"}
+    values |= {"max_body_size": "1M", "max_ids": 1, "max_edges": 2}
+    section = squall("options").stdout.split("\n## serve\n")[1].split("\n## ")[0]
+    # test_server.py fills the queue.
+    assert set(re.findall(r"^\| `(\w+)`", section, re.MULTILINE)) == {*values, "max_queue"}
+    squall("train", **market.job("links"), save_model_path=tmp_path / "model")
+    edge = {"relation": BUYS, "src": "u1", "dst": 7}
+
+    def seen(**options):
+        with Server(tmp_path / "model", market.graph, **options) as server:
+            if not server.url.startswith("http://127.0.0.1:") or server.url.endswith(f":{port}"):
+                return server.url
+            body = {"node_type": "user", "ids": ["u1", "u2"], "edges": [edge]}
+            return server.post("/embed", data=json.dumps(body).ljust((1 << 20) + 1)).json()
+
+    plain = seen()
+    assert "embeddings" in plain
+    assert seen() == plain
+    assert [name for name, value in values.items() if seen(**{name: value}) == plain] == []
