@@ -134,12 +134,17 @@ class Workload:
 
     @staticmethod
     def draw(rng: Random) -> "Workload":
-        command = rng.choice(("construct", "train", "train", "train", "infer"))
+        command = rng.choice(("construct", "train", "train", "train", "infer", "recommend"))
         if command == "construct":
             return Workload(command)
         hosts = rng.randint(1, 3)
         task, ranks = rng.choice(list(TASKS)), rng.randint(1, 1 + (hosts == 1))
+        task = "link_prediction" if command == "recommend" else task
         return Workload(command, task, hosts, ranks, is_on_disk=rng.random() < 0.4)
+
+    @property
+    def restores(self) -> bool:
+        return self.command in ("infer", "recommend")
 
     def __str__(self) -> str:
         if self.command == "construct":
@@ -154,7 +159,11 @@ class Workload:
             words += ["--graph-name", "g", "--num-parts", 3, "--add-reverse-edges"]
             return [str(word) for word in words]
         words += ["--cf", inputs / f"{self.task}.yaml", "--part-config", inputs / "graph/g.json"]
-        words += ["--num-trainers", self.ranks, "--save-embed-path", output / "embeddings"]
+        words += ["--num-trainers", self.ranks]
+        if self.command == "recommend":
+            words += ["--output-dir", output / "lists"]
+        else:
+            words += ["--save-embed-path", output / "embeddings"]
         if self.hosts > 1:
             words += ["--simulate-hosts", self.hosts]
         if self.is_on_disk:
@@ -182,6 +191,9 @@ def outcome_of(output: Path) -> Outcome:
     for name, summary in (("embeddings", "emb_info.json"), ("predictions", "result_info.json")):
         if (output / name / summary).exists():
             outcome[name] = Results(output / name)
+    record = output / "lists/.squall-results.json"
+    if record.exists() and json.loads(record.read_text())["is_whole"]:
+        outcome["lists"] = {file.name: digest(file) for file in record.parent.glob("recommend-*")}
     return outcome
 
 
@@ -209,7 +221,7 @@ class References:
 
     def of(self, workload: Workload, seed: int = 0) -> Reference:
         model = self.inputs / workload.task / "model"
-        if workload.command == "infer" and not model.exists():
+        if workload.restores and not model.exists():
             shutil.copytree(self.of(Workload("train", workload.task)).folder / "model", model)
         if (workload, seed) not in self.made:
             output, start = self.folder / f"reference-{len(self.made)}", time.monotonic()

@@ -97,7 +97,7 @@ class Trial:
         if self.workload.command == "construct":
             return [*inputs.glob("*.parquet"), inputs / "graph.json"]
         restored = inputs / self.workload.task / "model/epoch-2"
-        folders = [restored] if self.workload.command == "infer" else output.glob("model/epoch-*")
+        folders = [restored] if self.workload.restores else output.glob("model/epoch-*")
         saved = [
             file for one in folders for file in one.glob("*") if (one / "checkpoint.json").exists()
         ]

@@ -2,12 +2,17 @@
 // read from the table where they lie, so no tensor with a row for each pair is ever made. In the
 // backward pass, each of the two gradients is summed by one thread in the order of the pairs, so
 // the result does not depend on the number of threads.
+//
+// In training with joint negatives, anchors that lie a fixed distance apart have the same
+// negatives. For dot products, each such group's scores and gradients are then small products of
+// matrices.
 #include "engine/kernels/pair_scores.h"
 
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
 
+#include <algorithm>
 #include "base/parallel.h"
 #include "engine/kernels/simd.h"
 
@@ -39,6 +44,121 @@ void add_gradient(Pairing pairing, const float* a, const float* b, int64_t width
   }
 }
 
+/// Anchors that are `period` apart have the same candidates, except for the first.
+struct SharedNegatives {
+  Matrix anchors, table;
+  std::span<const LocalId> candidates;
+  int64_t count, period;
+
+  std::span<const LocalId> of(int64_t anchor) const {
+    return candidates.subspan(anchor * count + 1, count - 1);
+  }
+
+  /// Finds the period, and says whether the groups are large enough to gain from it.
+  bool find_period() {
+    constexpr int64_t kLeastSide = 8;
+    if (count <= kLeastSide) return false;
+    for (period = 1; period <= anchors.rows / kLeastSide; ++period) {
+      if (std::ranges::equal(of(0), of(period))) break;
+    }
+    if (period > anchors.rows / kLeastSide) return false;
+    for (int64_t i = period; i < anchors.rows; ++i) {
+      if (!std::ranges::equal(of(i), of(i - period))) return false;
+    }
+    return true;
+  }
+
+  Matrix negatives_of(int64_t group) const {
+    const Matrix rows = Matrix::allocate(count - 1, table.width);
+    for (int64_t j = 0; j < rows.rows; ++j)
+      std::copy_n(table.row(of(group)[j]), table.width, rows.row(j));
+    return rows;
+  }
+
+  Buffer<float*> members(const Matrix& matrix, int64_t group) const {
+    Buffer<float*> rows;
+    for (int64_t i = group; i < matrix.rows; i += period) rows.push_back(matrix.row(i));
+    return rows;
+  }
+
+  Matrix packed_members(const Matrix& matrix, int64_t group) const {
+    const Buffer<float*> rows = members(matrix, group);
+    return RowView{{rows.begin(), rows.end()}, matrix.width}.gather();
+  }
+
+  void score(int64_t group, const Matrix& scores) const {
+    const int64_t width = table.width;
+    const Matrix own = packed_members(anchors, group), negatives = negatives_of(group),
+                 turned = Matrix::allocate(width, negatives.rows);
+    simd::transpose({negatives.data, negatives.rows, width, width, turned.data, turned.width});
+    simd::multiply_add({.a = own.data,
+                        .a_row_stride = width,
+                        .b = turned.data,
+                        .b_stride = turned.width,
+                        .c = members(scores, group),
+                        .c_column = 1,
+                        .depth = width,
+                        .width = turned.width,
+                        .overwrite = true});
+    for (int64_t i = group; i < anchors.rows; i += period)
+      *scores.row(i) = simd::dot(anchors.row(i), table.row(candidates[i * count]), width);
+  }
+
+  /// Sets the group's rows of `to_anchors`, and returns the gradients of its negatives.
+  Matrix differentiate(int64_t group, const Matrix& factors, const Matrix& to_anchors) const {
+    const int64_t width = table.width;
+    const Matrix own = packed_members(anchors, group), shares = packed_members(factors, group),
+                 negatives = negatives_of(group),
+                 to_negatives = Matrix::allocate(negatives.rows, width);
+    simd::multiply_add({.a = shares.data + 1,
+                        .a_row_stride = count,
+                        .b = negatives.data,
+                        .b_stride = width,
+                        .c = members(to_anchors, group),
+                        .depth = negatives.rows,
+                        .width = width,
+                        .overwrite = true});
+    simd::multiply_add({.a = shares.data + 1,
+                        .a_row_stride = 1,
+                        .a_depth_stride = count,
+                        .b = own.data,
+                        .b_stride = width,
+                        .c = to_negatives.row_pointers(),
+                        .depth = own.rows,
+                        .width = width,
+                        .overwrite = true});
+    for (int64_t i = group; i < anchors.rows; i += period)
+      simd::add_scaled(to_anchors.row(i), table.row(candidates[i * count]), *factors.row(i), width);
+    return to_negatives;
+  }
+};
+
+at::Tensor shared_scores(const SharedNegatives& shared, const Tensors& inputs) {
+  const Matrix scores = Matrix::allocate(shared.anchors.rows, shared.count);
+  parallel_for(shared.period, 1,
+               [&](int64_t group, int64_t /*end*/) { shared.score(group, scores); });
+  at::Tensor result = as_tensor(scores);
+  record_backward(inputs, {result}, [shared](const Tensors& gradients) {
+    const int64_t width = shared.table.width;
+    const Matrix factors = as_matrix(gradients[0]),
+                 to_anchors = Matrix::allocate(factors.rows, width),
+                 to_table = Matrix::zeros(shared.table.rows, width);
+    std::vector<Matrix> to_negatives(shared.period);
+    parallel_for(shared.period, 1, [&](int64_t group, int64_t /*end*/) {
+      to_negatives[group] = shared.differentiate(group, factors, to_anchors);
+    });
+    for (int64_t group = 0; group < shared.period; ++group) {
+      for (int64_t j = 0; const LocalId row : shared.of(group))
+        simd::add_scaled(to_table.row(row), to_negatives[group].row(j++), 1, width);
+    }
+    for (int64_t i = 0; i < factors.rows; ++i)
+      simd::add_scaled(to_table.row(shared.candidates[i * shared.count]), shared.anchors.row(i),
+                       *factors.row(i), width);
+    return Tensors{as_tensor(to_anchors), as_tensor(to_table)};
+  });
+  return result;
+}
+
 }  // namespace
 
 float pair_score(Pairing pairing, const float* a, const float* b, int64_t width) {
@@ -62,6 +182,10 @@ float pair_score(Pairing pairing, const float* a, const float* b, int64_t width)
 at::Tensor pair_scores(Pairing pairing, const at::Tensor& anchors, const at::Tensor& table,
                        std::span<const LocalId> candidates, int64_t count) {
   const Matrix left = as_matrix(anchors), right = as_matrix(table);
+  // Evaluation keeps to one way of scoring, in which a negative can tie with the truth exactly.
+  if (SharedNegatives shared{left, right, candidates, count};
+      pairing == Pairing::kDot && wants_gradient(table) && shared.find_period())
+    return shared_scores(shared, {anchors, table});
   const Matrix scores = Matrix::allocate(left.rows, count);
   const int64_t pairs = left.rows * count, width = left.width;
   parallel_for(pairs, 1 << 13, [&](int64_t begin, int64_t end) {

@@ -48,7 +48,23 @@ void add_by_head(float* to, const float* from, const float* weights, int64_t hea
   }
 }
 
+/// With one head, a segment's sum stays in registers.
+Matrix mix_into_segments(const Matrix& table, const Matrix& weights, const Segments& segments) {
+  const Matrix sums = Matrix::allocate(segments.size(), table.width);
+  parallel_for(sums.rows, kSegmentsInRun, [&](int64_t begin, int64_t end) {
+    Buffer<const float*> rows;
+    for (int64_t i = begin; i < end; ++i) {
+      rows.clear();
+      for (const LocalId source : segments.sources_of(i, i + 1))
+        simd::prefetch_row(rows.emplace_back(table.row(source)), table.width);
+      simd::mix_rows({rows, table.width, weights.row(segments.offsets[i]), 1, 0, 1, sums.row(i)});
+    }
+  });
+  return sums;
+}
+
 Matrix sum_into_segments(const Matrix& table, const Matrix& weights, const Segments& segments) {
+  if (weights.width == 1) return mix_into_segments(table, weights, segments);
   const Matrix sums = Matrix::zeros(segments.size(), table.width);
   for_segments(segments, [&](int64_t i, int64_t first, int64_t end) {
     for (int64_t edge = first; edge < end; ++edge) {
@@ -63,6 +79,9 @@ Matrix sum_into_sources(const Matrix& rows, const Matrix& weights, const Segment
                         int64_t sources) {
   const Matrix sums = Matrix::zeros(sources, rows.width);
   for_edges_by_source(segments, sources, [&](int64_t i, int64_t edge, LocalId source) {
+    constexpr int64_t kAhead = 12;
+    if (edge + kAhead < weights.rows)
+      simd::prefetch_row(sums.row(segments.sources[edge + kAhead]), sums.width);
     add_by_head(sums.row(source), rows.row(i), weights.row(edge), weights.width, rows.width);
   });
   return sums;

@@ -30,13 +30,18 @@ void add_query(const LinkQuery& query, std::span<const GlobalId> drawn,
   NodeIndex& index = indices[links.candidate_type];
   const Buffer<LocalId> truths = index.add(others), pool = index.add(drawn),
                         rivals = index.add(query.rivals);
+  if (links.candidates.empty()) links.candidates.reserve(truths.size() * links.width);
   for (int64_t i = 0; i < std::ssize(truths); ++i) {
     links.relations.push_back(query.relation);
     links.weights.push_back(query.weights.empty() ? 1 : query.weights[i]);
     links.candidates.push_back(truths[i]);
-    for (int64_t j = 0; j < query.count; ++j) {
-      links.candidates.push_back(
-          pool[(query.negatives.offset + i * query.negatives.stride + j) % pool.size()]);
+    for (int64_t done = 0; done < query.count;) {
+      const int64_t first = (query.negatives.offset + i * query.negatives.stride + done) %
+                            std::ssize(pool),
+                    run = std::min(query.count - done, std::ssize(pool) - first);
+      links.candidates.insert(links.candidates.end(), pool.begin() + first,
+                              pool.begin() + first + run);
+      done += run;
     }
     for (int64_t j = 0; j < std::ssize(rivals); ++j) {
       if (j != query.first_rival + i) links.candidates.push_back(rivals[j]);

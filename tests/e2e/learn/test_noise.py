@@ -26,7 +26,7 @@ LOSS_OF_GUESSING = {"classification": 0.69, "regression": 0.25, "link_prediction
 def is_at_chance(scores):
     """Each bound is about four standard deviations from chance. A leak lands far beyond it."""
     if "mrr" in scores:
-        return scores["mrr"] < 0.09
+        return scores["mrr"] < 0.09 and scores.get("recall_at_10", 0) < 0.07
     return scores["accuracy"] < 0.63 if "accuracy" in scores else scores["rmse"] > 0.46
 
 
@@ -73,6 +73,14 @@ def test_links_that_a_device_samples(tmp_path):
     noise = Noise(tmp_path, 1, "masks")
     job = edge_job(noise, "link_prediction", "own reverse", add_reverse_edges=False)
     assert_noise_is_not_learned(tmp_path, "link_prediction", job | {"program": SIMULATED})
+
+
+def test_lists_of_lightgcn(tmp_path):
+    noise = Noise(tmp_path, 1, "masks")
+    job = edge_job(noise, "link_prediction", "own reverse", add_reverse_edges=False)
+    job |= {"model_encoder_type": "lightgcn", "lr": 0.1, "eval_metric": ["mrr", "recall_at_10"]}
+    assert_noise_is_not_learned(tmp_path, "link_prediction", job)
+    assert not is_at_chance(Run("train", allow_leaks=True, **job).done["test"])
 
 
 def test_links_that_stay_on_disk(tmp_path):

@@ -249,14 +249,14 @@ LIGHT = {"model_encoder_type": "lightgcn", "num_layers": 2, "fanout": "-1,-1"}
 
 @pytest.mark.parametrize("layout", [{}, THREE_HOSTS], ids=["one", "three"])
 def test_metrics_are_those_of_the_lists(shelf, layout, tmp_path):
-    names = [f"{name}_at_{length}" for length in (40, 3) for name in ("recall", "ndcg", "map")]
+    names = [f"{name}_at_{length}" for length in (40, 15) for name in ("recall", "ndcg", "map")]
     job = shelf.training(model_encoder_type="mlp", node_feat_name="feat", eval_metric=names)
     done = Run("train", save_model_path=tmp_path / "model", **job, **layout).done
     flags = {"restore_model_path": tmp_path / "model", "part_config": shelf.graph, "top_k": 40}
     for split, hidden in (("val", MASKS[1:]), ("test", MASKS[2:])):
         lists = recommend(tmp_path / split, hide_splits=list(hidden), **flags)
         truths = shelf.known() - shelf.known(hidden[0])
-        expected = metrics_of(lists, truths, 40) | metrics_of(lists, truths, 3)
+        expected = metrics_of(lists, truths, 40) | metrics_of(lists, truths, 15)
         assert min(expected.values()) > 0
         assert done[split] == pytest.approx(expected, abs=1e-6)
 

@@ -221,6 +221,26 @@ TEST_P(Kernel, PairScoresMatchTheReferenceInValuesAndGradients) {
   }
 }
 
+TEST_P(Kernel, SharedNegativesMatchTheReferenceInValuesAndGradients) {
+  constexpr int64_t kAnchors = 53, kCount = 12, kPeriod = 5;
+  // One row that breaks the pattern must be noticed.
+  for (const int64_t odd_one : {int64_t{-1}, kAnchors - 1}) {
+    std::vector<LocalId> candidates;
+    for (int64_t i = 0; i < kAnchors; ++i) {
+      for (int64_t j = 0; j < kCount; ++j)
+        candidates.push_back(
+            static_cast<LocalId>(Key(j == 0 || i == odd_one ? i : i % kPeriod).below(30, j)));
+    }
+    const auto run = [&](const auto& scores) {
+      const Tensors leaves = {random_matrix(Key(2), kAnchors, width).requires_grad_(),
+                              random_matrix(Key(3), 30, width).requires_grad_()};
+      return with_gradients({scores(Pairing::kDot, leaves[0], leaves[1], candidates, kCount)},
+                            leaves);
+    };
+    expect_close(run(pair_scores), run(reference::pair_scores));
+  }
+}
+
 TEST_P(Kernel, SegmentOpsMatchTheReferenceInValuesAndGradients) {
   constexpr int64_t kHeads = 3, kSources = 2500;
   const auto segments = std::make_shared<Segments>(random_segments(Key(1), 700, kSources));
@@ -232,6 +252,7 @@ TEST_P(Kernel, SegmentOpsMatchTheReferenceInValuesAndGradients) {
     // The ReLU makes ties.
     return with_gradients(
         {ops.softmax(leaves[2].mul(5), segments), ops.weighted_sum(leaves[0], leaves[2], segments),
+         ops.weighted_sum(leaves[0], leaves[2].narrow(1, 0, 1).detach(), segments),
          ops.dots(leaves[0], leaves[1], kHeads, segments),
          ops.max(leaves[0].relu().add(leaves[0].sub(leaves[0].detach())), segments)},
         leaves);
