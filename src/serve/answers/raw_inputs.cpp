@@ -143,12 +143,11 @@ Matrix RawInputs::encoded(int type, const RawRows& raw) const {
   Workspace workspace = make_workspace();
   int64_t start = 0;
   for (const EncodedInput& input : spec.encoded[type]) {
-    TokenLists lists = types_.at(info.name).features.at(input.column).lists(workspace, raw);
-    put_columns(
-        input.language_model
-            ? model_.encoders.transformer(*input.language_model).encode(lists)
-            : category_vectors(model_.dense, category_table(info, input), std::move(lists)).vectors,
-        all, start);
+    const TokenLists lists = types_.at(info.name).features.at(input.column).lists(workspace, raw);
+    put_columns(input.language_model
+                    ? model_.encoders.transformer(*input.language_model).encode(lists)
+                    : category_vectors(model_.dense, category_table(info, input), lists).vectors,
+                all, start);
   }
   return all;
 }

@@ -76,7 +76,7 @@ void remove_if_stale(const std::filesystem::path& socket_file) {
 
 }  // namespace
 
-struct Listener::State {
+struct HttpListener::State {
   void bind_socket();
   void bind_port();
   void add_handlers();
@@ -95,7 +95,7 @@ struct Listener::State {
   std::thread accepting;
 };
 
-void Listener::State::bind_socket() {
+void HttpListener::State::bind_socket() {
   remove_if_stale(config.socket);
   server.set_address_family(AF_UNIX);
   // The file takes its mode from the socket, so nobody else can connect even for a moment.
@@ -107,7 +107,7 @@ void Listener::State::bind_socket() {
     reject("cannot listen on the socket {}: {}", config.socket.string(), system_message());
 }
 
-void Listener::State::bind_port() {
+void HttpListener::State::bind_port() {
   server.set_tcp_nodelay(true);
   // The library's SO_REUSEPORT would let a second server silently take half of the requests.
   server.set_socket_options(
@@ -121,7 +121,7 @@ void Listener::State::bind_port() {
            quote(config.host), system_message());
 }
 
-HttpResponse Listener::State::too_large(const ServedPath* path) const {
+HttpResponse HttpListener::State::too_large(const ServedPath* path) const {
   return error_response(
       path, 413,
       fmt::format("the body is larger than the server's max_body_size, which is {}",
@@ -129,8 +129,8 @@ HttpResponse Listener::State::too_large(const ServedPath* path) const {
 }
 
 /// Looks only at the headers.
-std::optional<HttpResponse> Listener::State::turn_away(const httplib::Request& request,
-                                                       httplib::Response& response) const {
+std::optional<HttpResponse> HttpListener::State::turn_away(const httplib::Request& request,
+                                                           httplib::Response& response) const {
   const ServedPath* path = find_served_path(request.path);
   const Gate::Caller caller{request.get_header_value("Host"), request.get_header_value("Origin"),
                             request.get_header_value("Authorization")};
@@ -155,8 +155,8 @@ std::optional<HttpResponse> Listener::State::turn_away(const httplib::Request& r
   return service->respond(*path, "", "");
 }
 
-HttpResponse Listener::State::take_post(const ServedPath& path, const httplib::Request& request,
-                                        const httplib::ContentReader& read) {
+HttpResponse HttpListener::State::take_post(const ServedPath& path, const httplib::Request& request,
+                                            const httplib::ContentReader& read) {
   std::atomic<int64_t>& admitted = service->meters().in_progress;
   const std::shared_ptr<void> leave(nullptr, [&](void* /*unused*/) { --admitted; });
   if (++admitted > config.max_queue)
@@ -176,7 +176,8 @@ HttpResponse Listener::State::take_post(const ServedPath& path, const httplib::R
 }
 
 /// Every response passes through here, also those that the library makes itself.
-void Listener::State::finish(const httplib::Request& request, httplib::Response& response) const {
+void HttpListener::State::finish(const httplib::Request& request,
+                                 httplib::Response& response) const {
   if (service->is_draining() && !response.has_header("Connection")) {
     response.headers.erase("Keep-Alive");
     response.set_header("Connection", "close");
@@ -187,7 +188,7 @@ void Listener::State::finish(const httplib::Request& request, httplib::Response&
                                   time.count());
 }
 
-void Listener::State::add_handlers() {
+void HttpListener::State::add_handlers() {
   using Handling = httplib::Server::HandlerResponse;
   server.set_pre_routing_handler(
       [this](const httplib::Request& request, httplib::Response& response) {
@@ -216,7 +217,8 @@ void Listener::State::add_handlers() {
   server.set_post_routing_handler(std::bind_front(&State::finish, this));
 }
 
-Listener::Listener(const ServeConfig& config, const Gate& gate) : state_(new State{config, gate}) {
+HttpListener::HttpListener(const ServeConfig& config, const Gate& gate)
+    : state_(new State{config, gate}) {
   httplib::Server& server = state_->server;
   server.new_task_queue = [&config] {
     return new ConnectionThreads(config.max_queue + kSpareConnections);
@@ -230,16 +232,16 @@ Listener::Listener(const ServeConfig& config, const Gate& gate) : state_(new Sta
   config.socket.empty() ? state_->bind_port() : state_->bind_socket();
 }
 
-Listener::~Listener() { drain(); }
+HttpListener::~HttpListener() { drain(); }
 
-std::string Listener::address() const {
+std::string HttpListener::address() const {
   const ServeConfig& config = state_->config;
   if (!config.socket.empty()) return config.socket;
   const bool is_six = config.host.find(':') != std::string::npos;
   return fmt::format("http://{}:{}", is_six ? "[" + config.host + "]" : config.host, state_->port);
 }
 
-void Listener::start(Service& service) {
+void HttpListener::start(Service& service) {
   state_->service = &service;
   state_->add_handlers();
   state_->accepting = std::thread([this] {
@@ -250,7 +252,7 @@ void Listener::start(Service& service) {
   state_->server.wait_until_ready();
 }
 
-void Listener::drain() {
+void HttpListener::drain() {
   if (state_->accepting.joinable()) {
     state_->service->start_draining();
     state_->server.stop();

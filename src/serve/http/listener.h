@@ -5,14 +5,14 @@
 
 namespace squall {
 
-class Listener {
+class HttpListener {
  public:
   /// Binds the address, so that one which is taken is rejected before any model is loaded. The
   /// arguments must outlive it.
-  Listener(const ServeConfig& config, const Gate& gate);
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  ~Listener();
+  HttpListener(const ServeConfig& config, const Gate& gate);
+  HttpListener(const HttpListener&) = delete;
+  HttpListener& operator=(const HttpListener&) = delete;
+  ~HttpListener();
 
   /// As in http://127.0.0.1:8080, or the path of a Unix socket.
   std::string address() const;

@@ -50,7 +50,7 @@ bool is_done(const std::future<void>& work, double seconds = 0) {
 
 void run_server(const ServeConfig& config, const ModelSource& source, double stop_seconds) {
   const Gate gate(config);
-  Listener listener(config, gate);
+  HttpListener listener(config, gate);
   Service service(config, gate.has_token(), source);
   forward_signals();
   listener.start(service);
