@@ -15,8 +15,8 @@ PLATFORM = "manylinux_2_28_x86_64"
 THEIRS = ("libtorch_cpu.so", "libc10.so", "libgomp.so.1", "libnccl.so.2")
 #: The conda packages that are in the wheel in another form than as a shared library.
 BUILT_IN = (
-    "ca-certificates cli11 cuda-cudart-static_linux-64 indicators libgcc nlohmann_json spdlog "
-    "xxhash yaml-cpp"
+    "ca-certificates cli11 cpp-httplib cuda-cudart-static_linux-64 indicators libgcc nlohmann_json "
+    "spdlog xxhash yaml-cpp"
 )
 
 

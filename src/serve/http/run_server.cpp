@@ -43,7 +43,9 @@ int next_signal() {
 }
 
 bool is_done(const std::future<void>& work, double seconds = 0) {
-  return work.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready;
+  // The steady clock's wait is missing from the old libstdc++ that the wheel runs on.
+  const auto deadline = std::chrono::system_clock::now() + std::chrono::duration<double>(seconds);
+  return work.wait_until(deadline) == std::future_status::ready;
 }
 
 }  // namespace
