@@ -16,7 +16,17 @@ import pytest
 from cluster import started, wait_until
 from mounts import small_disk, with_mounts
 from object_store import KEY, SECRET, Objects, Relay, Server, variables
-from program import assert_rejected, attempt, command, construct, info, squall
+from program import (
+    assert_rejected,
+    assert_same_results,
+    attempt,
+    command,
+    construct,
+    info,
+    read_results,
+    squall,
+)
+from servers import Server as ModelServer
 
 NUMBERS = itertools.count()
 TABLES, GRAPH, RUN = "s3://bucket/shop", "s3://bucket/graph/g.json", "s3://bucket/run"
@@ -115,6 +125,14 @@ def test_a_graph_is_built_and_exported_as_on_a_disk(objects, five_parts, place, 
     objects.write(f"{place}/nodes/item.parquet", b"mine")
     result = attempt("export", part_config=GRAPH, output_dir=place)
     assert_rejected(result, f"{place}/nodes/item.parquet has been changed")
+
+
+def test_a_server_starts_and_reloads_from_buckets(trained, on_disk):
+    expected = read_results(on_disk / "pred" / "user", "pred")
+    with ModelServer(f"{RUN}/model", GRAPH) as served:
+        for _ in range(2):
+            assert_same_results(served.by_id("/predict", "predictions", ids=[*expected]), expected)
+            assert served.post("/reload").status_code == 200
 
 
 def test_a_new_graph_replaces_the_old_one_and_its_cached_copy(relay, objects, place, tmp_path):

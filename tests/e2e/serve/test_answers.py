@@ -12,8 +12,9 @@ from additions import as_request, description_of, new_rows, rebuild
 from library import CITES, TUNED, WRITES, text_feature
 from market import BUYS, KNOWS
 from market_jobs import JOBS, PLAIN
-from program import all_results, assert_same_results, construct, read_results, squall
+from program import ROOT, all_results, assert_same_results, construct, read_results, squall
 from servers import Server
+from stored import StoredGraph
 
 LIGHT = {"model_encoder_type": "lightgcn", "lp_decoder_type": "dot_product", "lr": 0.1}
 CASES = JOBS | {
@@ -21,6 +22,11 @@ CASES = JOBS | {
     "three-layers": ("links", {"num_layers": 3, "fanout": "3,3,3", "lp_decoder_type": "distmult"}),
     "one-layer": ("nodes", {"num_layers": 1, "fanout": "3"}),
     "friends": ("links", PLAIN | {"model_encoder_type": "sage", "train_etype": [KNOWS]}),
+}
+ON_TEXT = {
+    "tuned": TUNED,
+    "lm": {"model_encoder_type": "lm", "node_feat_name": ["paper:title", "author:bio"]},
+    "glem": TUNED | {"training_method": ["glem", "num_pretrain_epochs=0"]},
 }
 
 
@@ -153,9 +159,10 @@ def test_stored_candidates_keep_their_embeddings(market, models):
         np.testing.assert_allclose(kept, before, atol=1e-5)
 
 
-def test_texts_and_categories(library, tmp_path):
+@pytest.mark.parametrize("name", ON_TEXT)
+def test_texts_and_categories(name, library, tmp_path):
     model = tmp_path / "model"
-    squall("train", **library.job(), **TUNED, save_model_path=model)
+    squall("train", **library.job(), **ON_TEXT[name], save_model_path=model)
     tables = library.folder
     titles, tags = ["Comet of the moon", ""], [["t1", "never seen"], []]
     rows = {
@@ -174,6 +181,41 @@ def test_texts_and_categories(library, tmp_path):
             names = needed[item["node_type"]]["features"] if "id" in item else []
             item["features"] = {name: item["features"][name] for name in names}
         assert assert_serves(server, results, sent) == {"emb", "pred"}
+
+
+def test_a_model_of_graphstorms_on_an_imported_graph(tmp_path):
+    samples = ROOT / "tests" / "samples" / "graphstorm"
+    squall("import", part_config=samples / "shop" / "shop.json", output_dir=tmp_path)
+    model, graph = samples / "cases" / "rgcn-bases", tmp_path / "shop.json"
+    config = {"cf": model / "config.yaml"}
+    job = {"restore_model_path": model, "part_config": graph, "infer_all_target_nodes": True}
+    squall("infer", **job, **config, save_prediction_path=tmp_path / "pred")
+    expected, stored = read_results(tmp_path / "pred" / "user", "pred"), StoredGraph(graph)
+    with Server(model, graph, **config) as server:
+        assert_same_results(server.by_id("/predict", "predictions", ids=[*expected]), expected)
+        # Such a graph records no transforms, so a user's twin is sent with the stored numbers.
+        user = stored.ids["user"][0]
+        features = {name: stored.columns["user"][name][0].tolist() for name in "fg"}
+        edges = [
+            {"relation": relation, "src": source, "dst": "twin"}
+            for relation in ("item,lures,user", KNOWS)
+            for source, dest in stored.edges[relation]
+            if dest == user
+        ]
+        assert edges
+        # Nothing leads from this item to the twin.
+        nodes = [{"node_type": "user", "id": "twin", "features": features}]
+        nodes.append({"node_type": "item", "id": "new"})
+        served = server.by_id("/predict", "predictions", ids=["twin"], nodes=nodes, edges=edges)
+        assert_same_results(served, {"twin": expected[user]})
+
+
+def test_classes_in_place_of_probabilities(market, models):
+    with Server(models("nodes"), market.graph, return_proba=False) as server:
+        classes = server.ask("/predict", ids=["u1", "u2", "u3"])
+    with Server(models("nodes"), market.graph) as server:
+        likeliest = np.argmax(server.ask("/predict", ids=classes["ids"])["predictions"], 1).tolist()
+    assert classes["predictions"] == classes["classes"] == likeliest
 
 
 def test_raw_values_go_through_each_fitted_transform(tmp_path):
