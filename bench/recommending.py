@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.parquet as pq
-from engines import PROGRAMS, TUNED, isolated, peer_python
+from engines import PROGRAMS, TUNED, Command, isolated, peer_python
 from watch import read_events
 from workloads import SQUALL
 
@@ -78,7 +78,8 @@ def compare_top_k(folder: Path, shrink: float) -> None:
             whole.append(time.monotonic() - start - theirs[-1])
             ours.append(float(re.findall(r"sources in ([\d.]+) s", said)[0]))
         print(
-            f"Top {LENGTH} of {items} for {users} users, threads {threads}: FAISS {min(theirs):.2f} s,"
+            f"Top {LENGTH} of {items} for {users} users, threads {threads}:"
+            f" FAISS {min(theirs):.2f} s,"
             f" Squall {min(ours):.2f} s ({min(theirs) / min(ours):.2f} times as fast),"
             f" and {min(whole):.2f} s from launch to exit",
             flush=True,
@@ -134,7 +135,12 @@ def compare_recommenders(source: Path, folder: Path, peer_seconds: float) -> Non
     ours = train_ours(source, folder)
     for seconds, recall in ours:
         print(f"Squall: {recall:.4f} after {seconds:.1f} s of training", flush=True)
-    command = [peer_python("pyg"), PROGRAMS / "run_pyg_lightgcn.py", source, str(peer_seconds)]
+    command: Command = [
+        peer_python("pyg"),
+        PROGRAMS / "run_pyg_lightgcn.py",
+        source,
+        str(peer_seconds),
+    ]
     variables = [f"{name}={value}" for name, value in TUNED.items()]
     said = subprocess.check_output(isolated(["env", *variables, *command]), text=True)
     theirs = [json.loads(line) for line in said.splitlines()]

@@ -143,11 +143,14 @@ Words features_of(const Schema& schema, const Target& target) {
   return features;
 }
 
+const Relation& relation_of(const Schema& schema, const Target& target) {
+  return schema.relations[schema.relation(target.type->name, "target")];
+}
+
 /// Links from one type to another, such as from users to items, are what is recommended.
 bool recommends(const Schema& schema, const Target& target) {
   if (target.label != nullptr) return false;
-  const Relation& relation = schema.relations[schema.relation(target.type->name, "target")];
-  return relation.source_type != relation.dest_type;
+  return relation_of(schema, target).source_type != relation_of(schema, target).dest_type;
 }
 
 bool has_validation(const Target& target) {
@@ -155,15 +158,20 @@ bool has_validation(const Target& target) {
          target.type->split_count(target.split_sets[0][1]) > 0;
 }
 
-std::string recommender_task_keys() {
+std::string recommender_task_keys(const Schema& schema, const Target& target) {
+  const int64_t dests = schema.node_types[relation_of(schema, target).dest_type].count();
+  const bool is_large = target.type->count() - target.items() > 1'000'000;
   return key("lp_decoder_type", "dot_product") +
          key("lp_loss_func", "contrastive",
              "A softmax over cosines, which pushes the best wrong items down.") +
-         key("contrastive_loss_temperature", 0.15) +
+         key("contrastive_loss_temperature", dests < 10'000 ? 0.15 : 0.12,
+             "Lower tells more items apart, and overfits sooner.") +
          key("train_negative_sampler", "joint", "The edges of a batch share their negatives.") +
          key("num_negative_edges", 256) + key("exclude_training_targets", false) +
          key("eval_metric", Words{"recall_at_20", "ndcg_at_20"},
-             "Each source's list of its best, among all that it has no edge to.");
+             "Each source's list of its best, among all that it has no edge to.") +
+         (is_large ? key("fixed_test_size", 100'000, "Training scores a sample. infer scores all.")
+                   : "");
 }
 
 /// The sections on inputs, the model and training.
@@ -177,15 +185,15 @@ std::string recommender_keys(const Manifest& manifest, const Target& target) {
         Json(features).dump() + "\n";
   text += "  model:\n" + key("model_encoder_type", "lightgcn",
                              "A learnable row for each node, smoothed over the graph.");
-  text += key("num_layers", 3) + key("hidden_size", 64) + "  training:\n";
-  const bool is_small = target.type->count() < 5'000'000;
-  text += key("fanout", is_small ? "-1,-1,-1" : "10,10,10",
+  text += key("num_layers", 2) + key("hidden_size", 64) + "  training:\n";
+
+  text += key("fanout", "10,10",
               "Neighbours for each relation and layer, from the input side. -1 takes all.");
   const auto batch =
-      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(target.items() / 16, 16, 32768)));
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(target.items() / 16, 16, 16384)));
   text += key("global_batch_size", batch,
               fmt::format("For all ranks together, of the {} training items.", target.items()));
-  text += key("num_epochs", 20) + key("lr", 0.1);
+  text += key("num_epochs", 20) + key("lr", 0.3);
   if (has_validation(target)) text += key("use_early_stop", true);
   return text;
 }
@@ -217,7 +225,7 @@ std::string task_keys(const Schema& schema, const Target& target) {
   if (target.label == nullptr)
     text += key("train_etype", name) + (target.split_sets.empty() ? "" : key("eval_etype", name));
   if (recommends(schema, target)) {
-    text += recommender_task_keys();
+    text += recommender_task_keys(schema, target);
   } else if (target.label == nullptr) {
     text += key("lp_decoder_type", "dot_product", "Or distmult, rotate, transe_l1, transe_l2.");
     text += key("train_negative_sampler", "joint", "The edges of a batch share their negatives.");

@@ -145,8 +145,8 @@ struct CountBetter {
       const int32_t first_query = turn / stripes * kRankedRows,
                     own_query = first_query + thread.index / kRankedAcross * kRankedPatch,
                     own_candidate = thread.index % kRankedAcross * kRankedPatch;
-      int32_t better[kRankedPatch] = {},
-              equal[kRankedPatch] = {};  // NOLINT(modernize-avoid-c-arrays)
+      // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+      int32_t better[kRankedPatch] = {}, equal[kRankedPatch] = {};
       for (int64_t first = int64_t{turn % stripes} * kRankedRows; first < tiles.candidate_count;
            first += int64_t{stripes} * kRankedRows) {
         const RankingTiles::Patch patch = tiles.score(thread, slabs, first_query, height, first);
@@ -198,7 +198,7 @@ struct CollectReaching {
       for (int64_t first = range[0] + int64_t{turn % stripes} * kRankedRows; first < end;
            first += int64_t{stripes} * kRankedRows) {
         const RankingTiles::Patch patch = tiles.score(thread, slabs, first_query, height, first);
-        const int64_t own_candidate = first + thread.index % kRankedAcross * kRankedPatch;
+        const int64_t own_candidate = first + int64_t{thread.index % kRankedAcross} * kRankedPatch;
         SQUALL_UNROLL for (int i = 0; i < kRankedPatch; ++i) {
           SQUALL_UNROLL for (int j = 0; j < kRankedPatch; ++j) {
             if (own_query + i < height && own_candidate + j < end)
