@@ -45,7 +45,8 @@ def test_a_job_on_a_device_follows_the_cpu(name, device, market, tmp_path):
     expected = Run("train", **job, **result_paths(task, tmp_path / "cpu"))
     actual = Run("train", **job, **device, **result_paths(task, tmp_path / "device"))
     assert "first step agrees" in actual.result.stderr
-    assert "The GPU draws the samples" in actual.result.stderr
+    way = "the step is not fused" if name == "lightgcn" else "The GPU draws the samples"
+    assert way in actual.result.stderr
     assert actual.losses == pytest.approx(expected.losses, rel=1e-4)
     assert actual.done["test"] == pytest.approx(expected.done["test"], rel=5e-3)
     assert_same_files(tmp_path / "device", tmp_path / "cpu")
