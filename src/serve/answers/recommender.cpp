@@ -5,6 +5,23 @@
 #include <ranges>
 
 namespace squall {
+namespace {
+
+OverlayEmbedder::EndRows embed_with_advice(OverlayEmbedder& embedder, const ScoredLink& link,
+                                           const Inquiry& inquiry,
+                                           std::span<const GlobalId> changed) {
+  try {
+    return embedder.embed_ends(link.info(), inquiry.nodes, changed);
+  } catch (const Refusal& refusal) {
+    if (inquiry.lists.stored_candidates) throw;
+    refuse(refusal.fault,
+           "{} Or set stored_candidates, so that the {} candidates which the request changes are "
+           "not all computed again.",
+           refusal.what(), changed.size());
+  }
+}
+
+}  // namespace
 
 Recommender::Recommender(LoadedModel& model, const StoredStates& stored)
     : model_(model), stored_(stored) {
@@ -25,7 +42,7 @@ std::vector<std::vector<Scored>> Recommender::lists(const ScoredLink& link, cons
   OverlayEmbedder embedder(model_, stored_, overlay, link.task.view);
   const Buffer<GlobalId> changed =
       wanted.stored_candidates ? overlay.new_nodes(type) : embedder.changed(type);
-  const auto [sources, changed_rows] = embedder.embed_ends(link.info(), inquiry.nodes, changed);
+  const auto [sources, changed_rows] = embed_with_advice(embedder, link, inquiry, changed);
   const Matrix queries = link.queries(sources), stored = stored_.last(link.task.view).of(type);
 
   std::vector<EdgesBySource::Dests> known(inquiry.nodes.size());

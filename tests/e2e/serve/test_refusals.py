@@ -94,6 +94,13 @@ def test_questions_for_other_models(server, market, models):
         types.assert_refuses(400, "node_type is required", "/predict", ids=[])
 
 
+def test_a_list_that_changes_too_much_is_pointed_to_stored_candidates(market, models):
+    body = with_edge() | {"relation": BUYS}
+    with Server(models("links"), market.graph, max_edges=80) as server:
+        server.assert_refuses(413, "set stored_candidates", "/recommend", **body)
+        assert server.ask("/recommend", **body, stored_candidates=True)["ids"] == ["u1"]
+
+
 def test_no_ids_and_repeated_ids(server):
     assert server.ask("/predict", ids=[]) == {"ids": [], "predictions": [], "classes": []}
     assert server.ask("/embed", node_type="user", ids=[]) == {"ids": [], "embeddings": []}
