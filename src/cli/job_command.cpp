@@ -20,6 +20,7 @@
 #include "learn/buckets/job_buckets.h"
 #include "learn/memory/memory_report.h"
 #include "learn/plan/requests.h"
+#include "learn/retrieval/faiss_index.h"
 #include "learn/train/run_job.h"
 
 namespace squall {
@@ -141,6 +142,8 @@ void run(Options& options, JobConfig& config, const std::string& task, std::vect
     start_ranks(*plan, cluster, settings, buckets);
     return distills ? write_student(config) : void();
   }
+  if (plan && cluster.is_here() && !config.answer.index.empty())
+    FaissIndex::check(config.answer, plan->model.out_size);
   fmt::println("The config is valid{}.", plan ? " for this graph" : "; no graph was named");
   if (plan) show_memory(*plan, cluster);
   if (cluster.kind == Cluster::Kind::kTasks) dismiss_tasks(cluster.task, 0);

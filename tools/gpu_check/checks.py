@@ -18,6 +18,7 @@ MODELS = {
         "mag_lp",
         "--lp-decoder-type rotate --eval-negative-sampler filtered --fixed-test-size 100",
     ),
+    "RGCN with lists": ("mag", "mag_lp", "--eval-metric recall_at_20 --fixed-test-size 100"),
     "RGAT": ("mag", "mag_nc", "--model-encoder-type rgat"),
     "HGT": ("mag", "mag_nc", "--model-encoder-type hgt --use-mini-batch-infer false"),
     "GraphSAGE": ("papers", "papers_nc", "--model-encoder-type sage"),

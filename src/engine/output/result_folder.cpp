@@ -81,6 +81,7 @@ void ResultFolder::note(const fs::path& place, ResultSort sort, const Json& fact
 }
 
 bool ResultFolder::may_delete(const Json& record) const {
+  if (record.value("question", Json("")) != origin_.question) return false;
   if (record.at("from_training") == false || origin_.replaces_training) return true;
   if (!origin_.run.empty() && record.value("run", Json()) == origin_.run) return true;
   return record.at("is_whole") == true && record.at("model") == origin_.model;
@@ -131,6 +132,7 @@ Json ResultFolder::describe(const Json& record, const std::vector<Earlier>& earl
   const bool was_trained =
       record.at("model") == origin_.model && record.at("from_training") == true;
   return {{"model", origin_.model},
+          {"question", origin_.question},
           {"is_whole", true},
           {"from_training", origin_.is_training || was_trained},
           {"run",

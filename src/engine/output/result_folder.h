@@ -25,6 +25,8 @@ struct ResultOrigin {
   std::string run;
   /// Whether the results of any other training run may be deleted too.
   bool replaces_training = false;
+  /// What lists or scores were asked for. Those for another question are not deleted.
+  std::string question;
 };
 
 /// Every rank has one, but only rank 0's looks at the disk. The caller must have claimed and

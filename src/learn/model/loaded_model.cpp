@@ -11,6 +11,7 @@
 #include "learn/model/degrees.h"
 #include "learn/model/held_out.h"
 #include "learn/model/pretrained_weights.h"
+#include "learn/model/trained_items.h"
 #include "learn/model/trained_weights.h"
 
 namespace squall {
@@ -99,6 +100,7 @@ void LoadedModel::take_weights(Optimiser* optimiser) {
   }
   if (!info) return;
   if (info->run.subject.contains("trained")) trained_before = info->run.subject.at("trained");
+  if (!config.answer.hide_splits.empty()) check_hidden_splits(plan, graph, group, trained_before);
   if (!plan.changes_weights())
     check_relations_are_trained(info->run, plan, config.restore_model_path);
   if (!has_part(parts, ModelPart::kDecoder)) return;

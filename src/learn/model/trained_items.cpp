@@ -17,6 +17,7 @@
 #include "engine/fetch/directory.h"
 #include "engine/fetch/id_index.h"
 #include "learn/model/held_out.h"
+#include "learn/models/parameter_scope.h"
 
 namespace squall {
 namespace {
@@ -206,6 +207,25 @@ Json sample_trained_items(const Plan& plan, const Graph& graph, Group& group,
     }
   }
   return all;
+}
+
+void check_hidden_splits(const Plan& plan, const Graph& graph, Group& group, const Json& trained) {
+  if (plan.config.allow_leaks) return;
+  for (const TaskPlan& task : plan.tasks) {
+    for (const Sampled& sampled : types_of(task, all_relations(graph.schema()))) {
+      const std::vector<uint64_t> marks = marks_for(trained, graph.schema(), sampled);
+      for (const std::string& name : plan.config.answer.hide_splits) {
+        if (!sampled.type.is_relation || marks.empty() ||
+            !holds_trained(graph, group, sampled, ItemSet::split(graph, sampled.type, name), marks))
+          continue;
+        reject(
+            "hide_splits: the split {} of {} holds edges that the model was trained on, as happens "
+            "when a random split is drawn again, so they cannot count as unknown. Use the graph "
+            "that it was trained on, or give allow_leaks.",
+            name, quote(sampled.type.in(graph.schema()).name));
+      }
+    }
+  }
 }
 
 std::optional<std::string> find_trained_items(const Plan& plan, const Graph& graph, Group& group,

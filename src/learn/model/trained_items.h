@@ -18,4 +18,7 @@ Json sample_trained_items(const Plan& plan, const Graph& graph, Group& group,
 std::optional<std::string> find_trained_items(const Plan& plan, const Graph& graph, Group& group,
                                               const Json& trained);
 
+/// Collective. Rejects a split in `hide_splits` that the weights were `trained` on.
+void check_hidden_splits(const Plan& plan, const Graph& graph, Group& group, const Json& trained);
+
 }  // namespace squall

@@ -106,7 +106,7 @@ Depths restored_depths(const Json& subject, const fs::path& folder, const Plan& 
 }
 
 void check_relations_are_trained(const RunState& stored, const Plan& plan, const fs::path& folder) {
-  if (!stored.subject.contains("unused_by_stage")) return;
+  if (!stored.subject.contains("unused_by_stage") || plan.model.is_light()) return;
   const Schema& schema = plan.manifest.schema;
   const Json& unused = stored.subject.at("unused_by_stage");
   for (int stage = 0;

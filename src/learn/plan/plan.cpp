@@ -225,6 +225,11 @@ void check_files(const Plan& plan, bool partitions_here) {
   for (int part = 0; partitions_here && part < plan.manifest.num_parts; ++part) {
     require_file(plan.manifest.part_file(part), fmt::format("partition {}", part));
   }
+  for (const auto& [ids, option] :
+       {std::pair(config.answer.sources, "sources"), std::pair(config.answer.pairs, "pairs")}) {
+    if (partitions_here && !ids.empty() && !std::filesystem::is_directory(ids))
+      require_file(ids, option);
+  }
   if (config.restore_model_path.empty()) return;
   const std::filesystem::path checkpoint = find_checkpoint(config.restore_model_path);
   if (is_graphstorm_checkpoint(checkpoint)) {

@@ -94,7 +94,7 @@ struct TaskPlan {
 };
 
 /// Lists need a task on links. Pairs can also be scored by one on the labels of edges.
-enum class Scoring : uint8_t { kLinks, kPairs };
+enum class Asking : uint8_t { kLinks, kPairs };
 
 struct ScoredRelation {
   /// Its place among the plan's tasks.
@@ -143,12 +143,11 @@ struct Plan {
 
   /// The task that scores the relation of this name or, without a name, the one that was trained
   /// on. Rejects a relation whose scores would come from untrained weights.
-  ScoredRelation scored_relation(const std::string& name, Scoring scoring) const;
+  ScoredRelation scored_relation(const std::string& name, Asking asking) const;
   /// The same for `recommend` and `infer --pairs`.
   ScoredRelation asked_relation() const {
-    return scored_relation(config.answer.relation, config.command == Command::kRecommend
-                                                       ? Scoring::kLinks
-                                                       : Scoring::kPairs);
+    return scored_relation(config.answer.relation,
+                           config.command == Command::kRecommend ? Asking::kLinks : Asking::kPairs);
   }
   /// How many items evaluation covers in a split. Zero if there is to be none.
   int64_t eval_count(Split split) const;

@@ -8,16 +8,26 @@
 namespace squall {
 namespace {
 
-bool takes_pairs(const TaskPlan& task, Scoring scoring) {
+bool takes_pairs(const TaskPlan& task, Asking asking) {
   return task.config.on_links() ||
-         (scoring == Scoring::kPairs && !task.config.on_nodes() && task.predicts_labels());
+         (asking == Asking::kPairs && !task.config.on_nodes() && task.predicts_labels());
 }
 
-int trained_relation(const Plan& plan, Scoring scoring) {
+/// On this graph, they may have no edges.
+std::vector<int> trained_relations(const TaskPlan& task, const Schema& schema) {
+  if (!task.config.on_links()) return {task.target};
+  if (task.config.train_etype.empty()) return task.train_relations;
+  std::vector<int> relations;
+  for (const std::string& name : task.config.train_etype)
+    relations.push_back(schema.relation(name, "train_etype"));
+  return relations;
+}
+
+int trained_relation(const Plan& plan, Asking asking) {
   std::vector<int> relations;
   for (const TaskPlan& task : plan.tasks) {
-    if (!takes_pairs(task, scoring)) continue;
-    for (const int r : task.config.on_links() ? task.train_relations : std::vector{task.target}) {
+    if (!takes_pairs(task, asking)) continue;
+    for (const int r : trained_relations(task, plan.manifest.schema)) {
       if (std::ranges::count(relations, r) == 0) relations.push_back(r);
     }
   }
@@ -29,7 +39,7 @@ int trained_relation(const Plan& plan, Scoring scoring) {
   reject("relation is required, to choose one of {}", quote(join(names, " ")));
 }
 
-void check_hidden_splits(const Plan& plan) {
+void check_names_of_hidden_splits(const Plan& plan) {
   Words known;
   for (const Relation& relation : plan.manifest.schema.relations) {
     for (const SplitInfo& split : relation.splits) {
@@ -45,35 +55,36 @@ void check_hidden_splits(const Plan& plan) {
 
 }  // namespace
 
-ScoredRelation Plan::scored_relation(const std::string& name, Scoring scoring) const {
+ScoredRelation Plan::scored_relation(const std::string& name, Asking asking) const {
   if (std::ranges::none_of(tasks,
-                           [&](const TaskPlan& task) { return takes_pairs(task, scoring); })) {
+                           [&](const TaskPlan& task) { return takes_pairs(task, asking); })) {
     reject("this model was not trained for link_prediction{}, so it cannot {}",
-           scoring == Scoring::kPairs ? " or on the labels of edges" : "",
-           scoring == Scoring::kPairs ? "score pairs" : "recommend");
+           asking == Asking::kPairs ? " or on the labels of edges" : "",
+           asking == Asking::kPairs ? "score pairs" : "recommend");
   }
   const Schema& schema = manifest.schema;
   const int relation =
-      name.empty() ? trained_relation(*this, scoring) : schema.relation(name, "relation");
+      name.empty() ? trained_relation(*this, asking) : schema.relation(name, "relation");
   std::string_view cause = "is not the relation whose labels the model has learned.";
-  // A task that was trained on the relation goes before one that can merely score it.
-  std::vector<int> trained, able;
+  // A task that was trained on its links goes first, and last one that can merely score them.
+  std::vector<int> trained, labelled, able;
   for (int index = 0; index < std::ssize(tasks); ++index) {
     const TaskPlan& task = tasks[index];
-    if (!takes_pairs(task, scoring)) continue;
+    if (!takes_pairs(task, asking)) continue;
     if (!task.config.on_links()) {
-      if (task.target == relation) trained.push_back(index);
+      if (task.target == relation) labelled.push_back(index);
     } else if (!task.unscorable[relation].empty()) {
       cause = task.unscorable[relation];
     } else {
-      (std::ranges::count(task.train_relations, relation) > 0 ? trained : able).push_back(index);
+      (std::ranges::count(trained_relations(task, schema), relation) > 0 ? trained : able)
+          .push_back(index);
     }
   }
-  const std::vector<int>& found = trained.empty() ? able : trained;
+  const std::vector<int>& found = !trained.empty() ? trained : !labelled.empty() ? labelled : able;
   if (found.empty()) reject("relation: {} {}", quote(schema.relations[relation].name), cause);
   if (found.size() > 1) {
     reject(
-        "relation: the tasks {} and {} both score {}. Give a --cf with only the one that is meant.",
+        "relation: the tasks {} and {} both score {}, so it is not clear whose answers are meant",
         tasks[found[0]].task_id, tasks[found[1]].task_id, quote(schema.relations[relation].name));
   }
   return {found.front(), relation};
@@ -84,7 +95,7 @@ void plan_answers(Plan& plan) {
   config.save_embed_path.clear();
   Words& hidden = config.answer.hide_splits;
   if (!hidden.empty()) hidden = split(join(hidden, ","), ",");
-  check_hidden_splits(plan);
+  check_names_of_hidden_splits(plan);
   plan.view.layerwise = plan.view.layerwise || config.command >= Command::kRecommend;
   if (config.command == Command::kServe) return config.save_prediction_path.clear();
   const int task = plan.asked_relation().task;

@@ -1,8 +1,10 @@
 #include "learn/retrieval/answers.h"
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/stopwatch.h"
+#include "base/text.h"
 #include "engine/fetch/directory.h"
 #include "engine/fetch/id_index.h"
 #include "engine/output/result_files.h"
@@ -176,12 +178,24 @@ void write_lists(const ScoredLink& link, ResultFolder& folder) {
     folder.note("", ResultSort::kLists, measure_recall(model, retriever, sources, request, *index));
 }
 
+std::string question_of(const ScoredLink& link) {
+  const AnswerConfig& config = link.model.config.answer;
+  const std::filesystem::path& ids = config.pairs.empty() ? config.sources : config.pairs;
+  const std::string text =
+      fmt::format("{} {} {} {} {} {} {} {}", link.info().name, ids.lexically_normal().string(),
+                  join(config.id_columns, ","), join(config.hide_splits, ","), config.top_k,
+                  config.include_seen, config.exclude_self, config.index);
+  return fmt::format("{:016x}", hash_bytes(std::as_bytes(std::span(text))));
+}
+
 }  // namespace
 
 void write_answers(LoadedModel& model) {
   const ScoredLink link = ScoredLink::checked(model, model.plan.asked_relation());
   const bool lists = model.config.command == Command::kRecommend;
-  ResultFolder folder(model.config.save_prediction_path, origin_of(model, ""),
+  ResultOrigin origin = origin_of(model, "");
+  origin.question = question_of(link);
+  ResultFolder folder(model.config.save_prediction_path, origin,
                       usual_places(model.graph.schema()));
   lists ? write_lists(link, folder) : write_pairs(link, folder);
   model.graph.require_unchanged();

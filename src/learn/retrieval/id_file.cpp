@@ -125,7 +125,8 @@ void IdFile::open(const fs::path& path) {
 
 void IdFile::check() const {
   const NamedNodes header = find(types_.front(), doubtful_header_);
-  if (!header.nodes.empty() && header.nodes.front() != kNoNode) {
+  if (!header.nodes.empty() &&
+      (header.nodes.front() != kNoNode || parse_real(doubtful_header_.texts[0]))) {
     reject(
         "{}: the first line of {} is an id, and a CSV file starts with a header. Add the line "
         "src_nid, or name the file .txt.",

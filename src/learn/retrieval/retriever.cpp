@@ -12,7 +12,10 @@ Retriever::Retriever(const ScoredLink& link, const Embedder& embedder, const Edg
       embedder_(embedder),
       type_(link.info().dest_type),
       candidates_(link.model, link.pairing(), embedder.owned(), type_),
-      known_(link.model, link.relation, is_known) {}
+      known_(link.model, link.relation, is_known) {
+  embedder.owned().read_runs(
+      type_, [](int64_t /*first*/, const Matrix& run) { require_scorable(run.values()); });
+}
 
 int64_t Retriever::batch_size(int64_t length) {
   constexpr int64_t kEntries = 1 << 19;

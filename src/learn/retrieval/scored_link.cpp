@@ -42,8 +42,12 @@ std::vector<bool> ScoredLink::ends() const { return end_types(model.graph.schema
 Pairing ScoredLink::pairing() const { return pairing_of(task.decoder); }
 
 Matrix ScoredLink::queries(const RowView& sources) const {
-  if (!task.decoder.has_relation_rows() || sources.size() == 0) return sources.gather();
-  return link_queries(model.dense, task.decoder, sources, relation, /*replace_source=*/false);
+  const Matrix rows =
+      !task.decoder.has_relation_rows() || sources.size() == 0
+          ? sources.gather()
+          : link_queries(model.dense, task.decoder, sources, relation, /*replace_source=*/false);
+  require_scorable(rows.values());
+  return rows;
 }
 
 float ScoredLink::margin() const {
@@ -53,6 +57,7 @@ float ScoredLink::margin() const {
 std::vector<float> ScoredLink::score(const RowView& sources, const RowView& dests) const {
   const Matrix asked = queries(sources);
   std::vector<float> scores(asked.rows);
+  for (const float* row : dests.rows) require_scorable({row, static_cast<size_t>(dests.width)});
   for (int64_t i = 0; i < asked.rows; ++i)
     scores[i] = margin() + ordered_score(pairing(), asked.row(i), dests.rows[i], asked.width);
   return scores;
@@ -71,6 +76,15 @@ Matrix ScoredLink::predict(const RowView& sources, const RowView& dests) const {
   add(examples.dest_type, dests, examples.dests);
   examples.ids.assign(sources.size(), OriginalId{});
   return squall::predict(model.dense, task.decoder, embeddings, examples);
+}
+
+void require_scorable(std::span<const float> values) {
+  // The widest sum of squares of such numbers still fits in a float.
+  constexpr float kLargest = 1e16F;
+  if (std::ranges::all_of(values, [](float x) { return std::abs(x) < kLargest; })) return;
+  fail(
+      "the model gives embeddings so large that their scores would overflow. Look for huge feature "
+      "values, or train with a lower lr.");
 }
 
 RowView embed_each(const Graph& graph, const Embedder& embedder, int type,

@@ -29,6 +29,9 @@ struct ScoredLink {
   int relation;
 };
 
+/// Fails if scores of these embeddings could be infinite or NaN.
+void require_scorable(std::span<const float> values);
+
 /// Collective. A row for each of the `nodes`, which may repeat.
 RowView embed_each(const Graph& graph, const Embedder& embedder, int type,
                    std::span<const GlobalId> nodes);

@@ -66,7 +66,7 @@ int64_t choose_subject(const Query& query, LoadedModel& model, Inquiry& inquiry)
   if (std::ranges::none_of(plan.tasks, [](const TaskPlan& task) { return task.config.on_links(); }))
     reject("this model was not trained for link_prediction. For labels, ask /predict.");
   const ScoredLink link =
-      ScoredLink::checked(model, plan.scored_relation(query.type, Scoring::kLinks));
+      ScoredLink::checked(model, plan.scored_relation(query.type, Asking::kLinks));
   inquiry.task = &link.task;
   inquiry.relation = link.relation;
   if (query.ask == Ask::kScore) return 1;

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 
 import numpy as np
@@ -329,6 +330,10 @@ def test_an_index_reports_the_recall_that_it_has(shelf, layout, tmp_path):
         ({"sources": "a.txt"}, "007\n7\nx\n", ["2 of the 3 ids", "'7'", "a.txt"]),
         ({"sources": "a.txt", "simulate_hosts": 3}, "007\n7\n", ["1 of the 2 ids"]),
         ({"sources": "a.csv"}, "007\n042\n", ["first line", "header"]),
+        ({"sources": "a.csv"}, "999\n042\n", ["first line", "header"]),
+        ({"sources": "missing.txt", "dry_run": True}, None, ["missing.txt"]),
+        ({"index": "Nonsense", "index_python": sys.executable, "dry_run": True}, None, ["Nonsense"]),
+        ({"hide_splits": "train_mask"}, None, ["was trained on"]),
         ({"sources": "a.csv"}, "src_nid\n", ["no rows"]),
         ({"sources": "a.csv"}, "a,b\n007,042\n", ["id_columns"]),
         ({"sources": "missing.txt"}, None, ["missing.txt"]),
@@ -357,6 +362,57 @@ def test_bad_input_is_refused_and_earlier_lists_stay(shelf, options, files, frag
     )
     assert_rejected(attempt(name, cwd=tmp_path, **flags, **options, **{output: "out"}), *fragments)
     assert read_lists(tmp_path / "out") == earlier
+
+
+def test_only_answers_to_the_same_question_are_replaced(shelf, tmp_path):
+    flags = shelf.model("dot_product")[0] | {"top_k": 1}
+    (tmp_path / "few.txt").write_text("007\n")
+    everyone = recommend(tmp_path / "out", **flags)
+    for _ in range(2):
+        assert len(recommend(tmp_path / "out", sources=tmp_path / "few.txt", **flags)) == 1
+    (earlier,) = (tmp_path / "out").glob("earlier-*")
+    assert read_lists(earlier) == everyone
+
+
+def rebuilt(shelf, folder, name, change):
+    """The shelf's graph, with one table changed."""
+    for file in [*shelf.folder.glob("*.parquet"), shelf.folder / "graph.json"]:
+        shutil.copy(file, folder)
+    pq.write_table(change(pq.read_table(folder / name)), folder / name)
+    return construct(folder / "graph.json", folder / "graph", add_reverse_edges=True)
+
+
+def test_a_split_that_was_drawn_again_cannot_be_hidden(shelf, tmp_path):
+    names = ["user", "item", *reversed(MASKS)]
+    graph = rebuilt(shelf, tmp_path, "buys.parquet", lambda table: table.rename_columns(names))
+    flags = shelf.model("dot_product")[0] | {"part_config": graph, "hide_splits": "test_mask"}
+    assert_rejected(attempt("recommend", output_dir=tmp_path / "out", **flags), "was trained on")
+    assert recommend(tmp_path / "out", allow_leaks=True, **flags)
+
+
+def test_the_trained_relation_may_be_empty(shelf, tmp_path):
+    flags, scores = shelf.model("distmult")
+    graph = rebuilt(shelf, tmp_path, "buys.parquet", lambda table: table.slice(0, 0))
+    actual = recommend(tmp_path / "out", **flags | {"part_config": graph})
+    assert_same_lists(actual, shelf.best(scores, 10, set()))
+
+
+def test_scores_that_would_overflow_end_the_job(shelf, tmp_path):
+    huge = [[[1e30] * 4] * ITEMS]
+    graph = rebuilt(shelf, tmp_path, "item.parquet", lambda t: t.set_column(1, "feat", huge))
+    flags = shelf.model("dot_product")[0] | {"part_config": graph}
+    result = attempt("recommend", output_dir=tmp_path / "out", **flags)
+    assert result.returncode == 1
+    assert "overflow" in result.stderr
+
+
+def test_among_several_tasks_the_links_are_scored(market, tmp_path):
+    squall("train", save_model_path=tmp_path / "model", **market.job("several"))
+    flags = {"restore_model_path": tmp_path / "model", "part_config": market.graph, "relation": BUYS}
+    squall("recommend", top_k=2, output_dir=tmp_path / "lists", **flags)
+    squall("infer", pairs=tmp_path / "lists", save_prediction_path=tmp_path / "scores", **flags)
+    lists, scores = (api.read_results(tmp_path / name) for name in ("lists", "scores"))
+    np.testing.assert_allclose(scores["score"], lists["score"], atol=1e-5)
 
 
 def test_python_recommends(shelf, tmp_path):
