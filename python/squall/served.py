@@ -4,6 +4,7 @@ It is `squall serve` on a private socket. So its answers are the server's, and i
 threads stay out of this process.
 """
 
+import contextlib
 import http.client
 import json
 import os
@@ -87,6 +88,8 @@ class ServedModel:
     def __init__(self, options: Mapping[str, object]) -> None:
         folder = tempfile.mkdtemp(prefix="squall-")
         self._socket, self._token = str(Path(folder) / "socket"), secrets.token_hex(32)
+        # Keeps a reload from coming between the parts of one call.
+        self._one_model = threading.Lock()
         token_file = Path(folder) / "token"
         token_file.write_text(self._token)
         own = {"socket": self._socket, "token_file": token_file}
@@ -179,7 +182,8 @@ class ServedModel:
 
     def reload(self) -> None:
         """Reads the model and the graph again. If that fails, the old ones stay."""
-        self.description = self._call("POST", "/reload")
+        with self._one_model:
+            self.description = self._call("POST", "/reload")
 
     def close(self) -> None:
         """Frees the model's memory. That also happens once nothing refers to the model."""
@@ -201,10 +205,11 @@ class ServedModel:
         given = _plain({name: value for name, value in fields.items() if value is not None})
         size = min(_MOST_AT_ONCE, self.description["max_ids"])
         whole: dict[str, list[Any]] = {}
-        for first in range(0, max(1, len(listed)), size):
-            answer = self._call("POST", path, given | {key: listed[first : first + size]})
-            for name, entries in answer.items():
-                whole.setdefault(name, []).extend(entries)
+        with self._one_model if len(listed) > size else contextlib.nullcontext():
+            for first in range(0, max(1, len(listed)), size):
+                answer = self._call("POST", path, given | {key: listed[first : first + size]})
+                for name, entries in answer.items():
+                    whole.setdefault(name, []).extend(entries)
         return whole
 
     def _call(self, method: str, path: str, request: object = None) -> dict[str, Any]:

@@ -196,7 +196,11 @@ void ResultFolder::publish() {
   const std::vector<Earlier> earlier = find_earlier(record);
   check_movable(earlier);
   const Json next = describe(record, earlier);
-  const fs::path aside = unused_path(path_ / "earlier-results-");
+  // Lists and scores lie in the folder itself. pandas and Spark read all that is in it as one
+  // table,
+  // except what starts with an underscore.
+  const fs::path aside =
+      unused_path(path_ / (origin_.question.empty() ? "earlier-results-" : "_earlier-results-"));
   if (std::ranges::count(earlier, Earlier::Fate::kMovedAside, &Earlier::fate) > 0) {
     log_info("Earlier results go to {}", aside.string());
     fs::create_directories(aside);

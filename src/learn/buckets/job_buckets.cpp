@@ -73,6 +73,7 @@ MirrorRules rules_of_folder(const std::string& uri, const std::string& option,
   };
   const auto is_read = [](const fs::path& name, int64_t /*bytes*/) {
     return role_in_outputs(name) == ObjectRole::kRecord && !name.native().starts_with("earlier-") &&
+           !name.native().starts_with("_earlier-") &&
            (name.filename() == kResultRecordFile || std::ranges::distance(name) <= 2);
   };
   return {.role = role, .is_read = is_read, .option = option, .guards_parts = true};

@@ -23,7 +23,7 @@ std::vector<TableFile> files_at(const fs::path& path, const std::string& option)
     if (name.starts_with('.') || name.starts_with('_') || name == "result_info.json") continue;
     if (const auto format = format_by_extension(name); format && !fs::is_directory(path / name)) {
       files.push_back({path / name, *format});
-    } else if (!name.starts_with("earlier-")) {
+    } else {
       reject("{}: the folder {} holds {}, which is not a table", option, path.string(),
              quote(name));
     }

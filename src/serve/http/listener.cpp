@@ -6,9 +6,11 @@
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
 #define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 100000
 #include <httplib.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 #include "formats/files/files.h"
 
@@ -19,6 +21,19 @@ constexpr int kUsualPort = 8080;
 /// Beyond those of the requests that wait: for idle clients, health checks and refusals.
 constexpr int64_t kSpareConnections = 768;
 constexpr int kIdleSeconds = 75, kStalledSeconds = 10;
+constexpr double kLeastBytesInSecond = 64 << 10;
+
+/// A parsed body can take 25 times its size, so all requests share this many bytes.
+int64_t bytes_for_bodies(const ServeConfig& config) {
+  return std::max<int64_t>(4 * config.body_bytes(), 32 << 20);
+}
+
+/// Whether this thread's connection has sent something that the library gave up reading. The
+/// library goes on, and would take the rest, such as a web page's body, for a request of its own.
+bool& is_out_of_step() {
+  thread_local bool flag = false;
+  return flag;
+}
 
 /// The library's own pool can leave a new connection waiting behind others that are kept alive.
 class ConnectionThreads final : public httplib::TaskQueue {
@@ -91,7 +106,8 @@ struct HttpListener::State {
   const Gate& gate;
   Service* service = nullptr;
   httplib::Server server;
-  int port = 0;
+  int port = 0, listening = -1;
+  std::atomic<int64_t> body_bytes = 0;
   std::thread accepting;
 };
 
@@ -99,7 +115,7 @@ void HttpListener::State::bind_socket() {
   remove_if_stale(config.socket);
   server.set_address_family(AF_UNIX);
   // The file takes its mode from the socket, so nobody else can connect even for a moment.
-  server.set_socket_options([](int socket) { fchmod(socket, S_IRUSR | S_IWUSR); });
+  server.set_socket_options([this](int socket) { fchmod(listening = socket, S_IRUSR | S_IWUSR); });
   // The library takes a leading @ for an abstract socket, which anybody may use.
   const std::string path =
       (config.socket.native().starts_with('@') ? "./" : "") + config.socket.native();
@@ -110,8 +126,9 @@ void HttpListener::State::bind_socket() {
 void HttpListener::State::bind_port() {
   server.set_tcp_nodelay(true);
   // The library's SO_REUSEPORT would let a second server silently take half of the requests.
-  server.set_socket_options(
-      [](int socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
+  server.set_socket_options([this](int socket) {
+    httplib::set_socket_opt(listening = socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  });
   const auto wanted = static_cast<int>(config.port.value_or(kUsualPort));
   errno = EADDRNOTAVAIL;
   if (wanted == 0) port = server.bind_to_any_port(config.host);
@@ -132,6 +149,8 @@ HttpResponse HttpListener::State::too_large(const ServedPath* path) const {
 std::optional<HttpResponse> HttpListener::State::turn_away(const httplib::Request& request,
                                                            httplib::Response& response) const {
   const ServedPath* path = find_served_path(request.path);
+  if (is_out_of_step())
+    return error_response(path, 400, "an earlier request on this connection was malformed");
   const Gate::Caller caller{request.get_header_value("Host"), request.get_header_value("Origin"),
                             request.get_header_value("Authorization")};
   if (const auto denial = gate.check(caller, path != nullptr && path->is_public))
@@ -164,15 +183,27 @@ HttpResponse HttpListener::State::take_post(const ServedPath& path, const httpli
         &path, 503,
         fmt::format("the server is busy, and its max_queue is {}. Try again.", config.max_queue));
   std::string body;
-  bool fits = true;
+  const std::shared_ptr<void> give_back(nullptr,
+                                        [&](void* /*unused*/) { body_bytes -= std::ssize(body); });
+  std::optional<HttpResponse> refusal;
+  const Stopwatch watch;
   const auto append = [&](const char* bytes, size_t count) {
-    fits = std::cmp_less_equal(body.size() + count, config.body_bytes());
-    if (fits) body.append(bytes, count);
-    return fits;
+    body.append(bytes, count);
+    const int64_t in_all = body_bytes += static_cast<int64_t>(count);
+    if (std::ssize(body) > config.body_bytes()) {
+      refusal = too_large(&path);
+    } else if (in_all > bytes_for_bodies(config)) {
+      refusal =
+          error_response(&path, 503, "the server is busy with other large requests. Try again.");
+    } else if (watch.seconds() > kStalledSeconds + double(body.size()) / kLeastBytesInSecond) {
+      refusal = error_response(&path, 408, "the body arrives too slowly");
+    }
+    return !refusal;
   };
   if (read(append)) return service->respond(path, request.get_header_value("Content-Type"), body);
-  return fits ? error_response(&path, 400, "the body ended early, or its chunks are malformed")
-              : too_large(&path);
+  is_out_of_step() = true;
+  return refusal.value_or(
+      error_response(&path, 400, "the body ended early, or its chunks are malformed"));
 }
 
 /// Every response passes through here, also those that the library makes itself.
@@ -207,6 +238,7 @@ void HttpListener::State::add_handlers() {
   }
   server.set_error_handler([this](const httplib::Request& request, httplib::Response& response) {
     if (!response.body.empty()) return Handling::Unhandled;
+    is_out_of_step() = true;
     const ServedPath* path = find_served_path(request.path);
     put(response.status == 413
             ? too_large(path)
@@ -255,6 +287,10 @@ void HttpListener::start(Service& service) {
 void HttpListener::drain() {
   if (state_->accepting.joinable()) {
     state_->service->start_draining();
+    // Closing the socket would reset the connections that wait to be accepted.
+    pollfd waiting{state_->listening, POLLIN, 0};
+    for (const Stopwatch watch; poll(&waiting, 1, 0) > 0 && watch.seconds() < 1;)
+      std::this_thread::yield();
     state_->server.stop();
     state_->accepting.join();
   }

@@ -332,7 +332,11 @@ def test_an_index_reports_the_recall_that_it_has(shelf, layout, tmp_path):
         ({"sources": "a.csv"}, "007\n042\n", ["first line", "header"]),
         ({"sources": "a.csv"}, "999\n042\n", ["first line", "header"]),
         ({"sources": "missing.txt", "dry_run": True}, None, ["missing.txt"]),
-        ({"index": "Nonsense", "index_python": sys.executable, "dry_run": True}, None, ["Nonsense"]),
+        (
+            {"index": "Nonsense", "index_python": sys.executable, "dry_run": True},
+            None,
+            ["Nonsense"],
+        ),
         ({"hide_splits": "train_mask"}, None, ["was trained on"]),
         ({"sources": "a.csv"}, "src_nid\n", ["no rows"]),
         ({"sources": "a.csv"}, "a,b\n007,042\n", ["id_columns"]),
@@ -370,8 +374,9 @@ def test_only_answers_to_the_same_question_are_replaced(shelf, tmp_path):
     everyone = recommend(tmp_path / "out", **flags)
     for _ in range(2):
         assert len(recommend(tmp_path / "out", sources=tmp_path / "few.txt", **flags)) == 1
-    (earlier,) = (tmp_path / "out").glob("earlier-*")
+    (earlier,) = (tmp_path / "out").glob("_earlier-*")
     assert read_lists(earlier) == everyone
+    assert len(pq.read_table(tmp_path / "out")) == 1
 
 
 def rebuilt(shelf, folder, name, change):
@@ -408,7 +413,11 @@ def test_scores_that_would_overflow_end_the_job(shelf, tmp_path):
 
 def test_among_several_tasks_the_links_are_scored(market, tmp_path):
     squall("train", save_model_path=tmp_path / "model", **market.job("several"))
-    flags = {"restore_model_path": tmp_path / "model", "part_config": market.graph, "relation": BUYS}
+    flags = {
+        "restore_model_path": tmp_path / "model",
+        "part_config": market.graph,
+        "relation": BUYS,
+    }
     squall("recommend", top_k=2, output_dir=tmp_path / "lists", **flags)
     squall("infer", pairs=tmp_path / "lists", save_prediction_path=tmp_path / "scores", **flags)
     lists, scores = (api.read_results(tmp_path / name) for name in ("lists", "scores"))

@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -99,3 +100,16 @@ def test_the_server_ends_with_a_python_that_is_killed(market, models, tmp_path, 
     psutil.wait_procs([server], 60, lambda _: None)
     assert not server.is_running() or server.status() == psutil.STATUS_ZOMBIE
     assert [*tmp_path.glob("squall-*")] == []
+
+
+def test_a_reload_does_not_come_between_the_parts_of_a_call(market, models, tmp_path):
+    link, later = tmp_path / "model", models("nodes", seed=1)
+    link.symlink_to(models("nodes"))
+    with squall.load(link, market.graph, max_ids=1) as model, ThreadPoolExecutor(1) as pool:
+        before = model.predict(["u1"])["pred"][0]
+        link.unlink()
+        link.symlink_to(later)
+        asked = pool.submit(model.predict, ["u1"] * 2000)
+        model.reload()
+        assert len(np.unique(np.stack(asked.result()["pred"]), axis=0)) == 1
+        assert not np.allclose(model.predict(["u1"])["pred"][0], before)

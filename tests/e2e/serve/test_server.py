@@ -2,6 +2,8 @@
 
 import html.parser
 import os
+import contextlib
+import select
 import signal
 import socket
 import stat
@@ -40,7 +42,7 @@ def metrics_of(server):
 
 def start_request(server):
     """A connection on which the server has read the headers of a request, and waits for BODY."""
-    connection = socket.create_connection(("127.0.0.1", int(server.url.split(":")[-1])), 60)
+    connection = connect(server)
     headers = f"Host: localhost\r\nContent-Length: {len(BODY)}\r\nExpect: 100-continue\r\n"
     connection.sendall(f"POST /predict HTTP/1.1\r\n{headers}\r\n".encode())
     with connection.makefile("rb") as lines:
@@ -189,6 +191,58 @@ def test_sigterm_lets_a_request_finish(server):
     assert b'"predictions"' in response
     assert server.process.wait(60) == 143
     assert "warning" not in server.log()
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", int(server.url.split(":")[-1])), 60)
+
+
+def post(path, length, headers=b""):
+    return b"POST %s HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: %d\r\n\r\n" % (
+        path,
+        headers + b"Content-Type: application/json\r\n",
+        length,
+    )
+
+
+def test_sigterm_answers_those_that_wait_to_be_accepted(server):
+    server.get("/health")
+    server.process.send_signal(signal.SIGSTOP)
+    connections = [connect(server) for _ in range(200)]
+    for connection in connections:
+        connection.sendall(post(b"/predict", len(BODY)) + BODY)
+    server.process.terminate()
+    server.process.send_signal(signal.SIGCONT)
+    for connection in connections:
+        with connection:
+            assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+    assert server.process.wait(60) == 143
+
+
+def test_the_body_of_a_malformed_request_is_no_request(server):
+    inner = post(b"/reload", 0, b"Connection: close\r\n")
+    with connect(server) as connection, connection.makefile("rb") as answers:
+        connection.sendall(post(b"/predict", len(inner), b"X: %s\r\n" % (b"x" * 9000)))
+        assert answers.readline().startswith(b"HTTP/1.1 400")
+        connection.sendall(inner)
+        assert b"HTTP/1.1 200" not in answers.read()
+
+
+def test_large_bodies_share_a_budget_and_slow_ones_lose_their_place(server):
+    most = 8 << 20
+    with contextlib.ExitStack() as stack:
+        slow, *large = [stack.enter_context(connect(server)) for _ in range(6)]
+        slow.sendall(post(b"/predict", 1000))
+        for connection in large:
+            connection.sendall(post(b"/predict", most) + b" " * (most - 1))
+        while not select.select([slow], [], [], 0.5)[0]:
+            for connection in large:
+                if select.select([connection], [], [], 0)[0]:
+                    large = [] if connection.recv(4096).startswith(b"HTTP/1.1 503") else large
+            slow.sendall(b" ")
+        assert slow.recv(4096).startswith(b"HTTP/1.1 408")
+    assert large == []
+    assert server.ask("/predict", ids=["u1"])["predictions"]
 
 
 def test_a_stalled_request_does_not_hold_up_the_end(market, models):
