@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "formats/files/json.h"
 #include "formats/tables/arrow_status.h"
-#include "formats/tables/json_cells.h"
+#include "formats/tables/reader.h"
 #include "formats/tables/source.h"
 #include "formats/tables/text_input.h"
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/files/json.h"
 #include "formats/tables/cells.h"
 #include "formats/tables/table_file.h"
 
@@ -34,5 +35,10 @@ TableBatch first_batch(std::span<const TableFile> files, std::span<const std::st
 /// missing value or mean nothing, so those are kept that make the count right, if any do.
 std::vector<TableFile> lined_up(std::span<const TableFile> files,
                                 std::span<const std::string> columns, int64_t rows);
+
+/// The cells that a JSON file would give for a column with these values. A null pointer is an empty
+/// cell. `source` stands for the file's name in errors.
+Cells json_cells(std::span<const Json* const> values, const std::string& source,
+                 const std::string& column);
 
 }  // namespace squall

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "construct/texts/text_columns.h"
 #include "engine/transformer/load_transformer.h"
-#include "formats/tables/json_cells.h"
+#include "formats/tables/reader.h"
 #include "serve/protocol/refusal.h"
 
 namespace squall {
