@@ -22,6 +22,8 @@ constexpr int kUsualPort = 8080;
 constexpr int64_t kSpareConnections = 768;
 constexpr int kIdleSeconds = 75, kStalledSeconds = 10;
 constexpr double kLeastBytesInSecond = 64 << 10;
+/// Large requests cannot keep these out.
+constexpr int64_t kSmallBodyBytes = 64 << 10;
 
 /// A parsed body can take 25 times its size, so all requests share this many bytes.
 int64_t bytes_for_bodies(const ServeConfig& config) {
@@ -192,7 +194,7 @@ HttpResponse HttpListener::State::take_post(const ServedPath& path, const httpli
     const int64_t in_all = body_bytes += static_cast<int64_t>(count);
     if (std::ssize(body) > config.body_bytes()) {
       refusal = too_large(&path);
-    } else if (in_all > bytes_for_bodies(config)) {
+    } else if (in_all > bytes_for_bodies(config) && std::ssize(body) > kSmallBodyBytes) {
       refusal =
           error_response(&path, 503, "the server is busy with other large requests. Try again.");
     } else if (watch.seconds() > kStalledSeconds + double(body.size()) / kLeastBytesInSecond) {

@@ -1,8 +1,8 @@
 """The server as a process: who may ask, what it shows, and how it reloads and ends."""
 
+import contextlib
 import html.parser
 import os
-import contextlib
 import select
 import signal
 import socket
