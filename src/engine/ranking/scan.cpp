@@ -99,7 +99,7 @@ HWY_INLINE void score_tile(const float* packed, const Matrix& candidates, int64_
     }
   }
   // What follows may call out, which would keep the sums from staying in registers above.
-  alignas(64) std::array<float, kHeight * kWide * kLanes> scores;  // NOLINT(*-member-init)
+  alignas(64) std::array<float, kLanes * kHeight * kWide> scores;  // NOLINT(*-member-init)
   HWY_UNROLL(8) for (int i = 0; i < kHeight; ++i) {
     HWY_UNROLL(8)
     for (int j = 0; j < kWide; ++j)
