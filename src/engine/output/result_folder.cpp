@@ -197,8 +197,7 @@ void ResultFolder::publish() {
   check_movable(earlier);
   const Json next = describe(record, earlier);
   // Lists and scores lie in the folder itself. pandas and Spark read all that is in it as one
-  // table,
-  // except what starts with an underscore.
+  // table, except what starts with an underscore.
   const fs::path aside =
       unused_path(path_ / (origin_.question.empty() ? "earlier-results-" : "_earlier-results-"));
   if (std::ranges::count(earlier, Earlier::Fate::kMovedAside, &Earlier::fate) > 0) {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "engine/fetch/id_index.h"
+#include "engine/fetch/own_ids.h"
 #include "formats/arrays/array_file.h"
 
 namespace squall {
@@ -35,18 +36,13 @@ Buffer<int64_t> owned_originals(const TypeRows& rows) {
   return originals;
 }
 
-RawIds owned_raw_ids(const TypeRows& rows) {
-  Buffer<GlobalId> nodes(rows.graph.owned_count(rows.type));
-  for (int64_t i = 0; i < std::ssize(nodes); ++i) nodes[i] = rows.graph.owned_node(rows.type, i);
-  return rows.graph.raw_ids(rows.type, nodes);
-}
-
 /// Finds this rank's nodes by one kind of id. An integer and its decimal text are the same raw id.
 class OwnNodes {
  public:
   OwnNodes(const TypeRows& rows, RowKey key)
       : key_(key),
-        ids_(key == RowKey::kRawId ? owned_raw_ids(rows) : RawIds{false, owned_originals(rows)}) {
+        ids_(key == RowKey::kRawId ? owned_raw_ids(rows.graph, rows.type)
+                                   : RawIds{false, owned_originals(rows)}) {
     by_number_.add(ids_.integers);
     for (LocalId i = 0; i < ids_.texts.size(); ++i) by_text_.emplace(ids_.texts[i], i);
   }
@@ -78,8 +74,8 @@ class OwnNodes {
 
   LocalId find_text(std::string_view id) const {
     if (ids_.is_text) return among_texts(id);
-    const std::optional<int64_t> number = parse_integer(id);
-    return number && std::to_string(*number) == id ? find_integer(*number) : kNotHere;
+    const std::optional<int64_t> number = plain_integer(id);
+    return number ? find_integer(*number) : kNotHere;
   }
 
   LocalId among_texts(std::string_view id) const {
@@ -184,7 +180,7 @@ void save_rows(ArrayWriter& file, const std::string& name, const TypeRows& rows)
 }
 
 void save_raw_ids(ArrayWriter& file, const std::string& name, const TypeRows& rows) {
-  const RawIds ids = owned_raw_ids(rows);
+  const RawIds ids = owned_raw_ids(rows.graph, rows.type);
   if (!ids.is_text) return file.add("raw/" + name, DType::kInt64, 1, ids.integers);
   Buffer<int64_t> starts = {0};
   for (int64_t i = 0; i < ids.size(); ++i)

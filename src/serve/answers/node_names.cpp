@@ -35,8 +35,8 @@ Reply NodeNames::spell(const Overlay& overlay, int type, GlobalId node) const {
   if (!overlay.is_new(type, node))
     return ids.is_text ? Reply(ids.texts[value(node)]) : Reply(ids.integers[value(node)]);
   const std::string& id = overlay.nodes[type].ids[overlay.place_of(type, node)];
-  const std::optional<int64_t> number = ids.is_text ? std::nullopt : parse_integer(id);
-  return number && std::to_string(*number) == id ? Reply(*number) : Reply(id);
+  const std::optional<int64_t> number = ids.is_text ? std::nullopt : plain_integer(id);
+  return number ? Reply(*number) : Reply(id);
 }
 
 int named_node_type(const Schema& schema, const std::string& name) {
